@@ -1,0 +1,29 @@
+"""What the bundled combiners share."""
+
+import numpy as np
+from scipy.special import softmax
+
+CLIP = 1e-6
+
+
+class WeightedAverage:
+    """Subclasses set `weights_` in `fit`."""
+
+    weights_: np.ndarray
+
+    def predict(self, predictions: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.weights_, predictions, axes=1)
+
+
+def centred_logs(predictions: np.ndarray) -> np.ndarray:
+    """Logits shaped (members, classes, rows): numpy sums over few classes faster along an early axis."""
+    logs = np.log(np.maximum(np.ascontiguousarray(predictions.transpose(0, 2, 1)), CLIP))
+    return logs - logs.mean(axis=1, keepdims=True)
+
+
+def cross_entropy(logits: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean log loss of logits shaped (classes, rows), and its slope at each of them."""
+    slopes, truth = softmax(logits, axis=0), (y, np.arange(len(y)))
+    loss = -np.log(np.maximum(slopes[truth], 1e-300)).mean()
+    slopes[truth] -= 1
+    return loss, slopes / len(y)

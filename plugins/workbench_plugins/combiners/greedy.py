@@ -1,0 +1,38 @@
+"""Forward selection with replacement. Caruana et al. 2004, "Ensemble selection from libraries of models"."""
+
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+
+from workbench import Combiner, Task, hookimpl, row_losses
+from workbench_plugins.combiners._pooling import WeightedAverage
+
+
+class Greedy(WeightedAverage):
+    def __init__(self, loss: str, picks: int) -> None:
+        self.loss = loss
+        self.picks = picks
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+        if self.loss == "log_loss":  # only the true class counts, so leave the others out of the sums
+            predictions, y = predictions[:, np.arange(len(y)), y, None], np.zeros_like(y)
+        predictions = np.ascontiguousarray(predictions)
+        counts, total = np.zeros(len(predictions)), np.zeros(predictions.shape[1:])
+        best = np.inf
+        for picks in range(1, self.picks + 1):
+            losses = row_losses(self.loss, y, (total + predictions) / picks).mean(axis=1)
+            counts[losses.argmin()] += 1
+            total += predictions[losses.argmin()]
+            if losses.min() < best:
+                best, self.weights_ = losses.min(), counts / picks
+        return self
+
+
+def build(trial: BaseTrial, task: Task) -> Greedy:
+    return Greedy(task.loss, trial.suggest_int("picks", 5, 30))
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("greedy", build, presets=[{"picks": 16}])]

@@ -1,0 +1,75 @@
+"""A second-level linear model on the members' logits or values, with no negative weights.
+
+Wolpert 1992, "Stacked generalization"; Ting and Witten 1999, "Issues in stacked generalization".
+"""
+
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from workbench import Combiner, Task, hookimpl
+from workbench_plugins.combiners._pooling import centred_logs, cross_entropy
+
+
+class LinearStack:
+    """`penalty` pulls the weights towards equal ones and the offsets towards zero, and fades as rows grow."""
+
+    def __init__(self, loss: str, penalty: float) -> None:
+        self.loss = loss
+        self.penalty = penalty
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+        if self.loss != "log_loss":  # work in units of the best member's error, so that the penalty has one meaning
+            self.centre_ = float(y.mean())
+            self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2).mean(axis=1).min())) or 1.0
+            y = (y - self.centre_) / self.unit_
+        inputs = self._inputs(predictions)
+        count, outputs = inputs.shape[:2]
+        prior = np.concatenate([np.full(count, 1 / count), np.zeros(outputs)])
+        pull = self.penalty / len(y)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            loss, slopes = self._loss(np.tensordot(point[:count], inputs, axes=1) + point[count:, None], y)
+            gradient = np.concatenate([np.tensordot(inputs, slopes, axes=2), slopes.sum(axis=1)])
+            return loss + pull * ((point - prior) ** 2).sum() / 2, gradient + pull * (point - prior)
+
+        bounds = [(0, None)] * count + [(None, None)] * outputs
+        found = minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds).x
+        self.weights_, self.offsets_ = found[:count], found[count:]
+        return self
+
+    def predict(self, predictions: np.ndarray) -> np.ndarray:
+        return self.from_scores(self.scores(predictions))
+
+    def scores(self, predictions: np.ndarray) -> np.ndarray:
+        """Logits, or values in the stack's own units, shaped (rows, outputs)."""
+        return np.tensordot(self.weights_, self._inputs(predictions), axes=1).T + self.offsets_
+
+    def from_scores(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(scores, axis=1) if self.loss == "log_loss" else scores * self.unit_ + self.centre_
+
+    def _inputs(self, predictions: np.ndarray) -> np.ndarray:
+        if self.loss == "log_loss":
+            return centred_logs(predictions)
+        return (predictions.transpose(0, 2, 1) - self.centre_) / self.unit_
+
+    def _loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+        if self.loss == "log_loss":
+            return cross_entropy(scores, y)
+        errors = scores - y
+        if self.loss == "squared_error":
+            return (errors**2).mean() / 2, errors / len(y)
+        sizes = np.hypot(errors, 1e-3)  # absolute error, with its corner rounded for the solver
+        return sizes.mean(), errors / sizes / len(y)
+
+
+def build(trial: BaseTrial, task: Task) -> LinearStack:
+    return LinearStack(task.loss, trial.suggest_float("penalty", 3, 300, log=True))
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("linear_stack", build, presets=[{"penalty": 20.0}])]

@@ -1,0 +1,85 @@
+"""Small trees that correct the linear stack, seeing the members' predictions and the features.
+
+Boosting (Friedman 2001) starts from the stack's output, so with nothing to correct it stays close to it.
+"""
+
+import math
+import time
+from typing import Self
+
+import lightgbm
+import numpy as np
+import pandas as pd
+from optuna.trial import BaseTrial
+
+from workbench import Combiner, Task, hookimpl
+from workbench_plugins.combiners.linear_stack import LinearStack
+from workbench_plugins.learners._boosting import as_matrix
+from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
+
+MOST_INPUTS = 60  # with many classes, the trees see the stack's output but not each member's
+MOST_TREES = 200
+
+
+class TreeStack:
+    def __init__(self, loss: str, rounds: int, leaves: int, seed: int) -> None:
+        self.linear = LinearStack(loss, penalty=20.0)
+        self.rounds = rounds
+        self.leaves = leaves
+        self.seed = seed
+
+    @property
+    def weights_(self) -> np.ndarray:
+        return self.linear.weights_
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray, X: pd.DataFrame, deadline: float = math.inf) -> Self:
+        linear = self.linear.fit(predictions, y)
+        start = self._start(predictions)
+        n_classes = predictions.shape[2] if linear.loss == "log_loss" else 0
+        parameters = {
+            **objective(linear.loss, n_classes),
+            **QUIET_AND_REPEATABLE,
+            "num_leaves": self.leaves,
+            "learning_rate": 0.04,
+            "min_data_in_leaf": 40,
+            "lambda_l2": 10.0,
+            "feature_fraction": 0.5,
+            "extra_trees": True,
+            "max_bin": 63,
+            "seed": self.seed,
+        }
+        labels = y if n_classes else (y - linear.centre_) / linear.unit_
+        data = lightgbm.Dataset(self._inputs(predictions, start, X), labels, init_score=start, params=parameters)
+        booster = lightgbm.Booster(parameters, data)
+        for _ in range(min(self.rounds, MOST_TREES // start.shape[1] + 1)):
+            if booster.update() or time.monotonic() > deadline:
+                break
+        self.model_ = booster.model_to_string()
+        return self
+
+    def predict(self, predictions: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+        start = self._start(predictions)
+        booster = lightgbm.Booster(model_str=self.model_)
+        changes = booster.predict(self._inputs(predictions, start, X), raw_score=True, num_threads=1)
+        scores = start + np.asarray(changes).reshape(start.shape)
+        return self.linear.from_scores(np.hstack([0 * scores, scores]) if predictions.shape[2] == 2 else scores)
+
+    def _start(self, predictions: np.ndarray) -> np.ndarray:
+        """The stack's scores as LightGBM counts them: with two classes, one column of log odds."""
+        scores = self.linear.scores(predictions)
+        return np.diff(scores) if scores.shape[1] == 2 else scores
+
+    def _inputs(self, predictions: np.ndarray, start: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+        departures = (predictions - predictions.mean(axis=0))[..., -start.shape[1] :]
+        is_narrow = len(predictions) * start.shape[1] <= MOST_INPUTS
+        return np.hstack([start, *(departures if is_narrow else []), as_matrix(X)], dtype=np.float32)
+
+
+def build(trial: BaseTrial, task: Task) -> TreeStack:
+    rounds, leaves = (trial.suggest_int("rounds", 5, 120, log=True), trial.suggest_int("leaves", 3, 24, log=True))
+    return TreeStack(task.loss, rounds, leaves, task.seed)
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("tree_stack", build, view="native", presets=[{"rounds": 30, "leaves": 10}])]

@@ -1,0 +1,22 @@
+"""The weighted average with the least loss. Breiman 1996, "Stacked regressions"."""
+
+from typing import Self
+
+import numpy as np
+
+from workbench import Combiner, hookimpl, solve_weights
+from workbench_plugins.combiners._pooling import WeightedAverage
+
+
+class Weights(WeightedAverage):
+    def __init__(self, loss: str) -> None:
+        self.loss = loss
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+        self.weights_ = solve_weights(self.loss, y, predictions)
+        return self
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("weights", lambda trial, task: Weights(task.loss))]

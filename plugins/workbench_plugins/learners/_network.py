@@ -1,0 +1,79 @@
+"""A small dense network in numpy, and AdamW to train it. All its parameters live in one flat array."""
+
+from itertools import pairwise
+
+import numpy as np
+
+Layers = list[tuple[np.ndarray, np.ndarray]]
+
+
+def initial_parameters(sizes: list[int], generator: np.random.Generator) -> np.ndarray:
+    parameters = np.zeros(sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes)), np.float32)
+    for weights, biases in as_layers(parameters, sizes)[:-1]:  # the last layer starts at zero
+        weights[:] = generator.normal(0, len(weights) ** -0.5, weights.shape)
+        biases[:] = generator.normal(0, 0.2, biases.shape)
+    return parameters
+
+
+def as_layers(flat: np.ndarray, sizes: list[int]) -> Layers:
+    """Each layer's weights and biases, as views of the flat array."""
+    layers, start = [], 0
+    for inputs, outputs in pairwise(sizes):
+        block = flat[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
+        layers.append((block[:-1], block[-1]))
+        start += block.size
+    return layers
+
+
+def forward(layers: Layers, X: np.ndarray, masks: list[np.ndarray] | None = None) -> list[np.ndarray]:
+    """The input and every layer's output. `masks` are dropout's, one for each hidden layer."""
+    outputs = [X]
+    for depth, (weights, biases) in enumerate(layers):
+        output = outputs[-1] @ weights
+        output += biases
+        if depth < len(layers) - 1:
+            np.maximum(output, 0, out=output)
+            if masks:
+                output *= masks[depth]
+        outputs.append(output)
+    return outputs
+
+
+def backward(layers: Layers, outputs: list[np.ndarray], slope: np.ndarray, gradients: Layers, kept: float = 1) -> None:
+    """Write the gradients, given the loss's slope at the last output. `kept` is the share that dropout keeps."""
+    for depth in reversed(range(len(layers))):
+        np.matmul(outputs[depth].T, slope, out=gradients[depth][0])
+        slope.sum(axis=0, out=gradients[depth][1])
+        if depth:
+            slope = slope @ layers[depth][0].T
+            slope *= outputs[depth] > 0
+            if kept < 1:
+                slope *= 1 / kept
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+class Adam:
+    """Loshchilov and Hutter 2019, "Decoupled weight decay regularization"."""
+
+    def __init__(self, parameters: np.ndarray, decay: float) -> None:
+        self.parameters, self.decay, self.steps = parameters, decay, 0
+        self.gradient, self._mean, self._square = np.zeros((3, len(parameters)), np.float32)
+
+    def step(self, rate: float) -> None:
+        """Apply `gradient`, and use it up: working in place matters, as this takes as long as the layers do."""
+        self.steps += 1
+        work, mean, square = self.gradient, self._mean, self._square
+        work += 1e-12  # or dead units' moments decay into subnormal numbers, which are very slow
+        mean *= 0.9
+        mean += work
+        square *= 0.98
+        square += np.square(work, out=work)
+        np.divide(mean, np.sqrt(square, out=work), out=work)
+        work *= rate * 0.1 / (1 - 0.9**self.steps) * ((1 - 0.98**self.steps) / 0.02) ** 0.5
+        self.parameters -= work
+        if self.steps % 8 == 0:
+            self.parameters *= max(1 - rate * self.decay, 0) ** 8

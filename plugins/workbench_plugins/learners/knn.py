@@ -1,0 +1,64 @@
+"""Nearest neighbours, with columns stretched by how much they matter. Cover and Hart 1967."""
+
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+from sklearn.neighbors import NearestNeighbors
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import Estimator
+
+MOST_ROWS = 15_000  # every prediction is measured against every stored row
+MOST_CELLS = 600_000
+ROWS_FOR_IMPORTANCE = 3000
+
+
+class Neighbours(Estimator):
+    def __init__(self, loss: str, count: int, focus: float, sharpness: float, random_state: int | None = None):
+        self.loss = loss
+        self.count = count
+        self.focus = focus
+        self.sharpness = sharpness
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        y = self._fit_target(y)
+        kept = np.random.default_rng(self.random_state).permutation(len(y))
+        kept = kept[: min(MOST_ROWS, max(MOST_CELLS // X.shape[1], ROWS_FOR_IMPORTANCE))]
+        forest = ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor
+        judge = forest(10, max_features=0.3, min_samples_leaf=5, random_state=self.random_state)
+        sample = kept[:ROWS_FOR_IMPORTANCE]
+        self.stretch_ = (judge.fit(X[sample], y[sample]).feature_importances_ + 1e-6) ** self.focus
+        self.rows_, self.y_ = (X[kept] * self.stretch_).astype(np.float32), y[kept]
+        return self
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        index = NearestNeighbors(n_neighbors=min(self.count, len(self.y_)), algorithm="brute").fit(self.rows_)
+        distances, nearest = index.kneighbors((X * self.stretch_).astype(np.float32))
+        weights = (distances / (distances[:, -1:] + 1e-9) + 0.05).astype(float) ** -self.sharpness
+        weights /= weights.sum(axis=1, keepdims=True)
+        targets = self.y_[nearest]
+        if self.loss == "absolute_error":
+            return np.quantile(targets, 0.5, axis=1, weights=weights, method="inverted_cdf")
+        if not self.n_classes_:
+            return (weights * targets).sum(axis=1)
+        votes = np.zeros((len(X), self.n_classes_))
+        np.add.at(votes, (np.arange(len(X))[:, None], targets), weights)
+        return votes
+
+
+def build(trial: BaseTrial, task: Task) -> Neighbours:
+    return Neighbours(
+        task.loss,
+        trial.suggest_int("neighbours", 3, 100, log=True),
+        trial.suggest_float("focus", 0.0, 0.8),
+        trial.suggest_float("sharpness", 0.0, 8.0),
+    )
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    presets = [{"neighbours": 20, "focus": 0.4, "sharpness": 3.0}]
+    return [Learner("knn", build, view="robust", presets=presets, cost=2.5)]

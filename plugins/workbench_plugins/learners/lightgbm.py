@@ -1,0 +1,94 @@
+"""Gradient-boosted trees, grown leaf by leaf. Ke et al. 2017, "LightGBM"."""
+
+from functools import cached_property
+from typing import Any
+
+import lightgbm
+import numpy as np
+from optuna.trial import BaseTrial
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._boosting import Booster, Session
+
+
+class LightGBM(Booster):
+    def _start(
+        self, X: np.ndarray, y: np.ndarray, validation: tuple[np.ndarray, np.ndarray] | None, is_category: list[bool]
+    ) -> Session:
+        parameters = {
+            **objective(self.loss, self.n_classes_),
+            "learning_rate": self.learning_rate,
+            "seed": self.random_state or 0,
+            "bagging_freq": 1,
+            **QUIET_AND_REPEATABLE,
+            **self.settings,
+        }
+        data = lightgbm.Dataset(X, y, categorical_feature=np.flatnonzero(is_category).tolist(), params=parameters)
+        booster = lightgbm.Booster(parameters, data)
+        if validation:
+            booster.add_valid(data.create_valid(*validation), "validation")
+
+        def step(rate: float) -> None:
+            if rate != booster.params["learning_rate"]:
+                booster.reset_parameter({"learning_rate": rate})
+            booster.update()
+
+        return Session(step, lambda: booster.eval_valid()[0][2], booster.model_to_string)
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.model_)
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        return np.asarray(self._booster.predict(X, num_threads=1))
+
+
+QUIET_AND_REPEATABLE = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "feature_pre_filter": False}
+
+
+def objective(loss: str, n_classes: int) -> dict[str, Any]:
+    if not n_classes:
+        return {"objective": "l1" if loss == "absolute_error" else "l2"}
+    # Unbounded steps diverge once a class is nearly separated.
+    kind = {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}
+    return kind | {"max_delta_step": 3.0}
+
+
+def build(trial: BaseTrial, task: Task) -> LightGBM:
+    settings = {
+        "num_leaves": trial.suggest_int("num_leaves", 3, 200, log=True),
+        "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, min(100, max(task.n_rows // 10, 3)), log=True),
+        "feature_fraction_bynode": trial.suggest_float("feature_fraction", 0.1, 1.0),
+        "bagging_fraction": trial.suggest_float("bagging_fraction", 0.6, 1.0),
+        "lambda_l2": trial.suggest_float("lambda_l2", 0.01, 30, log=True),
+        "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
+        "min_data_per_group": 20,
+        "min_data_in_bin": 1,
+    }
+    return LightGBM(task.loss, trial.suggest_float("learning_rate", 0.02, 0.12, log=True), settings)
+
+
+def presets(task: Task) -> list[dict[str, Any]]:
+    leaves = int(np.clip(task.n_rows**0.5 / 5, 6, 48))
+    fewest = int(np.clip(task.n_rows // 100, 2, 20))
+    usual = {
+        "view": "native",
+        "num_leaves": leaves,
+        "min_data_in_leaf": fewest,
+        "feature_fraction": 0.4,
+        "bagging_fraction": 0.9,
+        "lambda_l2": 1.0,
+        "extra_trees": False,
+        "learning_rate": 0.06,
+    }
+    return [
+        usual,
+        usual | {"view": "target_encoded", "num_leaves": max(leaves // 2, 4), "feature_fraction": 0.3},
+        usual | {"extra_trees": True, "num_leaves": 2 * leaves, "feature_fraction": 0.8, "min_data_in_leaf": 3},
+        usual | {"num_leaves": 4, "learning_rate": 0.12},
+    ]
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    return [Learner("lightgbm", build, view=("native", "target_encoded"), presets=presets, cost=1)]

@@ -1,0 +1,28 @@
+"""Penalised linear models: logistic for classes, ridge for squared error, and a median fit for absolute error.
+
+Hoerl and Kennard 1970, "Ridge regression". On the `piecewise` view they are additive models.
+"""
+
+from optuna.trial import BaseTrial
+from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import RobustScaler
+from sklearn.svm import LinearSVR
+
+from workbench import Learner, Task, hookimpl
+
+
+def build(trial: BaseTrial, task: Task) -> BaseEstimator:
+    penalty = trial.suggest_float("penalty", 1e-3, 1e3, log=True)
+    if task.is_classification:
+        return LogisticRegression(C=1 / penalty, max_iter=150, tol=3e-4)
+    if task.loss == "absolute_error":
+        return TransformedTargetRegressor(LinearSVR(C=min(1 / penalty, 1), max_iter=300), transformer=RobustScaler())
+    return Ridge(penalty)
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    presets = [{"view": "dense", "penalty": 1.0}, {"view": "piecewise", "penalty": 5.0}]
+    return [Learner("linear", build, view=("dense", "robust", "piecewise"), presets=presets, cost=0.3)]

@@ -1,0 +1,129 @@
+"""A multilayer perceptron, with dropout, a cosine schedule and averaged weights.
+
+After Holzmueller et al. 2024, "Better by default" (RealMLP), in numpy so that no PyTorch is needed.
+"""
+
+import math
+import time
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+
+from workbench import Learner, Task, hookimpl, row_losses
+from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
+
+CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
+PATIENCE = 6
+WARM_UP = 0.05
+AVERAGE_EVERY = 4  # steps
+
+
+class Perceptron(Estimator):
+    def __init__(
+        self,
+        loss: str,
+        width: int,
+        depth: int,
+        steps: int,
+        learning_rate: float,
+        dropout: float,
+        decay: float,
+        random_state: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.width = width
+        self.depth = depth
+        self.steps = steps
+        self.learning_rate = learning_rate
+        self.dropout = dropout
+        self.decay = decay
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        X_val: np.ndarray | None = None,
+        y_val: np.ndarray | None = None,
+        rounds: int | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        y = self._fit_target(y)
+        self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or 1]
+        best: tuple[float, int, np.ndarray] | None = None
+        for check, parameters in enumerate(self._train(X.astype(np.float32), y, deadline), start=1):
+            self.parameters_, loss = parameters, -float(check)
+            if X_val is not None and y_val is not None:
+                loss = row_losses(self.loss, self._target(y_val), self._outputs(X_val)).mean()
+            if best is None or loss < best[0]:
+                best = loss, check, self.parameters_
+            if check == rounds or check - best[1] >= PATIENCE:
+                break
+        assert best
+        _, self.rounds_, self.parameters_ = best
+        return self
+
+    def _train(self, X: np.ndarray, y: np.ndarray, deadline: float) -> Iterator[np.ndarray]:
+        """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
+        generator, began = np.random.default_rng(self.random_state), time.monotonic()
+        parameters = initial_parameters(self.sizes_, generator)
+        optimiser, average = Adam(parameters, self.decay), parameters.copy()
+        layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
+        if self.n_classes_:
+            layers[-1][1][:] = np.log(np.bincount(y) / len(y))
+        targets = (np.eye(self.n_classes_)[y] if self.n_classes_ else y[:, None]).astype(np.float32)
+        size, kept = min(int(np.clip(len(y) // 16, 64, 256)), len(y)), 1 - self.dropout
+        # Drawing masks would take longer than the layers, so they are cut from one stock at random places.
+        stock = ((generator.random((8 * size, self.width)) < kept) / kept).astype(np.float32)
+        progress, checks = 0.0, 0
+        for step, batch in enumerate(_batches(len(y), size, generator), start=1):
+            places = generator.integers(7 * size, size=self.depth if self.dropout else 0)
+            outputs = forward(layers, X[batch], [stock[place : place + size] for place in places])
+            backward(layers, outputs, self._slope(outputs[-1], targets[batch]), gradients, kept)
+            progress = min(max(step / self.steps, (time.monotonic() - began) / max(deadline - began, 0.01)), 1)
+            optimiser.step(self.learning_rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2))
+            if step % AVERAGE_EVERY == 0 or step == 1:
+                average += min(1, 8 * AVERAGE_EVERY / step) * (parameters - average)
+            if progress * CHECKS >= checks + 1:
+                checks += 1
+                yield average.copy()
+                if progress == 1:
+                    return
+
+    def _slope(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        errors = (softmax(outputs) if self.n_classes_ else outputs) - targets
+        return np.clip(errors, -0.02, 0.02) if self.loss == "absolute_error" else errors
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32))[-1].astype(float)
+        return softmax(outputs) if self.n_classes_ else outputs
+
+
+def _batches(rows: int, size: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+    while True:
+        yield from generator.permutation(rows)[: rows - rows % size].reshape(-1, size)
+
+
+def build(trial: BaseTrial, task: Task) -> Perceptron:
+    return Perceptron(
+        task.loss,
+        width=trial.suggest_int("width", 64, 256, step=64),
+        depth=trial.suggest_int("depth", 1, 3),
+        steps=round(trial.suggest_float("length", 0.3, 3, log=True) * 30 * task.n_rows**0.5),
+        learning_rate=trial.suggest_float("learning_rate", 1e-3, 2e-2, log=True),
+        dropout=trial.suggest_float("dropout", 0, 0.4, step=0.05),
+        decay=trial.suggest_float("decay", 1e-2, 1, log=True),
+    )
+
+
+def presets(task: Task) -> list[dict[str, Any]]:
+    usual = {"width": 128, "depth": 3, "length": 1.0, "learning_rate": 6e-3, "dropout": 0.1, "decay": 0.1}
+    return [usual | {"view": "robust"}, usual | {"view": "piecewise", "depth": 2, "learning_rate": 4e-3}]
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    return [Learner("mlp", build, view=("robust", "piecewise", "dense"), presets=presets, cost=1.4)]

@@ -1,0 +1,17 @@
+"""Trees on bootstrap samples, each split chosen among random columns. Breiman 2001, "Random forests"."""
+
+from functools import partial
+from typing import Any
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._forest import build_forest
+
+
+def presets(task: Task) -> list[dict[str, Any]]:
+    share = max(task.n_columns**-0.5, 0.02) if task.is_classification else 0.35
+    return [{"max_features": min(share, 0.35), "min_samples_leaf": 2 if task.n_rows < 10_000 else 5}]
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    return [Learner("random_forest", partial(build_forest, "RandomForest"), presets=presets, cost=3)]

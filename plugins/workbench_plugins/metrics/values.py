@@ -1,0 +1,15 @@
+"""Metrics for regression."""
+
+from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error, root_mean_squared_log_error
+
+from workbench import Metric, hookimpl
+
+
+@hookimpl
+def workbench_metrics() -> list[Metric]:
+    return [
+        Metric("rmse", root_mean_squared_error, needs="values", greater_is_better=False),
+        Metric("mae", mean_absolute_error, needs="values", greater_is_better=False, loss="absolute_error"),
+        Metric("rmsle", root_mean_squared_log_error, needs="values", greater_is_better=False, log_target=True),
+        Metric("r2", r2_score, needs="values"),
+    ]

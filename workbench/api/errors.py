@@ -1,0 +1,35 @@
+"""The errors that users meet."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Something that the user can fix. The message says how."""
+
+
+class SearchError(RuntimeError):
+    """The search could make no model. The message gives the causes."""
+
+
+def unknown_name(what: str, name: str, known: Iterable[str], where: str = "") -> UserError:
+    """The error for a misspelt name: it offers the nearest one, or else the choices."""
+    choices = list(known)
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    nearest = get_close_matches(name.lower(), by_lower_case, n=1)
+    hint = f"Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else f"Choose from {listed(choices, 30)}."
+    return UserError(f"No {what} {name!r}{f' in {where}' if where else ''}. {hint}")
+
+
+def listed(names: Iterable[object], limit: int = 8) -> str:
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def describe(error: BaseException) -> str:
+    """An exception as one short line."""
+    text = " ".join(str(error).split())[:500]
+    if isinstance(error, UserError | SearchError):
+        return text
+    return f"{type(error).__name__}: {text}".removesuffix(": ")

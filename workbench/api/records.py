@@ -1,0 +1,150 @@
+"""What plugins offer, and what they are told about the problem."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+KINDS = ("binary", "multiclass", "regression")
+NEEDS = ("labels", "probabilities", "values")
+REGRESSION_LOSSES = ("squared_error", "absolute_error")
+
+Settings = Mapping[str, Any]
+Presets = Sequence[Settings] | Callable[["Task"], Sequence[Settings]]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score: `score(y, predictions)`, called as scikit-learn's metrics are.
+
+    `needs` says what the predictions are: "labels" (classes 0..k-1), "probabilities" (of the positive
+    class when there are two, else one column a class) or "values". In regression, members are fitted
+    for `loss`, on `log(1 + y)` if `log_target` is set. An `ordinal` metric of labels takes the classes
+    to be ranks, and its rule is a set of cut-points on the expected rank.
+    """
+
+    name: str
+    score: Callable[..., float]
+    _: KW_ONLY
+    greater_is_better: bool = True
+    needs: str = "labels"
+    tasks: Collection[str] = KINDS
+    loss: str = "squared_error"
+    log_target: bool = False
+    ordinal: bool = False
+
+    def __post_init__(self) -> None:
+        _check_choice(self.name, "needs", [self.needs], NEEDS)
+        _check_choice(self.name, "loss", [self.loss], REGRESSION_LOSSES)
+        _check_record(self, self.score)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """The problem at hand. `n_classes` is 0 in regression."""
+
+    kind: str
+    n_rows: int
+    n_columns: int
+    n_classes: int
+    metric: Metric
+    seed: int
+
+    @property
+    def is_classification(self) -> bool:
+        return self.kind != "regression"
+
+    @property
+    def n_outputs(self) -> int:
+        """The width of a prediction: one probability a class, or one value."""
+        return self.n_classes or 1
+
+    @property
+    def loss(self) -> str:
+        """The smooth loss to fit on: "log_loss", "squared_error" or "absolute_error"."""
+        return "log_loss" if self.is_classification else self.metric.loss
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A way to build members: `build(trial, task)` returns a scikit-learn estimator.
+
+    `view` names the view that feeds it, or several for the search to choose from. `presets` are
+    settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
+    the others have had their turns.
+    """
+
+    name: str
+    build: Callable[[Any, Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+    view: str | Sequence[str] = "dense"
+    presets: Presets = ()
+    cost: float = 1.0
+    late: bool = False
+
+    def __post_init__(self) -> None:
+        _check_record(self, self.build)
+        if not self.cost > 0:
+            raise ValueError(f"{self.name}: cost must be above 0, not {self.cost!r}")
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        return (self.view,) if isinstance(self.view, str) else tuple(self.view)
+
+
+@dataclass(frozen=True)
+class Combiner:
+    """A way to join members: `build(trial, task)` returns an object with `fit` and `predict`.
+
+    Those take predictions shaped (members, rows, outputs), and `predict` returns (rows, outputs).
+    If they name an argument `X`, it holds the features as `view` makes them. With `returns_scores`,
+    the outputs need only rise with a class's probability, and the host calibrates them. With
+    `column_subsets`, it gets only members that each saw their own subset of the columns.
+    """
+
+    name: str
+    build: Callable[[Any, Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+    view: str = "dense"
+    presets: Presets = ()
+    late: bool = False
+    returns_scores: bool = False
+    column_subsets: bool = False
+
+    def __post_init__(self) -> None:
+        _check_record(self, self.build)
+
+
+@dataclass(frozen=True)
+class View:
+    """A way to feed learners: `build(task)` returns a transformer from the typed table to a matrix."""
+
+    name: str
+    build: Callable[[Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+
+    def __post_init__(self) -> None:
+        _check_record(self, self.build)
+
+
+Record = Learner | Combiner | View | Metric
+
+
+def _check_record(record: Record, function: object) -> None:
+    # Names become file names, and items in comma-separated flags.
+    if not isinstance(record.name, str) or not re.fullmatch(r"\w[\w.-]{0,79}", record.name):
+        raise ValueError(f"{record.name!r} cannot be a name: use letters, digits, '_', '.' and '-'")
+    if not callable(function):
+        raise TypeError(f"{record.name}: the second argument must be a function, not {function!r}")
+    tasks = [record.tasks] if isinstance(record.tasks, str) else record.tasks
+    _check_choice(record.name, "tasks", tasks, KINDS)
+    object.__setattr__(record, "tasks", frozenset(tasks))
+
+
+def _check_choice(name: str, option: str, given: Collection[str], allowed: Sequence[str]) -> None:
+    for value in given:
+        if value not in allowed:
+            raise ValueError(f"{name}: {option} takes {', '.join(allowed)}, not {value!r}")

@@ -1,0 +1,69 @@
+"""The `workbench` command. A command's module imports the heavy libraries only when it runs."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.api.errors import SearchError, UserError
+from workbench.cli import evaluate, plugins, predict, search, ui
+from workbench.cli.parser import Parser
+
+COMMANDS = {
+    "search": search,
+    "predict": predict,
+    "evaluate": evaluate,
+    "plugins": plugins,
+    "ui": ui,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    started = time.monotonic()
+    gc.set_threshold(100_000, 50, 100)  # collecting at the usual pace takes a quarter of the time to import
+    parser = _parser()
+    flags = parser.parse_args(arguments, argparse.Namespace(started=started))
+    if flags.command is None:
+        parser.print_help()
+        return 0
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            status = COMMANDS[flags.command].run(flags) or 0
+        sys.stdout.flush()
+    except (UserError, SearchError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    return status
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="workbench", description="From a table to a stacked ensemble, its report and its MLflow runs.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        module.add_flags(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    return parser
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print(version("ensemble-workbench"))
+        parser.exit()
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -1,0 +1,114 @@
+"""A search's progress on standard error: a live line on a terminal, and else plain lines."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.text import Text
+
+from workbench.cli.terminal import console, printable
+from workbench.report.wording import figure
+from workbench.store.events import Event, follow
+
+
+@contextmanager
+def watch(folder: Path) -> Iterator[None]:
+    display, is_over = Display(), threading.Event()
+
+    def show_all() -> None:
+        for event in follow(folder, is_over.is_set):
+            display.show(event)
+
+    thread = threading.Thread(target=show_all, daemon=True)
+    live = Live(console=display.console, get_renderable=display.status, transient=True, refresh_per_second=4)
+    with live if display.is_live else nullcontext():
+        thread.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            thread.join()
+
+
+class Display:
+    def __init__(self) -> None:
+        self.console = console(stderr=True)
+        self.is_live = self.console.is_interactive
+        self._start: Event = {}
+        self._standing: Event = {}
+        self._phase = "starting"
+        self._statuses: Counter[str] = Counter()
+        self._failed: set[str] = set()
+
+    def show(self, event: Event) -> None:
+        match event["event"]:
+            case "started":
+                self._start = event
+                for line in _introduction(event):
+                    self._say(line)
+            case "warning":
+                self._say(f"Warning: {event['message']}", "yellow")
+            case "phase":
+                self._phase = event["phase"]
+                self._log(event, self._phase.capitalize())
+            case "member":
+                self._show_member(event)
+            case "standing":
+                self._standing = event
+                self._log(event, self._scores())
+
+    def status(self) -> RenderableType:
+        if not self._start:
+            return Text("Starting")
+        elapsed = time.time() - self._start["time"] + self._start["seconds"]
+        budget, trials = self._start["budget"], self._start["options"]["trials"]
+        share = max(elapsed / budget if budget else 0, self._statuses.total() / trials if trials else 0)
+        timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
+        return Group(
+            ProgressBar(total=1, completed=min(share, 1), width=50),
+            Text(f"\n{self._phase.capitalize()} · {timing} · {self._statuses['finished']} members", "bold"),
+            Text(self._scores() if self._standing else ""),
+        )
+
+    def _show_member(self, event: Event) -> None:
+        self._statuses[event["status"]] += 1
+        if event["status"] == "finished":
+            score = f"{self._start['metric']} {figure(event['validation_score'])}"
+            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s")
+        elif event["status"] in ("failed", "lost") and event["learner"] not in self._failed:
+            self._failed.add(event["learner"])
+            self._say(f"Warning: {event['name']} failed. {event['reason']}", "yellow")
+        else:
+            self._log(event, f"{event['name']}: not kept. {event['reason']}")
+
+    def _scores(self) -> str:
+        now = self._standing
+        return f"Ensemble {figure(now['score'])}, best member {figure(now['best_score'])} ({now['best']})"
+
+    def _log(self, event: Event, line: str) -> None:
+        if not self.is_live:
+            self._say(f"{event['seconds']:6.1f} s  {line}")
+
+    def _say(self, line: str, style: str | None = None) -> None:
+        self.console.print(printable(line), style=style, soft_wrap=True)
+
+
+def _introduction(start: Event) -> list[str]:
+    """What was chosen, why, and which flag changes it."""
+    options, reasons, classes = start["options"], start["reasons"], start["classes"]
+    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(start["columns"].values()).items())
+    lines = [f"Data     {start['rows']:,} rows, {len(start['columns']):,} features ({kinds})"]
+    lines += [f"{name.title():8} {start[name]}, {reasons[name]} (--{name})" for name in ("target", "task", "metric")]
+    if start["task"] == "binary":
+        lines.insert(3, f"Positive {classes[1]}, against {classes[0]} (--positive)")
+    limits = [f"{start['budget']:g} s"] if start["budget"] else []
+    limits += [f"{options['trials']} members"] if options["trials"] else []
+    limits += ["until the ensemble stops improving"] if start["stops_when_flat"] else []
+    splits = f"{start['splits']} folds" if start["splits"] > 1 else f"a holdout of {options['holdout']:.0%}"
+    return [*lines, f"Budget   {' or '.join(limits)} (--time, --trials); {splits}, {start['jobs']} workers"]

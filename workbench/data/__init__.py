@@ -1,0 +1,1 @@
+"""Files, their schema, and the problem that they pose."""

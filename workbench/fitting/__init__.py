@@ -1,0 +1,1 @@
+"""One recipe on the problem's splits."""

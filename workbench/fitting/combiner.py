@@ -1,0 +1,39 @@
+"""Fitting one combiner on some of the scored rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from workbench.api.arguments import names, wanted
+from workbench.api.records import Combiner, View
+from workbench.data.problem import Problem
+from workbench.fitting.learner import fit_view, inner_splits, rows_of, seeded
+from workbench.fitting.proposal import build_with
+from workbench.model.parts import FittedCombiner
+
+
+@dataclass(frozen=True)
+class CombinerFitter:
+    """A combiner with fixed settings. `members` holds predictions for all of the scored rows."""
+
+    problem: Problem
+    combiner: Combiner
+    view: View
+    settings: dict[str, Any]
+    seed: int
+
+    def fit(self, members: np.ndarray, places: np.ndarray, deadline: float) -> FittedCombiner:
+        problem, task, rows = self.problem, self.problem.task, self.problem.scored[places]
+        built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
+        reads_features = names(built.fit, "X") or names(built.predict, "X")
+        transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
+        extras = wanted(built.fit, X=X, cv=inner_splits(problem, rows), deadline=deadline, sample_weight=None)
+        built.fit(members[:, places].astype(float), problem.y[rows], **extras)
+        fitted = FittedCombiner(built, transformer, task.n_outputs)
+        if self.combiner.returns_scores and task.is_classification:
+            fitted.score_scale = float(fitted.scores(members[:, places], rows_of(problem, rows)).std()) or 1.0
+        return fitted
+
+    def predict(self, fitted: FittedCombiner, members: np.ndarray, places: np.ndarray) -> np.ndarray:
+        return fitted.predict(members[:, places], rows_of(self.problem, self.problem.scored[places]))

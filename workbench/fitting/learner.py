@@ -1,0 +1,144 @@
+"""Fitting one recipe on one set of training rows."""
+
+import math
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from workbench.api.arguments import names, wanted
+from workbench.api.records import Learner, View
+from workbench.data.problem import Problem
+from workbench.fitting.proposal import build_with
+from workbench.model.parts import FittedLearner
+
+
+@dataclass(frozen=True)
+class Recipe:
+    learner: str
+    settings: dict[str, Any]
+    view: str
+    seed: int
+    columns: list[str] | None = None  # a subset, if it is not to see them all
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """A recipe, with the plugins and the problem that it needs."""
+
+    problem: Problem
+    learner: Learner
+    views: Mapping[str, View]
+    recipe: Recipe
+
+    @property
+    def stops_early(self) -> bool:
+        step = last_step(self._build(0))
+        # scikit-learn's boosters name X_val, but refuse it when told not to stop early.
+        return names(step.fit, "X_val") and getattr(step, "early_stopping", True) is not False
+
+    @property
+    def takes_rounds(self) -> bool:
+        return names(last_step(self._build(0)).fit, "rounds")
+
+    def fit(
+        self,
+        fold: int,
+        train: np.ndarray,
+        *,
+        validation: np.ndarray | None = None,
+        rounds: int | None = None,
+        deadline: float = math.inf,
+    ) -> FittedLearner:
+        problem, task = self.problem.with_columns(self.recipe.columns), self.problem.task
+        estimator = self._build(fold)
+        transformer, X = fit_view(self.views[self.recipe.view], problem, train)
+        y, classes = problem.y[train], None
+        if task.is_classification:  # a rare class may be missing here, and estimators want 0..k-1
+            seen, y = np.unique(y, return_inverse=True)
+            classes = seen.tolist()
+            if len(classes) == 1:
+                from sklearn.dummy import DummyClassifier
+
+                estimator = DummyClassifier()
+        X_val = y_val = None
+        if validation is not None:
+            y_val = problem.y[validation]
+            if classes:
+                validation = validation[np.isin(y_val, classes)]
+                y_val = np.searchsorted(classes, problem.y[validation])
+            X_val = transformer.transform(rows_of(problem, validation))
+        cv = inner_splits(problem, train)
+        _fit_estimator(estimator, X, y, X_val, y_val, cv=cv, deadline=deadline, rounds=rounds, sample_weight=None)
+        fitted = FittedLearner(estimator, transformer, task.n_outputs, classes=classes, columns=self.recipe.columns)
+        if classes and not hasattr(estimator, "predict_proba"):
+            fitted.score_scale = float(fitted.scores(X, len(train)).std()) or 1.0
+        return fitted
+
+    def _build(self, fold: int) -> Any:
+        task = self.problem.with_columns(self.recipe.columns).task
+        return seeded(build_with(self.learner.build, self.recipe.settings, task), self.recipe.seed + fold)
+
+
+def choose_view(trial: optuna.trial.BaseTrial, learner: Learner) -> str:
+    return learner.views[0] if len(learner.views) == 1 else trial.suggest_categorical("view", learner.views)
+
+
+def rounds_of(fitted: FittedLearner) -> int | None:
+    """Where early stopping ended, if the estimator says."""
+    return getattr(last_step(fitted.estimator), "rounds_", None)
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator.steps[-1][1]) if _is_pipeline(estimator) else estimator
+
+
+def seeded(built: Any, seed: int) -> Any:
+    """The estimator or combiner that a plugin built, with its unset seeds filled in."""
+    random.seed(seed)  # this is a worker, and some plugins draw from the global generators
+    np.random.seed(seed)
+    if hasattr(built, "get_params"):
+        unset = [name for name, value in built.get_params().items() if value is None]
+        built.set_params(**{name: seed for name in unset if name.rpartition("__")[2] == "random_state"})
+    return built
+
+
+def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
+    """The fitted transformer, and the matrix for its own training rows."""
+    task = problem.task
+    transformer = seeded(view.build(task), task.seed)
+    table, y = rows_of(problem, rows), problem.y[rows]
+    method = getattr(transformer, "fit_transform", transformer.fit)
+    result = method(table, y, **wanted(method, cv=inner_splits(problem, rows)))
+    return transformer, result if hasattr(transformer, "fit_transform") else transformer.transform(table)
+
+
+def rows_of(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
+    return problem.table.take(rows).reset_index(drop=True)
+
+
+def inner_splits(problem: Problem, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    # Plain tuples, since an estimator may keep them and be pickled.
+    return [(train, test) for train, test in problem.splits_within(rows)]
+
+
+def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any, **offered: Any) -> None:
+    if _is_pipeline(estimator):  # by hand, because X_val must pass through the same steps as X
+        for _, step in estimator.steps[:-1]:
+            if step not in (None, "passthrough"):
+                X = step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
+                X_val = None if X_val is None else step.transform(X_val)
+        return _fit_estimator(estimator.steps[-1][1], X, y, X_val, y_val, **offered)
+    if X_val is not None and getattr(estimator, "early_stopping", None) == "auto":
+        estimator.early_stopping = True
+    estimator.fit(X, y, **wanted(estimator.fit, X_val=X_val, y_val=y_val, **offered))
+
+
+def _is_pipeline(estimator: Any) -> bool:
+    from sklearn.pipeline import Pipeline  # here, so that only workers pay for importing scikit-learn
+
+    return isinstance(estimator, Pipeline)

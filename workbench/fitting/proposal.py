@@ -1,0 +1,92 @@
+"""Asking Optuna for a plugin's next settings.
+
+A plugin's search space is known only by running its `build`, which must happen in a worker. So the
+study lives nowhere: each proposal rebuilds it from the history, which also lets old values be rescored.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution
+
+from workbench.api.errors import UserError, unknown_name
+from workbench.api.records import Presets, Settings, Task
+
+RANDOM_TRIALS = 6
+NONE: Settings = {}
+
+
+@dataclass(frozen=True)
+class Proposal:
+    settings: dict[str, Any] = field(default_factory=dict)
+    space: dict[str, BaseDistribution] = field(default_factory=dict)
+
+
+History = Sequence[tuple[Proposal, float]]  # greater values are better
+
+
+def derive_seed(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0] >> 2)
+
+
+def preset_for(presets: Presets, task: Task, turn: int) -> Settings:
+    listed = presets(task) if callable(presets) else presets
+    return listed[turn] if turn < len(listed) else {}
+
+
+def propose(
+    suggest: Callable[[optuna.Trial], Any], history: History, preset: Settings, seed: int, fixed: Settings = NONE
+) -> Proposal:
+    """The settings that `suggest` draws: the user's fixed ones, else the preset's, else the sampler's.
+
+    A fixed setting may lie outside the search space, or not be part of it, so the study never learns of it.
+    """
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        study = optuna.create_study(direction="maximize", sampler=sampler)
+        study.add_trials(
+            optuna.trial.create_trial(
+                params={name: past.settings[name] for name in past.space}, distributions=past.space, value=value
+            )
+            for past, value in history
+        )
+        study.enqueue_trial({**preset, **fixed})
+        trial = study.ask()
+        suggest(trial)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    if not fixed:  # those can close the branch of the space that a preset is for
+        _check_preset(preset, trial.distributions)
+    space = {name: values for name, values in trial.distributions.items() if name not in fixed}
+    return Proposal({**trial.params, **fixed}, space)
+
+
+def build_with(build: Callable[[Any, Task], Any], settings: Settings, task: Task) -> Any:
+    """What a plugin builds from these settings. Those that it does not ask for are set as its parameters."""
+    trial = optuna.trial.FixedTrial(dict(settings))
+    built = build(trial, task)
+    if isinstance(built, type) or not hasattr(built, "fit"):
+        raise UserError(f"Its build function must return an object with a fit method, not {built!r}.")
+    if rest := {name: value for name, value in settings.items() if name not in [*trial.params, "view"]}:
+        parameters = built.get_params() if hasattr(built, "get_params") else {}
+        for name in rest:
+            if name not in parameters:
+                raise unknown_name("setting", name, [*trial.params, *parameters])
+        built.set_params(**rest)
+    return built
+
+
+def _check_preset(preset: Settings, space: dict[str, BaseDistribution]) -> None:
+    """Optuna would ignore a misspelt name, and accept a number that later breaks the study."""
+    for name, value in preset.items():
+        if name not in space:
+            raise unknown_name("setting", name, space, "its search space")
+        try:
+            optuna.trial.create_trial(params={name: value}, distributions={name: space[name]}, value=0)
+        except ValueError:
+            raise UserError(f"The setting {name}={value!r} is outside its search space, {space[name]}.") from None

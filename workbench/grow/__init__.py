@@ -1,0 +1,1 @@
+"""Which recipe to try next, under the budget."""

@@ -1,0 +1,66 @@
+"""Which learner goes next, and when the ensemble has stopped improving."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from workbench.api.records import Learner
+from workbench.grow.standing import Standing
+
+BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
+PATIENCE = 20  # members
+NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to the same rows
+
+
+def next_learner(
+    learners: Sequence[Learner], standing: Standing, turns: Counter[str], seconds_left: float
+) -> Learner | None:
+    """Each learner's first turn, in the order given. After that, time follows weight in the ensemble.
+
+    With infinite `seconds_left` no clock is read: declared costs stand in for measured ones.
+    """
+    for learner in learners:
+        if not turns[learner.name] and not learner.late:
+            return learner
+    # One that has yet to come back may be hanging, and must not take a second worker.
+    known = [one for one in learners if standing.of_learner(one.name) and not standing.is_set_aside(one.name)]
+    costs = {one.name: _cost(one, standing, math.isfinite(seconds_left)) for one in known}
+    overhead = 0.5 * float(np.mean(list(costs.values()) or [0]))  # or cheap learners would flood the pool
+
+    def spent_for_its_share(learner: Learner) -> float:
+        share = BASE_SHARE + standing.weight_of(learner.name)
+        share /= 1 + _copies(standing, learner.name) ** 2
+        return (turns[learner.name] + 1) * (costs[learner.name] + overhead) / share
+
+    affordable = [one for one in known if costs[one.name] < 1.2 * seconds_left]
+    untried = [one for one in learners if not turns[one.name]]
+    if untried and (not known or _is_late_turn(learners, turns)):
+        return untried[0]
+    return min(affordable, key=spent_for_its_share, default=None)
+
+
+def is_flat(standings: Sequence[Standing]) -> bool:
+    """Whether the last members have gained no more between them than noise would."""
+    if len(standings) <= PATIENCE or not standings[-1 - PATIENCE].weights:
+        return False
+    then, now = standings[-1 - PATIENCE], standings[-1]
+    gains = then.row_losses(then.ensemble()) - now.row_losses(now.ensemble())
+    return gains.mean() <= NOISE * gains.std() / math.sqrt(len(gains))
+
+
+def _is_late_turn(learners: Sequence[Learner], turns: Counter[str]) -> bool:
+    """Late learners get one turn in ten, once the others have had fifteen each."""
+    early = sum(not learner.late for learner in learners)
+    return turns.total() >= 15 * early and turns.total() % 10 == 0
+
+
+def _cost(learner: Learner, standing: Standing, is_timed: bool) -> float:
+    return float(np.mean([one.seconds for one in standing.of_learner(learner.name)])) if is_timed else learner.cost
+
+
+def _copies(standing: Standing, learner: str) -> int:
+    """How often the learner has only repeated itself, as one with nothing to tune does."""
+    losses = [outcome.member.loss for outcome in standing.of_learner(learner) if outcome.member]
+    return len(losses) - len(set(losses))

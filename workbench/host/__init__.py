@@ -1,0 +1,1 @@
+"""Finding plugins, naming none."""

@@ -1,0 +1,1 @@
+"""What the final model relies on."""

@@ -1,0 +1,47 @@
+"""Where MLflow keeps its runs, and the settings that keep it quiet, private and quick to give up."""
+
+import os
+from pathlib import Path
+
+DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",  # or it fetches a price list for language models
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_UV_AUTO_DETECT": "false",  # or it copies the working folder's project files into the model
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default, a server that is down costs four minutes
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # which takes a dozen processes and 2 GB
+}
+UI_PORT = 5000
+
+
+def mlflow_environment() -> dict[str, str]:
+    """For a process that will import MLflow. Whatever the user has set stands."""
+    return DEFAULTS | dict(os.environ)
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http://", "https://"))
+
+
+def database_of(uri: str) -> Path | None:
+    return Path(uri.removeprefix("sqlite:///")).absolute() if uri.startswith("sqlite:///") else None
+
+
+def without_password(uri: str) -> str:
+    """The address as it may be shown and saved."""
+    scheme, found, rest = uri.partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{found}{host.rpartition('@')[2]}{slash}{path}"
+
+
+def run_url(uri: str, experiment_id: str, run_id: str) -> str:
+    """Without `workflowType`, the UI opens in its view for language models."""
+    site = without_password(uri).rstrip("/") if is_server(uri) else f"http://127.0.0.1:{UI_PORT}"
+    return f"{site}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"

@@ -1,0 +1,31 @@
+"""Serving MLflow's UI on this machine."""
+
+import os
+import socket
+import sys
+from typing import NoReturn
+
+from workbench.api.errors import UserError
+from workbench.tracking.environment import database_of, is_server, mlflow_environment, tracking_uri, without_password
+
+HOST = "127.0.0.1"
+
+
+def ui_address(port: int) -> str:
+    """Where the UI will be, once it is certain that it can start."""
+    uri = tracking_uri()
+    if is_server(uri):
+        raise UserError(f"MLFLOW_TRACKING_URI names a server, which has its own UI: open {without_password(uri)}")
+    if (database := database_of(uri)) and not database.exists():
+        raise UserError(f"There is no {database}. Run this in the folder where you ran `workbench search`.")
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Cannot use port {port} ({error}). Choose another with --port.") from None
+    return f"http://{HOST}:{port}/#/experiments?workflowType=machine_learning"
+
+
+def serve_ui(port: int) -> NoReturn:
+    """This process becomes MLflow's, so that signals reach it."""
+    flags = ["--backend-store-uri", tracking_uri(), "--host", HOST, "--port", str(port), "--workers", "1"]
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *flags], mlflow_environment())

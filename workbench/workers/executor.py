@@ -1,0 +1,32 @@
+"""What a search asks of the place where its jobs run."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeVar
+
+Value = TypeVar("Value")
+
+
+class JobError(Exception):
+    """The job raised. The message describes what."""
+
+
+class WorkerLost(JobError):
+    """The job crashed its worker, or was stopped."""
+
+
+class JobTimeout(WorkerLost):
+    """The job ran past its time cap."""
+
+
+class Executor(Protocol):
+    slots: int
+
+    def share(self, value: Value) -> Value:
+        """A stand-in to pass to `submit` in place of a large value, which then reaches each worker once."""
+
+    def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
+        """Queue a job. Its `timeout` runs from when it starts, and its future fails only with JobError."""
+
+    def cancel(self, future: Future[Any]) -> None:
+        """Stop a job, whether it is waiting or running."""

@@ -1,0 +1,1 @@
+"""The jobs that users ask for, each a walk from one plain value to the next."""

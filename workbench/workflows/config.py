@@ -1,0 +1,55 @@
+"""Options kept in a file: the one given as --config, or else [tool.workbench] in ./pyproject.toml."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from workbench.api.errors import UserError, unknown_name
+from workbench.workflows.options import Options, as_list
+
+PROJECT = Path("pyproject.toml")
+COMMAND_OPTIONS = ("json", "repeats")  # flags that are no option of a search
+FLAG_NAMES = {"plugin": "plugins", "subset": "subsets"}
+
+
+def with_config(given: Mapping[str, Any], path: str | os.PathLike[str] | None) -> dict[str, Any]:
+    """The given options, over those in the file. Plugins add up, and so do settings for different learners."""
+    stored = _read(Path(path), is_asked=True) if path else _read(PROJECT, is_asked=False)
+    options = {name: value for name, value in stored.items() if name in given or name not in COMMAND_OPTIONS}
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for rivals in ({"folds", "holdout"}, {"time", "trials"}):
+        if rivals & chosen.keys():  # a new choice of splits or budget replaces the stored one
+            options = {name: value for name, value in options.items() if name not in rivals}
+    if "plugins" in chosen:
+        chosen["plugins"] = [*options.get("plugins", []), *as_list(chosen["plugins"])]
+    if all(isinstance(side.get("settings"), Mapping) for side in (options, chosen)):
+        chosen["settings"] = {**options["settings"], **chosen["settings"]}
+    return options | chosen
+
+
+def _read(path: Path, *, is_asked: bool) -> dict[str, Any]:
+    if not is_asked and not path.is_file():
+        return {}
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not TOML in UTF-8: {error}.") from None
+    if "tool" in table or path.name == PROJECT.name:
+        table = table.get("tool", {}).get("workbench", {})
+        if is_asked and not table:
+            raise UserError(f"{path} has no [tool.workbench] table.")
+    known = [*(option.name for option in fields(Options)), *COMMAND_OPTIONS]
+    options = {FLAG_NAMES.get(name, name): value for name, value in table.items()}
+    for name in options:
+        if name not in known:
+            raise unknown_name("option", name, known, str(path))
+    # Paths are relative to the file, so that it works from any folder.
+    options["plugins"] = [path.parent / str(plugin) for plugin in as_list(options.get("plugins", []))]
+    if isinstance(options.get("out"), str):
+        options["out"] = path.parent / options["out"]
+    return options

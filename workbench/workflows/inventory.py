@@ -1,0 +1,34 @@
+"""What is loaded, and what failed to load."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.api.records import KINDS
+from workbench.host.catalogue import suits
+from workbench.host.given import as_source
+from workbench.host.loading import RECORD_TYPES
+from workbench.workflows.discovery import Discovery
+from workbench.workflows.workers import start_workers
+
+
+def take_inventory(plugins: Sequence[Any]) -> dict[str, list[dict[str, Any]]]:
+    with start_workers(1) as executor:
+        catalogue = Discovery(executor, [as_source(plugin) for plugin in plugins]).catalogue()
+    entries = sorted(catalogue.entries.values(), key=lambda one: (list(RECORD_TYPES).index(one.kind), one.record.name))
+    return {
+        "plugins": [
+            {
+                "name": entry.record.name,
+                "kind": entry.kind,
+                "tasks": [task for task in KINDS if suits(entry.record, task)],
+                "late": getattr(entry.record, "late", False),
+                "origin": entry.source.origin,
+                "version": entry.source.version,
+            }
+            for entry in entries
+        ],
+        "failures": [
+            {"name": source.name, "origin": source.origin, "reason": reason}
+            for source, reason in catalogue.failures.items()
+        ],
+    }

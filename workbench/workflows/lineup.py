@@ -1,0 +1,121 @@
+"""From the user's options to the plugins that a search will use, each checked before any training."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.api.errors import UserError, describe, unknown_name
+from workbench.api.records import Combiner, Learner, Settings
+from workbench.data.problem import Problem
+from workbench.fitting.bench import Bench, Lineup, Pin
+from workbench.fitting.learner import Fitter, Recipe, choose_view
+from workbench.fitting.proposal import build_with, preset_for, propose
+from workbench.host.catalogue import Catalogue
+from workbench.host.sources import is_bundled
+from workbench.workers.executor import JobError
+from workbench.workflows.options import Options
+
+TRIAL_ROWS = 100
+TRIAL_SECONDS = 30.0
+
+
+def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> tuple[Lineup, dict[str, str]]:
+    """The lineup, and why any plugin that the user did not name is left out of it."""
+    kind, left_out = problem.task.kind, {}
+    views = {view.name: view for view in catalogue.choose("view", None, kind)}
+
+    def usable(role: str, names: Sequence[str]) -> list[Any]:
+        records = []
+        for record in catalogue.choose(role, names, kind):
+            wanted = record.views if role == "learner" else [record.view]
+            if missing := [view for view in wanted if view not in views]:
+                left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
+                if names:
+                    raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
+            else:
+                records.append(replace(record, late=False) if names else record)
+        return records
+
+    learners = sorted(usable("learner", options.learners), key=lambda learner: learner.cost)
+    if not learners:
+        raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
+    # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
+    rest = sorted(learners[1:], key=lambda learner: is_bundled(catalogue.source_of("learner", learner.name)))
+    combiners = usable("combiner", options.combiners)
+    if options.subsets:
+        combiners = [replace(one, late=False) if one.column_subsets else one for one in combiners]
+    pinned = []
+    for member in options.members:
+        if options.learners and member["learner"] not in options.learners:
+            raise UserError(f"A pinned member uses {member['learner']!r}, which --learners leaves out.")
+        (learner,) = usable("learner", [str(member["learner"])])
+        pinned.append(Pin(learner, _on_own_columns(learner, {k: v for k, v in member.items() if k != "learner"})))
+    subsets = _checked_subsets(options.subsets, problem, combiners)
+    return Lineup([learners[0], *rest], combiners, views, _fixed(catalogue, options), pinned, subsets), left_out
+
+
+def check_settings(bench: Bench) -> None:
+    """Try the user's fixed settings on a few rows, so that a mistake in them stops the search at once."""
+    lineup = bench.lineup
+    records: list[Learner | Combiner] = [*lineup.learners, *lineup.combiners]
+    cases = [(record, lineup.fixed[record.name]) for record in records if record.name in lineup.fixed]
+    cases += [(pin.learner, lineup.fixed_for(pin.learner.name, number)) for number, pin in enumerate(lineup.pinned)]
+    for record, fixed in cases:
+        try:
+            bench.executor.submit(_try, bench.shared_problem, lineup, record, fixed, timeout=TRIAL_SECONDS).result()
+        except JobError as error:
+            raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
+
+
+def _try(problem: Problem, lineup: Lineup, record: Learner | Combiner, fixed: Settings) -> None:
+    def suggest(trial: Any) -> None:
+        if isinstance(record, Learner):
+            choose_view(trial, record)
+        record.build(trial, problem.task)
+
+    settings = propose(suggest, [], preset_for(record.presets, problem.task, 0), 0, fixed).settings
+    build_with(record.build, settings, problem.task)
+    if isinstance(record, Learner):
+        if (view := settings.get("view", record.views[0])) not in record.views:
+            raise unknown_name("view", view, record.views)
+        rows = np.random.default_rng(0).permutation(len(problem.y))[:TRIAL_ROWS]
+        try:
+            Fitter(problem, record, lineup.views, Recipe(record.name, settings, view, 0)).fit(0, rows, deadline=0)
+        except Exception as error:
+            # Other faults may come only from having so few rows.
+            if isinstance(error, UserError) or "parameter" in describe(error).lower():
+                raise
+
+
+def _fixed(catalogue: Catalogue, options: Options) -> dict[str, Settings]:
+    known = catalogue.of_kind("combiner") | catalogue.of_kind("learner")
+    for name in options.settings:
+        if name not in known:
+            raise unknown_name("learner or combiner", name, known, "`settings`")
+    return {name: _on_own_columns(known[name], settings) for name, settings in options.settings.items()}
+
+
+def _on_own_columns(record: Learner | Combiner, settings: Settings) -> Settings:
+    """A table of values may go by column name, and columns that other views derive would escape it."""
+    tables = [name for name, value in settings.items() if isinstance(value, dict)]
+    if not tables or not isinstance(record, Learner):
+        return settings
+    if settings.get("view", record.views[0]) != record.views[0]:
+        raise UserError(f"With {tables[0]!r} set, {record.name!r} can use only the view {record.views[0]!r}.")
+    return {**settings, "view": record.views[0]}
+
+
+def _checked_subsets(
+    subsets: Sequence[Sequence[str]], problem: Problem, combiners: Sequence[Combiner]
+) -> list[list[str]]:
+    if subsets and not any(combiner.column_subsets for combiner in combiners):
+        raise UserError("--subset needs a combiner of members on column subsets, and none is in use for this task.")
+    for subset in subsets:
+        if not subset:
+            raise UserError("--subset takes the names of one or more columns.")
+        for column in subset:
+            if column not in problem.table:
+                raise unknown_name("feature", column, problem.table.columns)
+    return [list(dict.fromkeys(subset)) for subset in subsets]
