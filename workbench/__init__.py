@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from workbench.api.hooks import hookimpl
     from workbench.api.losses import row_losses, solve_weights
     from workbench.api.records import Combiner, Learner, Metric, Task, View
+    from workbench.workflows.check import check_combiner, check_learner, check_metric
     from workbench.workflows.run import Run, load
     from workbench.workflows.search import search
 
@@ -19,6 +20,7 @@ _HOMES = {
     "api.hooks": ["hookimpl"],
     "api.losses": ["row_losses", "solve_weights"],
     "api.records": ["Combiner", "Learner", "Metric", "Task", "View"],
+    "workflows.check": ["check_combiner", "check_learner", "check_metric"],
     "workflows.run": ["Run", "load"],
     "workflows.search": ["search"],
 }
@@ -32,6 +34,9 @@ __all__ = [
     "Task",
     "UserError",
     "View",
+    "check_combiner",
+    "check_learner",
+    "check_metric",
     "hookimpl",
     "load",
     "row_losses",

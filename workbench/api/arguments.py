@@ -6,8 +6,9 @@ from typing import Any
 
 
 def names(method: Callable[..., Any], argument: str) -> bool:
+    """The first argument does not count: by habit, a combiner's predictions may be called X."""
     try:
-        return argument in inspect.signature(method).parameters
+        return argument in list(inspect.signature(method).parameters)[1:]
     except ValueError:  # some built-in functions have no signature
         return False
 

@@ -11,13 +11,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.api.errors import SearchError, UserError
-from workbench.cli import evaluate, plugins, predict, search, ui
+from workbench.cli import compare, evaluate, plugins, predict, search, ui
 from workbench.cli.parser import Parser
 
 COMMANDS = {
     "search": search,
     "predict": predict,
     "evaluate": evaluate,
+    "compare": compare,
     "plugins": plugins,
     "ui": ui,
 }

@@ -12,7 +12,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from workbench.cli.terminal import console, printable
+from workbench.cli.terminal import console, say
 from workbench.report.wording import figure
 from workbench.store.events import Event, follow
 
@@ -61,13 +61,12 @@ class Display:
                 self._show_member(event)
             case "standing":
                 self._standing = event
-                self._log(event, self._scores())
 
     def status(self) -> RenderableType:
         if not self._start:
             return Text("Starting")
         elapsed = time.time() - self._start["time"] + self._start["seconds"]
-        budget, trials = self._start["budget"], self._start["options"]["trials"]
+        budget, trials = self._start.get("budget"), self._start["planned"]
         share = max(elapsed / budget if budget else 0, self._statuses.total() / trials if trials else 0)
         timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
         return Group(
@@ -80,7 +79,8 @@ class Display:
         self._statuses[event["status"]] += 1
         if event["status"] == "finished":
             score = f"{self._start['metric']} {figure(event['validation_score'])}"
-            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s")
+            so_far = f". {self._scores()}" if self._standing else ""
+            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s{so_far}")
         elif event["status"] in ("failed", "lost") and event["learner"] not in self._failed:
             self._failed.add(event["learner"])
             self._say(f"Warning: {event['name']} failed. {event['reason']}", "yellow")
@@ -96,7 +96,7 @@ class Display:
             self._say(f"{event['seconds']:6.1f} s  {line}")
 
     def _say(self, line: str, style: str | None = None) -> None:
-        self.console.print(printable(line), style=style, soft_wrap=True)
+        say(self.console, line, style)
 
 
 def _introduction(start: Event) -> list[str]:
@@ -107,8 +107,15 @@ def _introduction(start: Event) -> list[str]:
     lines += [f"{name.title():8} {start[name]}, {reasons[name]} (--{name})" for name in ("target", "task", "metric")]
     if start["task"] == "binary":
         lines.insert(3, f"Positive {classes[1]}, against {classes[0]} (--positive)")
-    limits = [f"{start['budget']:g} s"] if start["budget"] else []
-    limits += [f"{options['trials']} members"] if options["trials"] else []
-    limits += ["until the ensemble stops improving"] if start["stops_when_flat"] else []
     splits = f"{start['splits']} folds" if start["splits"] > 1 else f"a holdout of {options['holdout']:.0%}"
-    return [*lines, f"Budget   {' or '.join(limits)} (--time, --trials); {splits}, {start['jobs']} workers"]
+    return [*lines, f"Budget   {_budget(start)}; {splits}, {start['jobs']} workers"]
+
+
+def _budget(start: Event) -> str:
+    trials = start["options"]["trials"]
+    if start["command"] == "compare":
+        return f"{trials} trials each (--trials)"
+    limits = [f"{start['budget']:g} s"] if start["budget"] else []
+    limits += [f"{trials} members"] if trials else []
+    limits += ["until the ensemble stops improving"] if start["stops_when_flat"] else []
+    return f"{' or '.join(limits)} (--time, --trials)"

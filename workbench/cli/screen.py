@@ -1,11 +1,13 @@
-"""The last screen of a search."""
+"""The last screen of a search, and of a comparison."""
 
 import shlex
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from workbench.cli.terminal import console, printable, table
+from rich.console import Console
+
+from workbench.cli.terminal import console, say, table
 from workbench.report import wording
 from workbench.report.wording import figure
 from workbench.store.folder import MODEL, REPORT
@@ -17,15 +19,12 @@ MOST_ROWS = 6
 def show_run(folder: Path, summary: dict[str, Any]) -> None:
     screen = console()
 
-    def say(line: str = "", style: str | None = None) -> None:
-        screen.print(printable(line), style=style, soft_wrap=True)
-
-    say()
-    say(f"Expected {summary['metric']} on new rows: {wording.expectation(summary)}", "bold green")
-    say(f"{wording.gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
+    say(screen)
+    say(screen, f"Expected {summary['metric']} on new rows: {wording.expectation(summary)}", "bold green")
+    say(screen, f"{wording.gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
     counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
-    say(f"The model is {wording.model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
-    say()
+    say(screen, f"The model is {wording.model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
+    say(screen)
     members = [(one["name"], f"{one['weight']:.0%}", figure(one["validation_score"])) for one in summary["members"]]
     if len(members) > MOST_ROWS:
         rest = summary["members"][MOST_ROWS - 1 :]
@@ -35,13 +34,58 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         (*(member or ("",) * 3), "  ", *(feature or ("",) * 2)) for member, feature in zip_longest(members, features)
     ]
     screen.print(table(["Member", "Weight", summary["metric"], "", "Top feature", "Importance"], rows, right=[1, 2, 5]))
-    say()
+    say(screen)
+    say(screen, f"Trained  {', '.join(f'{learner} {count}' for learner, count in summary['trained'].items())}")
     for plugin, reason in summary["failures"].items():
-        say(f"Trouble  {plugin}: {reason}", "yellow")
+        say(screen, f"Trouble  {plugin}: {reason}", "yellow")
     folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    say(f"Model    {folder / MODEL}")
-    say(f"Report   {folder / REPORT}")
-    say(f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
-    say(f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
-    if url := summary["mlflow"]["url"]:
-        say(f"         {'' if is_server(summary['mlflow']['tracking_uri']) else 'workbench ui, then '}open {url}")
+    say(screen, f"Model    {folder / MODEL}")
+    say(screen, f"Report   {folder / REPORT}")
+    say(screen, f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
+    say(screen, f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
+    _show_address(screen, summary["mlflow"])
+
+
+def show_comparison(summary: dict[str, Any]) -> None:
+    def gain(row: dict[str, Any], rival: str) -> str:
+        value, margin = row[f"gain_on_{rival}"], row[f"margin_on_{rival}"]
+        return "" if value == margin == 0 else f"{'+' * (value > 0)}{figure(value, 2)} ± {figure(margin, 2)}"
+
+    rows = [
+        (
+            row["name"],
+            row["kind"],
+            figure(row["score"]),
+            gain(row, "constant"),
+            gain(row, "lightgbm"),
+            row["verdict"],
+            gain(row, "leader") if row["kind"] != "baseline" else "",
+            f"{row['fit_seconds']:.1f}",
+        )
+        for row in summary["contenders"]
+    ]
+    headings = [
+        "Name",
+        "Kind",
+        summary["metric"],
+        "Gain on constant",
+        "on LightGBM",
+        "",
+        "on best of kind",
+        "s a trial",
+    ]
+    screen = console()
+    say(screen)
+    screen.print(table(headings, rows, right=[2, 3, 4, 6, 7]))
+    say(screen)
+    say(screen, "A gain above zero is good, and ± gives its 95% interval. More --repeats narrow that.")
+    for plugin, reason in summary["failures"].items():
+        say(screen, f"Trouble  {plugin}: {reason}", "yellow")
+    say(screen, f"Saved    {summary['folder']}")
+    _show_address(screen, summary["mlflow"])
+
+
+def _show_address(screen: Console, address: dict[str, Any]) -> None:
+    if address["url"]:
+        start = "" if is_server(address["tracking_uri"]) else "workbench ui, then "
+        say(screen, f"MLflow   {start}open {address['url']}")

@@ -19,6 +19,10 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
 
 
+def say(screen: Console, line: str = "", style: str | None = None) -> None:
+    screen.print(printable(line), style=style, soft_wrap=True)
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:
     made = Table(box=None, header_style="bold", pad_edge=False)
     for place, heading in enumerate(headings):

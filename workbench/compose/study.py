@@ -15,7 +15,7 @@ from workbench.api.losses import solve_weights
 from workbench.api.records import Combiner
 from workbench.compose.composition import Composition, Request, fit_composition
 from workbench.data.problem import Problem
-from workbench.fitting.bench import Bench
+from workbench.fitting.bench import LATE_AFTER, Bench
 from workbench.fitting.member import Member
 from workbench.fitting.proposal import Proposal, derive_seed, propose
 from workbench.workers.executor import JobError, JobTimeout
@@ -87,7 +87,11 @@ class Composer:
             combiner.name: [member.name for member in (specialists if combiner.column_subsets else best + pinned)]
             for combiner in bench.lineup.combiners
         }
-        self._combiners = {one.name: one for one in bench.lineup.combiners if self._offered[one.name]}
+        self._combiners = {
+            one.name: one
+            for one in bench.lineup.combiners
+            if self._offered[one.name] and (len(members) >= LATE_AFTER or not one.late)
+        }
         self._study = Study(Objective(diversity_weight, best[0].loss))
         self._history: list[tuple[Proposal, float]] = []
         self._running: deque[tuple[Proposal, Future[Composition]]] = deque()

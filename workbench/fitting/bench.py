@@ -11,6 +11,8 @@ from workbench.api.records import Combiner, Learner, Settings, View
 from workbench.data.problem import Problem
 from workbench.workers.executor import Executor
 
+LATE_AFTER = 100  # members, before any late plugin gets a turn
+
 
 @dataclass(frozen=True)
 class Pin:

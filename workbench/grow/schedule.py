@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.api.records import Learner
+from workbench.fitting.bench import LATE_AFTER
 from workbench.grow.standing import Standing
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
@@ -36,7 +37,10 @@ def next_learner(
 
     affordable = [one for one in known if costs[one.name] < 1.2 * seconds_left]
     untried = [one for one in learners if not turns[one.name]]
-    if untried and (not known or _is_late_turn(learners, turns)):
+    if untried and (
+        all(standing.is_set_aside(one.name) for one in learners if turns[one.name])
+        or (turns.total() >= LATE_AFTER and turns.total() % 10 == 0)
+    ):
         return untried[0]
     return min(affordable, key=spent_for_its_share, default=None)
 
@@ -48,12 +52,6 @@ def is_flat(standings: Sequence[Standing]) -> bool:
     then, now = standings[-1 - PATIENCE], standings[-1]
     gains = then.row_losses(then.ensemble()) - now.row_losses(now.ensemble())
     return gains.mean() <= NOISE * gains.std() / math.sqrt(len(gains))
-
-
-def _is_late_turn(learners: Sequence[Learner], turns: Counter[str]) -> bool:
-    """Late learners get one turn in ten, once the others have had fifteen each."""
-    early = sum(not learner.late for learner in learners)
-    return turns.total() >= 15 * early and turns.total() % 10 == 0
 
 
 def _cost(learner: Learner, standing: Standing, is_timed: bool) -> float:

@@ -1,6 +1,6 @@
 """Everything that the plugins offer, and choosing from it by name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -50,7 +50,7 @@ class Catalogue:
         suitable = [name for name, record in records.items() if suits(record, task)]
         for name in names or ():
             if name not in records:
-                raise self._not_found(kind, name)
+                raise self.not_found(kind, name, records)
             if name not in suitable:
                 raise UserError(
                     f"The {kind} {name!r} does not suit a {task} task. Choose from {', '.join(suitable)}, "
@@ -58,12 +58,12 @@ class Catalogue:
                 )
         return [records[name] for name in dict.fromkeys(names or suitable)]
 
-    def _not_found(self, kind: str, name: str) -> UserError:
+    def not_found(self, kind: str, name: str, known: Iterable[str]) -> UserError:
         for source, reason in self.failures.items():
             if source.name == name:
                 return UserError(f"The plugin {name!r} from {source.origin} failed to load. {reason}")
         broken = "".join(f" (The plugin {plugin!r} is missing. {why})" for plugin, why in self.faults().items())
-        return UserError(f"{unknown_name(kind, name, self.of_kind(kind))}{broken}")
+        return UserError(f"{unknown_name(kind, name, known)}{broken}")
 
 
 def suits(record: Record, task: str) -> bool:

@@ -34,7 +34,13 @@ class Installed:
         return EntryPoint(self.name, self.reference, "workbench").module
 
     def load(self) -> Any:
-        return EntryPoint(self.name, self.reference, "workbench").load()
+        point = EntryPoint(self.name, self.reference, "workbench")
+        try:
+            return point.load()
+        except ModuleNotFoundError as error:
+            if self.is_optional:
+                error.msg += f". It is optional: install {self.origin} with the extra [{','.join(point.extras)}]"
+            raise
 
 
 @dataclass(frozen=True)

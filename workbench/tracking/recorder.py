@@ -47,7 +47,7 @@ class Recorder:
         with FileLock(f"{database}.lock") if database else nullcontext():
             self._client = mlflow.MlflowClient(self._uri)
             self._experiment = self._find_experiment(event["options"]["experiment"] or EXPERIMENT, database)
-        tags = {"workbench.kind": event.get("command", "search"), "workbench.folder": str(self._folder)}
+        tags = {"workbench.kind": event["command"], "workbench.folder": str(self._folder)}
         run = self._client.create_run(self._experiment, self._clock, tags, run_name=self._folder.name)
         self._parent = run.info.run_id
         url = run_url(self._uri, self._experiment, self._parent)
@@ -86,8 +86,9 @@ class Recorder:
         for row in event["rows"]:
             scores = {name: value for name, value in row.items() if name not in ("name", "kind", "verdict")}
             tags = {"workbench.verdict": row["verdict"]}
-            self._add_child("contender", {"name": row["name"]}, tags, {row["kind"]: row["name"]}, "FINISHED")
-            self._log(self._children[row["name"]], scores)
+            name = f"{row['name']} ({row['kind']})"
+            self._add_child("contender", {"name": name}, tags, {row["kind"]: row["name"]}, "FINISHED")
+            self._log(self._children[name], scores)
 
     def _on_finished(self, event: Event) -> None:
         summary = read_json(self._folder / SUMMARY)

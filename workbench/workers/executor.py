@@ -21,6 +21,7 @@ class JobTimeout(WorkerLost):
 
 class Executor(Protocol):
     slots: int
+    busy_seconds: float  # over all slots
 
     def share(self, value: Value) -> Value:
         """A stand-in to pass to `submit` in place of a large value, which then reaches each worker once."""

@@ -4,6 +4,7 @@ import pickle
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -82,6 +83,7 @@ class LocalExecutor:
     def __init__(self, slots: int, preload: Sequence[str] = ()) -> None:
         """`preload` are modules to import once for all workers. That starts at once."""
         self.slots = slots
+        self.busy_seconds = 0.0
         self._nursery = Nursery(preload)
         self._queue: SimpleQueue[Job | None] = SimpleQueue()
         self._shared: list[bytes] = []
@@ -126,6 +128,12 @@ class LocalExecutor:
                     if running is future:
                         worker.kill()
 
+    def renew(self) -> None:
+        """Replace every worker with one that has run nothing. No job may be running."""
+        with self._lock:
+            for worker in self._running:
+                worker.kill()
+
     def _tend(self) -> None:
         worker = None
         while job := self._queue.get():
@@ -140,11 +148,19 @@ class LocalExecutor:
                     if not job.future.set_running_or_notify_cancel():
                         continue
                     self._running[worker] = job.future
-                job.future.set_result(worker.run(job))
+                job.future.set_result(self._timed(worker, job))
             except Exception as error:
                 if not job.future.cancelled():
                     job.future.set_exception(error if isinstance(error, JobError) else JobError(describe(error)))
         self._retire(worker)
+
+    def _timed(self, worker: Worker, job: Job) -> Any:
+        began = time.monotonic()
+        try:
+            return worker.run(job)
+        finally:
+            with self._lock:
+                self.busy_seconds += time.monotonic() - began
 
     def _retire(self, worker: Worker | None) -> None:
         if worker:

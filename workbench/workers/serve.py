@@ -16,8 +16,9 @@ class Shared(int):
 def serve(line: socket.socket) -> None:
     shared: dict[int, Any] = {}
     with line.makefile("rwb") as stream:
-        while stream.peek(1):  # type: ignore[attr-defined]
-            pickle.dump(_run(*pickle.load(stream), shared), stream, pickle.HIGHEST_PROTOCOL)
+        while True:  # until the line ends
+            news, call = pickle.load(stream)
+            pickle.dump(_run(news, call, shared), stream, pickle.HIGHEST_PROTOCOL)
             stream.flush()
 
 

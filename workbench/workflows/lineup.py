@@ -34,18 +34,18 @@ def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> t
                 left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
-            else:
-                records.append(replace(record, late=False) if names else record)
+            elif names or (options.subsets and getattr(record, "column_subsets", False)):
+                records.append(replace(record, late=False))
+            elif not record.late or options.time or options.trials:
+                records.append(record)
         return records
 
-    learners = sorted(usable("learner", options.learners), key=lambda learner: learner.cost)
+    learners = sorted(usable("learner", options.learners), key=lambda learner: (learner.late, learner.cost))
     if not learners:
         raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
     # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
     rest = sorted(learners[1:], key=lambda learner: is_bundled(catalogue.source_of("learner", learner.name)))
     combiners = usable("combiner", options.combiners)
-    if options.subsets:
-        combiners = [replace(one, late=False) if one.column_subsets else one for one in combiners]
     pinned = []
     for member in options.members:
         if options.learners and member["learner"] not in options.learners:

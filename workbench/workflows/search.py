@@ -68,7 +68,13 @@ def run_search(
     with open_session(source, options, executor, started, watch) as session:
         setup, journal, folder = session.setup, session.journal, session.folder
         budget = Budget.plan(started, options.time, options.trials, setup.bench.problem)
-        journal.open(data=stem_of(source), budget=budget.seconds, stops_when_flat=budget.stops_when_flat)
+        journal.open(
+            command="search",
+            planned=options.trials,
+            data=stem_of(source),
+            budget=budget.seconds,
+            stops_when_flat=budget.stops_when_flat,
+        )
         load_in_background()
 
         journal.phase("growing")

@@ -123,10 +123,10 @@ def _pose(dataset: Dataset, metric: Metric, options: Options) -> Problem:
         metric=metric,
         seed=options.seed,
     )
-    return Problem(dataset.table, y, task, _splits(y, options))
+    return Problem(dataset.table, y, task, make_splits(y, options))
 
 
-def _splits(y: np.ndarray, options: Options) -> list[Split]:
+def make_splits(y: np.ndarray, options: Options) -> list[Split]:
     if options.holdout:
         split = make_holdout(y, options.holdout, options.seed)
         if min(map(len, split)) < FEWEST_ON_A_SIDE:

@@ -35,6 +35,7 @@ def summarise(
         "columns": task.n_columns,
         "splits": len(problem.splits),
         "seconds": finisher.budget.elapsed(),
+        "busy_seconds": setup.bench.executor.busy_seconds,
         "expected_score": expectation.score,
         "standard_error": expectation.standard_error,
         "validation_score": blend.score,

@@ -27,3 +27,13 @@ def cross_entropy(logits: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]
     loss = -np.log(np.maximum(slopes[truth], 1e-300)).mean()
     slopes[truth] -= 1
     return loss, slopes / len(y)
+
+
+def votes(predictions: np.ndarray) -> np.ndarray:
+    """True at each member's likeliest class, in the shape of the predictions."""
+    return predictions.argmax(axis=2)[..., None] == np.arange(predictions.shape[2])
+
+
+def with_ties_broken(tallies: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """Among classes with equal tallies, the one with the highest mean probability leads."""
+    return tallies + 1e-6 * predictions.mean(axis=0)

@@ -49,7 +49,9 @@ class TreeStack:
             "seed": self.seed,
         }
         labels = y if n_classes else (y - linear.centre_) / linear.unit_
-        data = lightgbm.Dataset(self._inputs(predictions, start, X), labels, init_score=start, params=parameters)
+        data = lightgbm.Dataset(
+            self._inputs(predictions, start, X), labels, init_score=start.squeeze(), params=parameters
+        )
         booster = lightgbm.Booster(parameters, data)
         for _ in range(min(self.rounds, MOST_TREES // start.shape[1] + 1)):
             if booster.update() or time.monotonic() > deadline:

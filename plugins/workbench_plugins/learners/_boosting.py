@@ -4,11 +4,13 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from workbench import UserError
 from workbench_plugins.learners._estimator import Estimator
 
 MOST_ROUNDS = 3000
@@ -27,10 +29,22 @@ class Session:
 
 
 class Booster(Estimator):
-    def __init__(self, loss: str, learning_rate: float, settings: dict[str, Any], random_state: int | None = None):
+    """Users may set `monotone`, from a column's name to 1 or -1, and `parameters`, which go to the library."""
+
+    def __init__(
+        self,
+        loss: str,
+        learning_rate: float,
+        settings: dict[str, Any],
+        monotone: dict[str, int] | None = None,
+        parameters: dict[str, Any] | None = None,
+        random_state: int | None = None,
+    ) -> None:
         self.loss = loss
         self.learning_rate = learning_rate
         self.settings = settings
+        self.monotone = monotone
+        self.parameters = parameters
         self.random_state = random_state
 
     def fit(
@@ -46,7 +60,9 @@ class Booster(Estimator):
         y = self._fit_target(y)
         validation = None if X_val is None or y_val is None else (as_matrix(X_val), self._target(y_val))
         is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
-        session = self._start(as_matrix(X), y, validation, is_category)
+        constraints = {"monotone_constraints": self._directions(X)} if self.monotone else {}
+        settings = self.settings | constraints | (self.parameters or {})
+        session = self._start(as_matrix(X), y, validation, is_category, settings)
         usual = rounds or USUAL_DISTANCE / self.learning_rate
         limit = MOST_ROUNDS if validation and not rounds else usual
         pace, steps, done, best = 1.0, 0, 0.0, (math.inf, 1, 1.0)
@@ -70,8 +86,26 @@ class Booster(Estimator):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_booster"}
 
+    def _directions(self, X: pd.DataFrame) -> tuple[int, ...]:
+        if self.n_classes_ > 2:
+            raise UserError("`monotone` needs two classes, or regression.")
+        if not isinstance(self.monotone, dict) or any(way not in (-1, 0, 1) for way in self.monotone.values()):
+            raise UserError("`monotone` takes a table from a column's name to 1 (rising) or -1 (falling).")
+        numbers = list(X.select_dtypes("number"))
+        for name in self.monotone:
+            if name not in numbers:
+                nearest = get_close_matches(name, numbers, n=1)
+                hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+                raise UserError(f"`monotone` names {name!r}, which is not a numeric feature.{hint}")
+        return tuple(int(self.monotone.get(name, 0)) for name in X)
+
     def _start(
-        self, X: np.ndarray, y: np.ndarray, validation: tuple[np.ndarray, np.ndarray] | None, is_category: list[bool]
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        validation: tuple[np.ndarray, np.ndarray] | None,
+        is_category: list[bool],
+        settings: dict[str, Any],
     ) -> Session:
         raise NotImplementedError
 

@@ -1,10 +1,11 @@
 """Gradient-boosted trees, grown leaf by leaf. Ke et al. 2017, "LightGBM"."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import lightgbm
 import numpy as np
+import pandas as pd
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
@@ -13,7 +14,12 @@ from workbench_plugins.learners._boosting import Booster, Session
 
 class LightGBM(Booster):
     def _start(
-        self, X: np.ndarray, y: np.ndarray, validation: tuple[np.ndarray, np.ndarray] | None, is_category: list[bool]
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        validation: tuple[np.ndarray, np.ndarray] | None,
+        is_category: list[bool],
+        settings: dict[str, Any],
     ) -> Session:
         parameters = {
             **objective(self.loss, self.n_classes_),
@@ -21,8 +27,10 @@ class LightGBM(Booster):
             "seed": self.random_state or 0,
             "bagging_freq": 1,
             **QUIET_AND_REPEATABLE,
-            **self.settings,
+            **settings,
         }
+        if parameters["objective"] == "l1" and self.monotone:  # LightGBM refuses the pair
+            parameters |= {"objective": "huber", "alpha": 0.1}
         data = lightgbm.Dataset(X, y, categorical_feature=np.flatnonzero(is_category).tolist(), params=parameters)
         booster = lightgbm.Booster(parameters, data)
         if validation:
@@ -41,6 +49,13 @@ class LightGBM(Booster):
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         return np.asarray(self._booster.predict(X, num_threads=1))
+
+
+class FixedRounds(LightGBM):
+    """It never stops early: `num_iterations` among its settings says how long to train."""
+
+    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:  # type: ignore[override]
+        return super().fit(X, y, rounds=self.settings["num_iterations"])
 
 
 QUIET_AND_REPEATABLE = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "feature_pre_filter": False}
@@ -89,6 +104,14 @@ def presets(task: Task) -> list[dict[str, Any]]:
     ]
 
 
+def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
+    """With the library's own defaults: the yardstick of `workbench compare`."""
+    return FixedRounds(task.loss, 0.1, {"num_iterations": 100, "max_delta_step": 0})
+
+
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("lightgbm", build, view=("native", "target_encoded"), presets=presets, cost=1)]
+    return [
+        Learner("lightgbm", build, view=("native", "target_encoded"), presets=presets, cost=1),
+        Learner("lightgbm_default", build_default, view="native", cost=0.5, late=True),
+    ]

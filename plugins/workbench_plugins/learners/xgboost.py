@@ -13,7 +13,12 @@ from workbench_plugins.learners._boosting import Booster, Session
 
 class XGBoost(Booster):
     def _start(
-        self, X: np.ndarray, y: np.ndarray, validation: tuple[np.ndarray, np.ndarray] | None, is_category: list[bool]
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        validation: tuple[np.ndarray, np.ndarray] | None,
+        is_category: list[bool],
+        settings: dict[str, Any],
     ) -> Session:
         types = ["c" if category else "q" for category in is_category]
         data, *checks = (
@@ -21,7 +26,7 @@ class XGBoost(Booster):
             for rows in ([(X, y), validation] if validation else [(X, y)])
         )
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
-        booster = xgboost.Booster(parameters | self.settings, [data, *checks])
+        booster = xgboost.Booster(parameters | settings, [data, *checks])
         rates: list[float] = []
 
         def step(rate: float) -> None:

@@ -32,6 +32,20 @@ def macro_f1(y: np.ndarray, labels: np.ndarray) -> float:
     return float(np.mean(2 * counts.diagonal()[totals > 0] / totals[totals > 0]))
 
 
+def matthews(y: np.ndarray, labels: np.ndarray) -> float:
+    """Matthews 1975, and Gorodkin 2004 for more classes."""
+    shares = confusion(y, labels) / len(y)
+    true, said = shares.sum(axis=1), shares.sum(axis=0)
+    spread = (1 - true @ true) * (1 - said @ said)
+    return float((shares.trace() - true @ said) / np.sqrt(spread)) if spread > 1e-15 else 0.0
+
+
+def quadratic_kappa(y: np.ndarray, labels: np.ndarray) -> float:
+    """Cohen 1968. A miss costs the square of its distance in rank."""
+    by_chance = y.var() + labels.var() + (y.mean() - labels.mean()) ** 2
+    return float(1 - np.mean((y - labels) ** 2) / by_chance) if by_chance else float("nan")
+
+
 @hookimpl
 def workbench_metrics() -> list[Metric]:
     return [
@@ -39,4 +53,6 @@ def workbench_metrics() -> list[Metric]:
         Metric("balanced_accuracy", balanced_accuracy),
         Metric("f1", f1, tasks={"binary"}),
         Metric("macro_f1", macro_f1),
+        Metric("matthews", matthews),
+        Metric("quadratic_kappa", quadratic_kappa, ordinal=True),
     ]

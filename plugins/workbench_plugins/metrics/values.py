@@ -1,8 +1,14 @@
 """Metrics for regression."""
 
+import numpy as np
 from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_error, root_mean_squared_log_error
 
 from workbench import Metric, hookimpl
+
+
+def wape(y: np.ndarray, values: np.ndarray) -> float:
+    """The absolute errors as a share of the absolute values. Kolassa and Schuetz 2007."""
+    return float(np.abs(y - values).sum() / np.abs(y).sum())
 
 
 @hookimpl
@@ -11,5 +17,6 @@ def workbench_metrics() -> list[Metric]:
         Metric("rmse", root_mean_squared_error, needs="values", greater_is_better=False),
         Metric("mae", mean_absolute_error, needs="values", greater_is_better=False, loss="absolute_error"),
         Metric("rmsle", root_mean_squared_log_error, needs="values", greater_is_better=False, log_target=True),
+        Metric("wape", wape, needs="values", greater_is_better=False, loss="absolute_error"),
         Metric("r2", r2_score, needs="values"),
     ]

@@ -1,0 +1,75 @@
+"""The tables of a benchmark: any folder of CSV files, each split 75/25."""
+
+import argparse
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
+from sklearn.model_selection import train_test_split
+
+METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+SMALLEST_CLASS = 10  # some peers drop smaller ones unasked
+MOST_CLASSES = 10  # of a numeric target
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    path: Path
+    target: str
+    task: str
+    suite: str = ""
+
+    def read(self) -> pd.DataFrame:
+        rows = pd.read_csv(self.path)
+        if self.task == "regression":
+            return rows
+        return rows[rows[self.target].map(rows[self.target].value_counts()) >= SMALLEST_CLASS]
+
+    def split(self, seed: int) -> list[pd.DataFrame]:
+        rows = self.read()
+        classes = None if self.task == "regression" else rows[self.target]
+        return train_test_split(rows, test_size=0.25, random_state=seed, stratify=classes)
+
+    def error(self, metric: str, truth: pd.Series, predictions: pd.DataFrame) -> float:
+        """Lower is better, and 0 is perfect. `predictions` has the columns that `workbench predict` writes."""
+        if metric == "rmse":
+            return root_mean_squared_error(truth, predictions[self.target])
+        if metric == "accuracy":
+            return float(np.mean(truth.to_numpy() != predictions[self.target].to_numpy()))
+        classes = sorted(truth.unique())
+        probabilities = predictions[[f"proba_{label}" for label in classes]].to_numpy()
+        if metric == "roc_auc":
+            return 1 - roc_auc_score(truth == classes[1], probabilities[:, 1])
+        return log_loss(truth, probabilities / probabilities.sum(axis=1, keepdims=True), labels=classes)
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, help="CSV files, and optionally a datasets.json that describes them")
+    parser.add_argument("--on", default="", help="names or suites, with commas; default: all")
+
+
+def find_tables(folder: Path, wanted: str) -> list[Table]:
+    """datasets.json may give each `name` a `target`, `task` and `suite`. Else the target is the last column."""
+    index = folder / "datasets.json"
+    described = {one["name"]: one for one in json.loads(index.read_text())} if index.exists() else {}
+    tables = []
+    for path in sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")]):
+        name = path.name.partition(".")[0]
+        about = described.get(name) or _guess(path)
+        table = Table(name, path, about["target"], about["task"], about.get("suite", ""))
+        if not wanted or {table.name, table.suite} & set(wanted.split(",")):
+            tables.append(table)
+    if not tables:
+        raise SystemExit(f"No table in {folder} matches {wanted!r}.")
+    return tables
+
+
+def _guess(path: Path) -> dict[str, str]:
+    target = pd.read_csv(path).iloc[:, -1]
+    is_quantity = pd.api.types.is_numeric_dtype(target) and target.nunique() > MOST_CLASSES
+    task = "regression" if is_quantity else "binary" if target.nunique() == 2 else "multiclass"
+    return {"target": str(target.name), "task": task}

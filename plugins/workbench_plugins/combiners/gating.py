@@ -1,0 +1,77 @@
+"""A small neural network reads a row's features, and weights the members for that row.
+
+Jacobs, Jordan, Nowlan and Hinton 1991, "Adaptive mixtures of local experts".
+"""
+
+import math
+import time
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from scipy.special import softmax
+
+from workbench import Combiner, Task, hookimpl, row_losses, solve_weights
+from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters
+
+STEPS = 400
+BATCH = 128
+CHECK_EVERY = 20
+CHECKED_SHARE = 0.2  # of the rows, which choose the step to stop at
+
+
+class Gating:
+    def __init__(self, loss: str, width: int, learning_rate: float, seed: int) -> None:
+        self.loss = loss
+        self.width = width
+        self.learning_rate = learning_rate
+        self.seed = seed
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray, X: np.ndarray, deadline: float = math.inf) -> Self:
+        """It starts at the best fixed weights, and stays there unless the features help."""
+        generator, X = np.random.default_rng(self.seed), X.astype(np.float32)
+        checked, rows = np.split(generator.permutation(len(y)), [math.ceil(CHECKED_SHARE * len(y))])
+        self.sizes_ = [X.shape[1], self.width, len(predictions)]
+        self.parameters_ = initial_parameters(self.sizes_, generator)
+        layers, optimiser = as_layers(self.parameters_, self.sizes_), Adam(self.parameters_, decay=0.1)
+        layers[-1][1][:] = np.log(solve_weights(self.loss, y, predictions) + 0.02)
+        unit = float(row_losses(self.loss, y, predictions).mean()) or 1.0
+        best = math.inf, self.parameters_
+        for step in range(STEPS + 1):
+            if step % CHECK_EVERY == 0:
+                loss = row_losses(self.loss, y[checked], self.predict(predictions[:, checked], X[checked])).mean()
+                best = min(best, (loss, self.parameters_.copy()), key=lambda state: state[0])
+                if time.monotonic() > deadline:
+                    break
+            batch = generator.choice(rows, BATCH)
+            outputs = forward(layers, X[batch])
+            slope = self._slope(softmax(outputs[-1], axis=1), predictions[:, batch], y[batch]) / unit
+            backward(layers, outputs, slope.astype(np.float32), as_layers(optimiser.gradient, self.sizes_))
+            optimiser.step(self.learning_rate)
+        self.parameters_ = best[1]
+        return self
+
+    def predict(self, predictions: np.ndarray, X: np.ndarray) -> np.ndarray:
+        logits = forward(as_layers(self.parameters_, self.sizes_), X)[-1].astype(float)
+        return np.einsum("rm,mro->ro", softmax(logits, axis=1), predictions)
+
+    def _slope(self, weights: np.ndarray, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Of each row's loss, at the gate's logits."""
+        is_log = self.loss == "log_loss"
+        values = predictions[:, np.arange(len(y)), y].T if is_log else predictions[..., 0].T - y[:, None]
+        mixed = (weights * values).sum(axis=1, keepdims=True)
+        outer = -1 / (mixed + 1e-6) if is_log else np.sign(mixed) if self.loss == "absolute_error" else 2 * mixed
+        return outer * weights * (values - mixed)
+
+
+def build(trial: BaseTrial, task: Task) -> Gating:
+    width, rate = (
+        trial.suggest_int("width", 8, 64, log=True),
+        trial.suggest_float("learning_rate", 3e-3, 3e-2, log=True),
+    )
+    return Gating(task.loss, width, rate, task.seed)
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("gating", build, view="robust", presets=[{"width": 24, "learning_rate": 0.015}], late=True)]

@@ -1,0 +1,37 @@
+"""The mean of the members' ranks, for AUC. Ho, Hull and Srihari 1994, "Decision combination" (the Borda count).
+
+A rank is a place among the member's training predictions, so no row's result depends on the other rows.
+"""
+
+from typing import Self
+
+import numpy as np
+from scipy.stats import rankdata
+
+from workbench import Combiner, hookimpl
+
+MOST_KNOTS = 2000
+
+
+class RankMean:
+    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+        self.weights_ = np.ones(len(predictions))
+        self.scales_ = [_scale(member[:, 1]) for member in predictions]
+        return self
+
+    def predict(self, predictions: np.ndarray) -> np.ndarray:
+        ranks = [np.interp(member[:, 1], *scale) for member, scale in zip(predictions, self.scales_, strict=True)]
+        mean = np.mean(ranks, axis=0)
+        return np.column_stack([1 - mean, mean])
+
+
+def _scale(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the distinct values, and the share of the rows below each."""
+    values, places = np.unique(probabilities, return_index=True)
+    knots = np.linspace(0, len(values) - 1, min(len(values), MOST_KNOTS)).round().astype(int)
+    return values[knots], (rankdata(probabilities)[places[knots]] - 0.5) / len(probabilities)
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    return [Combiner("rank_mean", lambda trial, task: RankMean(), tasks={"binary"}, returns_scores=True, late=True)]

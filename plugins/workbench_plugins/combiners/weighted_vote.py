@@ -1,0 +1,35 @@
+"""Votes that weigh by the log odds of each member's accuracy, which is best if their errors are independent.
+
+Shapley and Grofman 1984, "Optimizing group judgmental accuracy"; Kuncheva and Rodriguez 2014 for many classes.
+"""
+
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+
+from workbench import Combiner, Task, hookimpl
+from workbench_plugins.combiners.majority_vote import MajorityVote
+
+
+class WeightedVote(MajorityVote):
+    """Errors are rarely independent, and a `sharpness` above 1 then gives the best members more say."""
+
+    def __init__(self, sharpness: float) -> None:
+        self.sharpness = sharpness
+
+    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+        right = (predictions.argmax(axis=2) == y).sum(axis=1)
+        odds = (right + 1) / (len(y) - right + 1) * (predictions.shape[2] - 1)
+        self.weights_ = np.maximum(np.log(odds), 1e-3) ** self.sharpness
+        return self
+
+
+def build(trial: BaseTrial, task: Task) -> WeightedVote:
+    return WeightedVote(trial.suggest_float("sharpness", 0.5, 8, log=True))
+
+
+@hookimpl
+def workbench_combiners() -> list[Combiner]:
+    tasks, presets = {"binary", "multiclass"}, [{"sharpness": 1.0}]
+    return [Combiner("weighted_vote", build, tasks=tasks, presets=presets, returns_scores=True, late=True)]

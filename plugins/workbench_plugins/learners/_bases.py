@@ -1,0 +1,38 @@
+"""The base learners that the classic ensembles are built from."""
+
+from collections.abc import Sequence
+
+from optuna.trial import BaseTrial
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from workbench import Task
+
+FOR_TWO_CLASSES = ("linear", "svm", "tree")
+
+
+def base_learner(trial: BaseTrial, task: Task, choices: Sequence[str] = ("tree", "knn", "linear")) -> BaseEstimator:
+    match trial.suggest_categorical("base", choices):
+        case "tree":
+            return decision_tree(task, min_samples_leaf=trial.suggest_int("min_samples_leaf", 1, 30, log=True))
+        case "knn":
+            neighbours = KNeighborsClassifier if task.is_classification else KNeighborsRegressor
+            return neighbours(trial.suggest_int("neighbours", 1, int(min(max(task.n_rows / 20, 1), 15))))
+        case "svm":
+            return SVC(C=trial.suggest_float("C", 0.1, 100, log=True))
+    penalty = trial.suggest_float("penalty", 1e-2, 1e2, log=True)
+    return LogisticRegression(C=1 / penalty, max_iter=200) if task.is_classification else Ridge(penalty)
+
+
+def decision_tree(task: Task, **settings: object) -> BaseEstimator:
+    return (DecisionTreeClassifier if task.is_classification else DecisionTreeRegressor)(**settings)
+
+
+def committee(trial: BaseTrial, task: Task, **sampling: object) -> BaseEstimator:
+    """Copies of one base learner, each on its own sample, averaged."""
+    averaged = BaggingClassifier if task.is_classification else BaggingRegressor
+    return averaged(base_learner(trial, task), trial.suggest_int("copies", 10, 100, log=True), **sampling)

@@ -1,0 +1,132 @@
+"""A chain of boosted stages for rare positives. Each rejects most of what reaches it, and passes nearly all positives.
+
+Viola and Jones 2001, "Rapid object detection using a boosted cascade of simple features".
+"""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from scipy.special import expit
+from sklearn.base import BaseEstimator
+from sklearn.ensemble import AdaBoostClassifier
+from sklearn.utils.class_weight import compute_sample_weight
+
+from workbench import Learner, Task, hookimpl
+
+FIRST_SIZE = 2  # stumps
+LARGEST_SIZE = 256
+SETTING_SHARE = 0.3  # of the training rows, kept aside to set the thresholds
+FEWEST_NEGATIVES = 5
+
+
+@dataclass(frozen=True)
+class Stage:
+    booster: AdaBoostClassifier
+    threshold: float
+
+    def margins(self, X: np.ndarray) -> np.ndarray:
+        """A row passes if its margin is not negative."""
+        return self.booster.decision_function(X) - self.threshold if len(X) else np.zeros(0)
+
+
+class Cascade(BaseEstimator):
+    def __init__(self, hit_rate: float, false_alarm_rate: float, stages: int, random_state: int | None = None) -> None:
+        self.hit_rate = hit_rate
+        self.false_alarm_rate = false_alarm_rate
+        self.stages = stages
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
+        generator = np.random.default_rng(self.random_state)
+        positives, check_positives = _divided(generator.permutation(X[y == 1]))
+        negatives, check_negatives = _divided(generator.permutation(X[y == 0]))
+        self.stages_: list[Stage] = []
+        size = FIRST_SIZE
+        while len(self.stages_) < self.stages:
+            rows, labels = np.vstack([negatives, positives]), np.repeat([0, 1], [len(negatives), len(positives)])
+            while True:
+                stage = self._stage(size, rows, labels, check_positives)
+                is_enough = np.mean(stage.margins(check_negatives) >= 0) < self.false_alarm_rate
+                if is_enough or size >= LARGEST_SIZE or time.monotonic() > deadline:
+                    break
+                size = min(2 * size, LARGEST_SIZE)
+            if is_enough or not self.stages_:  # a stage that misses its rates ends the chain
+                self.stages_.append(stage)
+            negatives, check_negatives = (some[stage.margins(some) >= 0] for some in (negatives, check_negatives))
+            if not is_enough or min(len(negatives), len(check_negatives)) < FEWEST_NEGATIVES:
+                break
+            size += size // 2
+        return self
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        """Rows rank by how many stages they reach, and then by their margin in the last of those."""
+        scores, alive = np.zeros(len(X)), np.arange(len(X))
+        for depth, stage in enumerate(self.stages_):
+            margins = stage.margins(X[alive])
+            scores[alive] = depth + expit(4 * margins)
+            alive = alive[margins >= 0]
+        return scores - len(self.stages_) + 0.5
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return (self.decision_function(X) >= 0).astype(int)
+
+    def findings(self, X: np.ndarray, y: np.ndarray) -> list[dict[str, float]]:
+        """What each stage does to held-out rows, beside what it was set for."""
+        table, alive, skipping, not_skipping = [], np.ones(len(X), bool), 0.0, 0.0
+        for number, stage in enumerate(self.stages_, start=1):
+            began = time.perf_counter()
+            passes = stage.margins(X[alive]) >= 0
+            middle = time.perf_counter()
+            stage.margins(X)
+            skipping, not_skipping = skipping + middle - began, not_skipping + time.perf_counter() - middle
+            reached = y[alive]
+            alive[alive] = passes
+            table.append(
+                {
+                    "stage": number,
+                    "stumps": len(stage.booster.estimators_),
+                    "hit rate": _share(passes[reached == 1]),
+                    "false alarms": _share(passes[reached == 0]),
+                    "hit rate so far": _share(alive[y == 1]),
+                    "h^n": self.hit_rate**number,
+                    "false alarms so far": _share(alive[y == 0]),
+                    "f^n": self.false_alarm_rate**number,
+                    "time saved so far": 1 - skipping / not_skipping,
+                }
+            )
+        return table
+
+    def _stage(self, size: int, X: np.ndarray, y: np.ndarray, check_positives: np.ndarray) -> Stage:
+        booster = AdaBoostClassifier(n_estimators=size, random_state=self.random_state)
+        booster.fit(X, y, compute_sample_weight("balanced", y))
+        return Stage(
+            booster, np.quantile(booster.decision_function(check_positives), 1 - self.hit_rate, method="lower")
+        )
+
+
+def _divided(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rows to fit on, and rows to set thresholds on. Very few must serve as both."""
+    aside = int(SETTING_SHARE * len(rows))
+    return (rows[aside:], rows[:aside]) if aside else (rows, rows)
+
+
+def _share(flags: np.ndarray) -> float:
+    return float(flags.mean()) if len(flags) else math.nan
+
+
+def build(trial: BaseTrial, task: Task) -> Cascade:
+    return Cascade(
+        trial.suggest_float("hit_rate", 0.9, 0.999),
+        trial.suggest_float("false_alarm_rate", 0.2, 0.7),
+        trial.suggest_int("stages", 2, 10),
+    )
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    presets = [{"hit_rate": 0.99, "false_alarm_rate": 0.5, "stages": 10}]
+    return [Learner("cascade", build, tasks={"binary"}, presets=presets, cost=5, late=True)]

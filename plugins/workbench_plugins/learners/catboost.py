@@ -1,0 +1,89 @@
+"""Boosted symmetric trees, with ordered statistics for categories. Prokhorenkova et al. 2018, "CatBoost"."""
+
+import math
+import time
+from dataclasses import dataclass
+from typing import Any, Self
+
+import catboost
+import numpy as np
+import pandas as pd
+from optuna.trial import BaseTrial
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import Estimator
+
+MOST_ROUNDS = 2000
+PATIENCE = 60
+
+
+@dataclass
+class Until:
+    deadline: float
+
+    def after_iteration(self, info: Any) -> bool:
+        return time.monotonic() < self.deadline
+
+
+class CatBoost(Estimator):
+    def __init__(self, loss: str, settings: dict[str, Any], random_state: int | None = None) -> None:
+        self.loss = loss
+        self.settings = settings
+        self.random_state = random_state
+
+    def fit(
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        X_val: pd.DataFrame | None = None,
+        y_val: np.ndarray | None = None,
+        rounds: int | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        rows = _pool(X, self._fit_target(y))
+        validation = None if X_val is None or y_val is None else _pool(X_val, self._target(y_val))
+        parameters = {
+            "loss_function": self._objective(),
+            "iterations": rounds or (MOST_ROUNDS if validation else MOST_ROUNDS // 4),
+            "random_seed": self.random_state or 0,
+            "thread_count": 1,
+            "allow_writing_files": False,
+            "logging_level": "Silent",
+        }
+        self.model_ = catboost.CatBoost(parameters | self.settings)
+        self.model_.fit(rows, eval_set=validation, early_stopping_rounds=PATIENCE, callbacks=[Until(deadline)])
+        self.rounds_ = self.model_.tree_count_
+        return self
+
+    def _objective(self) -> str:
+        if self.n_classes_:
+            return "Logloss" if self.n_classes_ == 2 else "MultiClass"
+        return "MAE" if self.loss == "absolute_error" else "RMSE"
+
+    def _outputs(self, X: pd.DataFrame) -> np.ndarray:
+        return self.model_.predict(_pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)
+
+
+def _pool(table: pd.DataFrame, y: np.ndarray | None = None) -> catboost.Pool:
+    """Categories go as codes, since CatBoost refuses a missing one."""
+    columns = [column for _, column in table.items()]
+    categories = [place for place, column in enumerate(columns) if column.dtype == "category"]
+    coded = {place: column.cat.codes if place in categories else column for place, column in enumerate(columns)}
+    return catboost.Pool(pd.DataFrame(coded), y, cat_features=categories, thread_count=1)
+
+
+def build(trial: BaseTrial, task: Task) -> CatBoost:
+    settings = {
+        "depth": trial.suggest_int("depth", 4, 8),
+        "learning_rate": trial.suggest_float("learning_rate", 0.04, 0.2, log=True),
+        "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 1, 10, log=True),
+        "one_hot_max_size": trial.suggest_categorical("one_hot_max_size", [2, 16]),
+        "border_count": 128,
+    }
+    return CatBoost(task.loss, settings)
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    presets = [{"depth": 6, "learning_rate": 0.08, "l2_leaf_reg": 3.0, "one_hot_max_size": 16}]
+    return [Learner("catboost", build, view="native", presets=presets, cost=4)]

@@ -1,0 +1,34 @@
+"""Each class gets a random code word, and one two-class model predicts each bit. The nearest word wins.
+
+Dietterich and Bakiri 1995, "Solving multiclass learning problems via error-correcting output codes".
+"""
+
+import numpy as np
+from optuna.trial import BaseTrial
+from sklearn.metrics import euclidean_distances
+from sklearn.multiclass import OutputCodeClassifier
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._bases import FOR_TWO_CLASSES, base_learner
+
+
+class OutputCodes(OutputCodeClassifier):
+    """scikit-learn's gives only the nearest class. The distances say how sure that is."""
+
+    def decision_function(self, X: np.ndarray) -> np.ndarray:
+        if hasattr(self.estimator, "decision_function"):
+            bits = [np.tanh(one.decision_function(X)) for one in self.estimators_]
+        else:
+            bits = [one.predict_proba(X)[:, 1] for one in self.estimators_]
+        return -euclidean_distances(np.column_stack(bits), self.code_book_, squared=True)
+
+
+def build(trial: BaseTrial, task: Task) -> OutputCodes:
+    bits = trial.suggest_int("bits", 15, 60)
+    return OutputCodes(base_learner(trial, task, FOR_TWO_CLASSES), code_size=bits / task.n_classes)
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    presets = [{"base": "tree", "min_samples_leaf": 2, "bits": 30}]
+    return [Learner("ecoc", build, tasks={"multiclass"}, presets=presets, cost=4, late=True)]

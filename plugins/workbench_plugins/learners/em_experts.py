@@ -1,0 +1,79 @@
+"""Linear experts, and a linear gate that picks among them, trained together by expectation-maximisation.
+
+Jacobs et al. 1991, "Adaptive mixtures of local experts"; Jordan and Jacobs 1994 for the EM algorithm.
+"""
+
+import math
+import time
+from typing import Any, Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from scipy.stats import norm, rankdata
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import Estimator
+
+MOST_STARTS = 12
+MOST_ROUNDS = 25
+TOLERANCE = 1e-3  # of the mean log likelihood
+SMALLEST_SHARE = 1e-4  # so that every expert sees every class
+
+
+class Experts(Estimator):
+    def __init__(self, loss: str, count: int, penalty: float, random_state: int | None = None) -> None:
+        self.loss = loss
+        self.count = count
+        self.penalty = penalty
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
+        y = self._fit_target(y)
+        shares, best = self._first_shares(X, y), -math.inf
+        self.gate_ = LogisticRegression(C=10 / self.penalty, warm_start=True)
+        for _ in range(MOST_ROUNDS):
+            likelihoods = self._fit_experts(X, y, shares)
+            # Soft targets: each row stands once for each expert, weighted by that expert's share of it.
+            self.gate_.fit(np.repeat(X, self.count, axis=0), np.tile(np.arange(self.count), len(X)), shares.ravel())
+            joint = self.gate_.predict_proba(X) * likelihoods + 1e-300
+            shares = np.maximum(joint / joint.sum(axis=1, keepdims=True), SMALLEST_SHARE)
+            previous, best = best, np.log(joint.sum(axis=1)).mean()
+            if best < previous + TOLERANCE or time.monotonic() > deadline:
+                break
+        return self
+
+    def _first_shares(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """EM finds only a nearby optimum, so it starts from the best of several cuts along one column."""
+        columns = np.random.default_rng(self.random_state).permutation(X.shape[1])[:MOST_STARTS]
+        regions = (rankdata(X[:, columns], axis=0) * self.count / (len(X) + 1)).astype(int).T
+        starts = np.maximum(np.eye(self.count)[regions], SMALLEST_SHARE)
+        return max(starts, key=lambda shares: np.sum(shares * np.log(self._fit_experts(X, y, shares) + 1e-300)))
+
+    def _fit_experts(self, X: np.ndarray, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Each row's likelihood under each expert."""
+        self.experts_: list[Any] = []
+        likelihoods = []
+        for weights in shares.T:
+            if self.n_classes_:
+                expert = LogisticRegression(C=1 / self.penalty).fit(X, y, weights)
+                likelihoods.append(expert.predict_proba(X)[np.arange(len(y)), y])
+            else:
+                expert = Ridge(self.penalty).fit(X, y, weights)
+                errors = y - expert.predict(X)
+                likelihoods.append(norm.pdf(errors, scale=np.sqrt(np.average(errors**2, weights=weights) + 1e-4)))
+            self.experts_.append(expert)
+        return np.column_stack(likelihoods)
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        outputs = [one.predict_proba(X) if self.n_classes_ else one.predict(X)[:, None] for one in self.experts_]
+        return np.einsum("re,ero->ro", self.gate_.predict_proba(X), np.array(outputs))
+
+
+def build(trial: BaseTrial, task: Task) -> Experts:
+    return Experts(task.loss, trial.suggest_int("experts", 2, 6), trial.suggest_float("penalty", 0.03, 30, log=True))
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    return [Learner("em_experts", build, view="robust", presets=[{"experts": 2, "penalty": 1.0}], cost=4, late=True)]

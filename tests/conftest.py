@@ -1,0 +1,91 @@
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from types import SimpleNamespace
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+from workbench.cli import main
+from workbench.workflows.discovery import Discovery
+from workbench.workflows.options import Options
+from workbench.workflows.search import run_search
+from workbench.workflows.workers import start_workers
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def executor():
+    """Real workers, started once: importing the libraries takes longer than most searches here."""
+    with start_workers(2) as workers:
+        yield workers
+
+
+@pytest.fixture(scope="session")
+def catalogue(executor):
+    return Discovery(executor, []).catalogue()
+
+
+@pytest.fixture(scope="session")
+def search(executor):
+    """`workbench.search` on the shared workers. Unless told otherwise, it is short and logs nothing."""
+
+    def run(data, **options):
+        usual = {"tracking": False, "learners": "linear,lightgbm", "combiners": "weights", "folds": 3}
+        usual |= {"trials": None if "time" in options else 2}
+        usual |= {"folds": None} if "holdout" in options else {}
+        return run_search(data, Options.of(usual | options), executor, time.monotonic())
+
+    return run
+
+
+@pytest.fixture
+def cli(capfd):
+    """The command, in this process."""
+
+    def run(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capfd.readouterr()
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def command():
+    """The command, in a process of its own."""
+
+    def run(*arguments, **options):
+        whole = [sys.executable, "-m", "workbench", *map(str, arguments)]
+        return subprocess.run(whole, capture_output=True, text=True, timeout=240, **options)
+
+    return run
+
+
+@pytest.fixture
+def plugin(tmp_path):
+    """Write a one-file plugin, with the usual imports above it."""
+
+    def write(text, name="mine.py"):
+        imports = "import numpy as np\nfrom workbench import Combiner, Learner, Metric, View, hookimpl\n"
+        (tmp_path / name).write_text(imports + textwrap.dedent(text))
+        return tmp_path / name
+
+    return write

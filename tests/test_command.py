@@ -1,0 +1,216 @@
+"""One real search from the command line, and all that a user does with it afterwards."""
+
+import io
+import json
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from collections import Counter
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pandas as pd
+import psutil
+import pytest
+
+import workbench
+from samples import table
+from workbench.tracking.environment import DEFAULTS, mlflow_environment
+
+pytestmark = pytest.mark.xdist_group("command")
+
+PLUGIN = """
+from workbench import Learner, hookimpl
+
+def build(trial, task):
+    print("a plugin's chatter")
+    raise RuntimeError("out of order")
+
+@hookimpl
+def workbench_learners():
+    return [Learner("faulty", build)]
+"""
+ODD_NAME = "<b>size</b> [$]"
+
+
+@pytest.fixture(scope="module")
+def done(tmp_path_factory, command):
+    home = tmp_path_factory.mktemp("home")
+    for name, seed in (("data.csv", 0), ("new.csv", 1)):
+        table(seed=seed).rename(columns={"size": ODD_NAME}).to_csv(home / name, index=False)
+    (home / "faulty.py").write_text(PLUGIN)
+    result = command("search", "data.csv", "--trials", 10, "--plugin", "faulty.py", cwd=home)
+    assert result.returncode == 0, result.stderr
+    folder = home / "runs" / "data-1"
+    summary = json.loads((folder / "summary.json").read_text())
+    return SimpleNamespace(home=home, folder=folder, summary=summary, out=result.stdout, err=result.stderr)
+
+
+@pytest.fixture
+def mlflow(done, monkeypatch):
+    for name, value in DEFAULTS.items():
+        monkeypatch.setenv(name, value)
+    import mlflow
+
+    mlflow.set_tracking_uri(done.summary["mlflow"]["tracking_uri"])
+    return mlflow
+
+
+def test_it_says_what_it_chose_and_which_flag_changes_it(done):
+    assert "outcome, because it is the last column (--target)" in done.err
+    assert "binary, because the target has two values (--task)" in done.err
+    assert "accuracy, the default for classes (--metric)" in done.err
+    assert "Positive yes" in done.err
+
+
+def test_results_go_to_standard_output_and_the_rest_to_standard_error(done):
+    for expected in ("Expected accuracy on new rows", "best single member", "runs/data-1/report.html", ODD_NAME):
+        assert expected in done.out
+    assert "workbench predict runs/data-1" in done.out
+    assert "chatter" in done.err
+    assert "chatter" not in done.out
+
+
+def test_every_default_learner_and_combiner_gets_a_turn(done):
+    assert done.summary["trained"].keys() >= {
+        *("lightgbm", "xgboost", "random_forest", "extra_trees", "linear", "mlp", "knn")
+    }
+    tried = {one["combiner"] for one in done.summary["compositions"]}
+    assert tried == {"mean", "weights", "product", "greedy", "linear_stack", "tree_stack"}
+    assert done.summary["failures"] == {"faulty": "RuntimeError: out of order"}
+
+
+def test_the_summary_has_the_contracts_keys(done):
+    summary = done.summary
+    assert (summary["target"], summary["task"], summary["metric"]) == ("outcome", "binary", "accuracy")
+    assert 0.85 < summary["expected_score"] <= summary["validation_score"]
+    assert summary["best_member"].keys() == {"name", "learner", "validation_score"}
+    assert sum(member["weight"] for member in summary["members"]) == pytest.approx(1)
+    assert list(summary["importances"]) == [ODD_NAME, "colour", "noise"]
+    assert summary["seconds"] > 0
+    assert summary["diversity"] >= 0
+
+
+def test_the_report_is_one_file_that_keeps_text_as_text(done):
+    page = (done.folder / "report.html").read_text()
+    assert all(heading in page for heading in ("Leaderboard", "The blend", "Diversity", "Feature importance"))
+    assert page.count("<svg") == 2
+    assert "&lt;b&gt;size" in page
+    assert "<b>size" not in page
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+
+
+def test_predict_writes_a_row_for_each_row(done, cli):
+    result = cli("predict", done.folder, done.home / "new.csv", "--proba", "--id", "colour")
+    predictions, truth = pd.read_csv(io.StringIO(result.out)), table(seed=1)
+    assert list(predictions) == ["colour", "outcome", "proba_no", "proba_yes"]
+    assert predictions["colour"].equals(truth["colour"])
+    assert (predictions["outcome"] == truth["outcome"]).mean() > 0.85
+    assert (predictions["proba_no"] + predictions["proba_yes"]).to_numpy() == pytest.approx(1)
+
+
+def test_a_threshold_moves_the_labels(done, cli):
+    result = cli("predict", done.folder, done.home / "new.csv", "--proba", "--threshold", 0.9)
+    predictions = pd.read_csv(io.StringIO(result.out))
+    assert (predictions["outcome"] == "yes").equals(predictions["proba_yes"] >= 0.9)
+
+
+def test_a_moved_model_predicts_the_same(done, cli, tmp_path):
+    shutil.copytree(done.folder / "model", tmp_path / "elsewhere")
+    here, there = (cli("predict", one, done.home / "new.csv", "--proba") for one in (done.folder, "elsewhere"))
+    assert there.code == 0
+    assert here.out == there.out
+
+
+def test_evaluate_agrees_with_the_predictions(done, cli):
+    right = workbench.load(done.folder).predict(done.home / "new.csv") == table(seed=1)["outcome"]
+    result = json.loads(cli("evaluate", done.folder, done.home / "new.csv", "--json").out)
+    assert result["score"] == pytest.approx(right.mean())
+
+
+def test_predict_names_every_missing_column(done, cli):
+    table()[["noise"]].assign(other=1).to_csv("few.csv", index=False)
+    result = cli("predict", done.folder, "few.csv")
+    assert result.code == 2
+    assert ODD_NAME in result.err
+    assert "'colour'" in result.err
+
+
+def test_mlflow_has_a_child_for_every_member(done, mlflow):
+    runs = mlflow.search_runs(experiment_names=["workbench"]).set_index("run_id")
+    parent = runs.loc[done.summary["mlflow"]["run_id"]]
+    assert parent["status"] == "FINISHED"
+    assert parent["metrics.expected_score"] == pytest.approx(done.summary["expected_score"])
+    children = runs[runs["tags.mlflow.parentRunId"] == parent.name].set_index("tags.mlflow.runName")
+    assert children.index.is_unique
+    members = children[children["tags.workbench.kind"] == "member"]
+    finished = members[members["status"] == "FINISHED"]
+    assert Counter(finished["params.learner"]) == done.summary["trained"]
+    assert set(members.loc[members["status"] == "FAILED", "params.learner"]) == {"faulty"}
+    assert finished[["metrics.validation_score", "metrics.fit_seconds"]].notna().all(axis=None)
+    weights = finished["metrics.weight"]
+    assert weights[weights > 0].to_dict() == pytest.approx({m["name"]: m["weight"] for m in done.summary["members"]})
+    assert (children["tags.workbench.kind"] == "composition").sum() == 6
+    artifacts = {one.path for one in mlflow.MlflowClient().list_artifacts(parent.name)}
+    assert artifacts >= {"summary.json", "report.html", "compositions.json"}
+
+
+def test_the_pyfunc_predicts_as_the_command_does(done, mlflow, cli):
+    model = mlflow.pyfunc.load_model(f"runs:/{done.summary['mlflow']['run_id']}/model")
+    written = pd.read_csv(io.StringIO(cli("predict", done.folder, done.home / "new.csv").out))
+    assert model.predict(pd.read_csv(done.home / "new.csv")).to_dict("list") == written.to_dict("list")
+
+
+def test_the_ui_serves_the_run(done):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={done.summary['mlflow']['run_id']}"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with psutil.Popen([sys.executable, "-m", "workbench", "ui", "--port", str(port)], cwd=done.home) as server:
+        try:
+            answer, end = None, time.monotonic() + 180
+            while answer is None and server.poll() is None and time.monotonic() < end:
+                time.sleep(0.3)
+                with suppress(OSError):
+                    answer = json.load(direct.open(url))
+        finally:
+            for process in [*server.children(recursive=True), server]:
+                process.kill()
+    assert answer["run"]["info"]["run_name"] == "data-1"
+
+
+def test_telemetry_is_off_unless_the_user_turned_it_on(monkeypatch):
+    assert mlflow_environment()["MLFLOW_DISABLE_TELEMETRY"] == "true"
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "false")
+    assert mlflow_environment()["MLFLOW_DISABLE_TELEMETRY"] == "false"
+
+
+def test_a_broken_tracking_store_costs_only_a_warning(search, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "nonsense://user:secret@store")
+    summary = search(table(), tracking=True).summary
+    assert summary["mlflow"]["run_id"] is None
+    assert "MLflow" in summary["warnings"][0]
+    assert "secret" not in json.dumps(summary)
+
+
+def test_help_imports_no_heavy_library():
+    script = "import sys, workbench.cli; workbench.cli.main([]); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+    assert "workbench.cli.search" in loaded
+    assert not loaded & {"numpy", "pandas", "rich", "mlflow", "optuna"}
+
+
+def test_the_python_api_works_in_a_script_with_no_main_guard():
+    table("regression").to_csv("data.csv", index=False)
+    script = (
+        "import workbench\nprint('once')\n"
+        "run = workbench.search('data.csv', trials=1, learners=['linear'], combiners=['mean'], tracking=False)\n"
+        "print(len(run.predict('data.csv')), len(run.leaderboard))"
+    )
+    with open("script.py", "w") as file:
+        file.write(script)
+    assert subprocess.check_output([sys.executable, "script.py"], text=True).split() == ["once", "240", "1"]

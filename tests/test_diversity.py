@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from workbench import Learner, Metric, row_losses, solve_weights
+from workbench.checks.samples import sample_problem
+from workbench.compose.diversity import diversity
+from workbench.fitting.learner import Recipe
+from workbench.fitting.member import Member, Outcome
+from workbench.fitting.proposal import Proposal
+from workbench.grow.standing import Standing
+from workbench.model.calibration import Calibration
+
+
+def test_diversity_is_the_spread_around_the_mean_for_squared_error():
+    members = np.array([[[1.0]], [[5.0]]])
+    # The pooled value is 2, so the spread is 0.75 * 1 + 0.25 * 9, whatever the truth is.
+    assert diversity("squared_error", np.array([7.0]), members, np.array([0.75, 0.25])) == pytest.approx(3)
+
+
+def test_diversity_is_the_divergence_from_the_geometric_mean_for_log_loss():
+    members = np.array([[[0.8, 0.2]], [[0.2, 0.8]]])
+    expected = 0.5 * np.log(0.5 / 0.8) + 0.5 * np.log(0.5 / 0.2)
+    assert diversity("log_loss", np.array([0]), members, np.array([0.5, 0.5])) == pytest.approx(expected)
+
+
+def test_solved_weights_cancel_opposite_errors():
+    y = np.arange(10.0)
+    members = np.stack([y + 1, y - 3, y + 50 * np.cos(y)])[..., None]
+    weights = solve_weights("squared_error", y, members)
+    assert weights == pytest.approx([0.75, 0.25, 0], abs=1e-2)
+    assert row_losses("squared_error", y, np.tensordot(weights, members, axes=1)).max() < 1e-2
+
+
+class Echo:
+    """It predicts one column of the table."""
+
+    def __init__(self, column):
+        self.column = column
+
+    def fit(self, table, y):
+        return self
+
+    def predict(self, table):
+        return table[self.column].to_numpy()
+
+
+def guesses(**errors):
+    y = np.random.default_rng(0).normal(0, 5, 600)
+    return pd.DataFrame({name: y + error for name, error in errors.items()} | {"y": y})
+
+
+def test_the_reward_changes_what_is_chosen(search):
+    """The twins' mean is the more accurate, and the wild pair's members differ far more."""
+    shared, apart, wild = np.random.default_rng(1).normal(size=(3, 600))
+    data = guesses(
+        twin_a=shared + apart / 10, twin_b=shared - apart / 10, up=1.2 * shared + 3 * wild, down=1.2 * shared - 3 * wild
+    )
+    learners = [Learner(name, lambda trial, task, name=name: Echo(name), view="table") for name in data.columns[:-1]]
+    plain, rewarded = (
+        search(data, learners=learners, trials=4, combiners="mean", diversity=weight).summary for weight in (0, 1)
+    )
+    assert {member["learner"] for member in plain["members"]} == {"twin_a", "twin_b"}
+    assert {member["learner"] for member in rewarded["members"]} >= {"up", "down"}
+    assert rewarded["diversity"] > 100 * plain["diversity"]
+
+
+def test_a_trial_is_valued_by_what_it_adds():
+    problem = sample_problem("regression", Metric("any", np.mean, needs="values"))
+    first, other = np.random.default_rng(0).normal(size=(2, len(problem.y)))
+    standing = Standing(problem)
+    for name, error in {"best": first, "copy": 1.02 * first, "different": 1.5 * other}.items():
+        predictions, loss = (problem.y + error)[:, None], np.mean(error**2)
+        member = Member(name, Recipe("one", {}, "dense", 0), predictions, Calibration(), loss, loss, 1.0, 1, None, [])
+        standing = standing.after(Outcome(name, "one", "finished", 1.0, Proposal({"name": name}), member))
+    values = {proposal.settings["name"]: value for proposal, value in standing.history("one")}
+    assert standing.members["different"].loss > standing.members["copy"].loss
+    assert values["different"] > values["copy"]

@@ -1,0 +1,177 @@
+"""Each method, on a problem that is built for it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+from samples import fitted
+from workbench_plugins.learners._forest import _flatten, _mean_leaf
+from workbench_plugins.learners.cascade import Stage
+
+
+def normal(rows, columns, seed=0):
+    return np.random.default_rng(seed).normal(size=(rows, columns))
+
+
+def friedman(seed):
+    X, y = make_friedman1(500, 6, noise=1, random_state=seed)
+    return (X - 0.5) * 12**0.5, y
+
+
+def blobs(seed, classes=8):
+    y = np.arange(50 * classes) % classes
+    return 1.5 * normal(classes, 6, seed=99)[y] + normal(len(y), 6, seed), y
+
+
+def two_regimes(seed):
+    X = normal(500, 3, seed)
+    return X, np.where(X[:, 0] > 0.4, 3 * X[:, 1], -3 * X[:, 1] + X[:, 2]) + 0.1 * normal(500, 1, seed + 9)[:, 0]
+
+
+def squared_error(model, X, y):
+    return np.mean((model.predict(X) - y) ** 2)
+
+
+def test_a_stump_makes_the_one_best_cut():
+    stump = fitted("stump", np.arange(6.0)[:, None], np.array([1.0, 2, 3, 11, 12, 13]))
+    assert stump.predict([[2.4], [2.6]]).tolist() == [2, 12]
+
+
+def test_a_tree_learns_what_a_stump_cannot():
+    X = normal(400, 2)
+    y = ((X[:, 0] > 0) & (X[:, 1] > 0)).astype(int)
+    assert fitted("stump", X, y).score(X, y) < 0.8 < 0.99 < fitted("tree", X, y).score(X, y)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bagging",
+        "pasting",
+        "adaboost",
+        "gradient_boosting",
+        "random_forest",
+        "extra_trees",
+        "knn",
+        "mlp",
+    ],
+)
+def test_it_beats_a_single_tree(name):
+    tree = DecisionTreeRegressor(random_state=0).fit(*friedman(0))
+    assert squared_error(fitted(name, *friedman(0)), *friedman(1)) < 0.8 * squared_error(tree, *friedman(1))
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "dart"])
+def test_a_booster_beats_a_single_tree(name):
+    (X, y), (new, truth) = friedman(0), friedman(1)
+    error = squared_error(fitted(name, pd.DataFrame(X), y), pd.DataFrame(new), truth)
+    assert error < 0.5 * squared_error(DecisionTreeRegressor(random_state=0).fit(X, y), new, truth)
+
+
+def test_random_subspaces_beat_their_tree_when_many_columns_carry_the_signal():
+    wide, new = ((normal(300, 12, seed) + np.arange(300)[:, None] / 100, np.arange(300) / 100) for seed in (0, 1))
+    tree = DecisionTreeRegressor(random_state=0).fit(*wide)
+    assert squared_error(fitted("random_subspace", *wide), *new) < 0.6 * squared_error(tree, *new)
+
+
+def test_bagging_repeats_rows_and_pasting_does_not():
+    bagged, pasted = (fitted(name, *friedman(0), rows=0.5).estimators_samples_[0] for name in ("bagging", "pasting"))
+    assert len(set(bagged)) < len(bagged) == 250 == len(set(pasted))
+
+
+def test_boosted_stumps_learn_a_slanted_boundary():
+    X, new = normal(500, 3), normal(500, 3, seed=1)
+    y, truth = ((rows.sum(axis=1) > 0).astype(int) for rows in (X, new))
+    assert fitted("stump", X, y).score(new, truth) < 0.75 < 0.88 < fitted("adaboost", X, y).score(new, truth)
+
+
+def test_gradient_boosting_stops_early_on_noise():
+    assert fitted("gradient_boosting", normal(300, 3), normal(300, 1, seed=1)[:, 0]).n_estimators_ < 50
+
+
+def test_an_svm_separates_a_ring():
+    X, new = normal(400, 2), normal(400, 2, seed=1)
+    y, truth = (((rows**2).sum(axis=1) > 1.4).astype(int) for rows in (X, new))
+    assert LogisticRegression().fit(X, y).score(new, truth) < 0.7 < 0.95 < fitted("svm", X, y).score(new, truth)
+
+
+def test_naive_bayes_gives_the_posterior():
+    # Means of 0 and 2, and variances of 1: at 0, the log odds are -2.
+    model = fitted("naive_bayes", np.array([[-1.0], [1], [1], [3]]), np.array([0, 0, 1, 1]), smoothing=1e-6)
+    assert model.predict_proba([[0.0]])[0, 1] == pytest.approx(1 / (1 + np.e**2), rel=1e-4)
+
+
+def test_one_vs_rest_normalises_a_model_for_each_class():
+    X, y = blobs(0, classes=3)
+    alone = np.column_stack([LogisticRegression().fit(X, y == label).predict_proba(X)[:, 1] for label in range(3)])
+    assert fitted("one_vs_rest", X, y).predict_proba(X) == pytest.approx(alone / alone.sum(axis=1, keepdims=True))
+
+
+def test_one_vs_one_finds_the_middle_classes_that_one_vs_rest_masks():
+    y = np.repeat(np.arange(5), [50, 50, 300, 50, 50])
+    X = y[:, None] + 0.1 * normal(500, 1)
+    assert fitted("one_vs_rest", X, y).score(X, y) < 0.95 < 0.99 < fitted("one_vs_one", X, y).score(X, y)
+
+
+def test_output_codes_correct_their_trees_errors():
+    new, truth = blobs(1)
+    coded = np.mean(fitted("ecoc", *blobs(0)).decision_function(new).argmax(axis=1) != truth)
+    assert coded < 0.8 * (1 - DecisionTreeClassifier(random_state=0).fit(*blobs(0)).score(new, truth))
+
+
+def test_experts_find_two_regimes():
+    experts, line = fitted("em_experts", *two_regimes(0)), Ridge().fit(*two_regimes(0))
+    assert squared_error(experts, *two_regimes(1)) < 0.1 * squared_error(line, *two_regimes(1))
+
+
+def test_experts_find_two_regimes_of_classes():
+    (X, y), (new, truth) = ((X, (y > 0).astype(int)) for X, y in map(two_regimes, (0, 1)))
+    assert (
+        np.mean(fitted("em_experts", X, y).predict(new) == truth)
+        > 0.9
+        > LogisticRegression().fit(X, y).score(new, truth)
+    )
+
+
+@pytest.fixture(scope="module")
+def cascade():
+    def rare(seed):
+        X, y = normal(6000, 6, seed), (np.arange(6000) % 12 == 0).astype(int)
+        return X + 1.6 * y[:, None], y
+
+    return fitted("cascade", *rare(0), hit_rate=0.98, stages=3), *rare(1)
+
+
+def test_a_cascade_keeps_its_rates_on_new_rows(cascade):
+    model, X, y = cascade
+    stages = pd.DataFrame(model.findings(X, y))
+    assert stages["h^n"].tolist() == pytest.approx([0.98, 0.9604, 0.941192])
+    assert stages["f^n"].tolist() == [0.5, 0.25, 0.125]
+    assert stages["stumps"].diff().min() > 0
+    assert (stages["hit rate so far"] > stages["h^n"] - 0.03).all()
+    assert (stages["false alarms so far"] < stages["f^n"] + 0.03).all()
+    assert model.predict(X)[y == 0].mean() == pytest.approx(stages["false alarms so far"].iloc[-1])
+
+
+def test_rejected_rows_skip_the_later_stages(cascade, monkeypatch):
+    (model, X, _), seen, margins = cascade, [], Stage.margins
+    monkeypatch.setattr(Stage, "margins", lambda stage, rows: seen.append(len(rows)) or margins(stage, rows))
+    model.decision_function(X)
+    assert len(X) == seen[0] > 1.5 * seen[1] > 2 * seen[2]
+
+
+def test_flattened_trees_predict_as_scikit_learns_do():
+    forest, (new, _) = ExtraTreesRegressor(5, random_state=0).fit(*friedman(0)), friedman(1)
+    grove = _flatten([tree.tree_ for tree in forest.estimators_])
+    assert _mean_leaf(grove, new.astype(np.float32))[:, 0] == pytest.approx(forest.predict(new), rel=1e-5)
+
+
+def test_catboost_beats_a_single_tree():
+    pytest.importorskip("catboost", reason="the catboost extra is not installed")
+    (X, y), (new, truth) = friedman(0), friedman(1)
+    error = squared_error(fitted("catboost", pd.DataFrame(X), y), pd.DataFrame(new), truth)
+    assert error < 0.5 * squared_error(DecisionTreeRegressor(random_state=0).fit(X, y), new, truth)

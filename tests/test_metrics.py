@@ -1,0 +1,52 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from workbench.model.calibration import calibrate
+from workbench.model.scoring import Rule, score, tuned_score
+
+OF_LABELS = {
+    "accuracy": metrics.accuracy_score,
+    "balanced_accuracy": metrics.balanced_accuracy_score,
+    "macro_f1": partial(metrics.f1_score, average="macro"),
+    "matthews": metrics.matthews_corrcoef,
+    "quadratic_kappa": partial(metrics.cohen_kappa_score, weights="quadratic"),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"), [*((name, classes) for name in OF_LABELS for classes in (2, 5)), ("f1", 2)]
+)
+def test_label_metrics_agree_with_scikit_learn(catalogue, name, classes):
+    y, others = np.random.default_rng(0).integers(classes, size=(2, 200))
+    labels = np.where(np.arange(200) % 2, y, others // 2)
+    expected = OF_LABELS.get(name, metrics.f1_score)(y, labels)
+    assert catalogue.of_kind("metric")[name].score(y, labels) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "theirs"), [("log_loss", metrics.log_loss), ("roc_auc", partial(metrics.roc_auc_score, multi_class="ovr"))]
+)
+def test_probability_metrics_agree_with_scikit_learn(catalogue, name, theirs):
+    y, probabilities = np.arange(90) % 3, np.random.default_rng(0).dirichlet([1, 1, 1], 90)
+    assert score(catalogue.of_kind("metric")[name], y, probabilities, Rule()) == pytest.approx(theirs(y, probabilities))
+
+
+def test_wape(catalogue):
+    assert catalogue.of_kind("metric")["wape"].score(np.array([10.0, -30]), np.array([12.0, -22])) == 0.25
+
+
+def test_cut_points_beat_the_likeliest_class(catalogue):
+    y, kappa = np.arange(300) % 3, catalogue.of_kind("metric")["quadratic_kappa"]
+    timid = np.array([[0.3, 0.6, 0.1], [0.2, 0.6, 0.2], [0.1, 0.6, 0.3]])[y]
+    assert score(kappa, y, timid, Rule()) == 0
+    assert tuned_score(kappa, y, timid) == 1
+
+
+def test_calibration_undoes_overconfidence():
+    generator = np.random.default_rng(0)
+    true = generator.dirichlet([2, 2, 2], 5000)
+    y = (generator.random((5000, 1)) > true.cumsum(axis=1)).sum(axis=1)
+    assert calibrate(y, true**2 / (true**2).sum(axis=1, keepdims=True)).power == pytest.approx(0.5, abs=0.05)

@@ -1,0 +1,1 @@
+"""The plugin contract, as checks that can be run."""
