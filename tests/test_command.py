@@ -77,7 +77,7 @@ def test_results_go_to_standard_output_and_the_rest_to_standard_error(done):
 
 def test_every_default_learner_and_combiner_gets_a_turn(done):
     assert done.summary["trained"].keys() >= {
-        *("lightgbm", "xgboost", "random_forest", "extra_trees", "linear", "mlp", "knn")
+        *("lightgbm", "xgboost", "random_forest", "extra_trees", "linear", "mlp", "knn", "kernel_ridge")
     }
     tried = {one["combiner"] for one in done.summary["compositions"]}
     assert tried == {"mean", "weights", "product", "greedy", "linear_stack", "tree_stack"}

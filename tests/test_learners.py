@@ -6,11 +6,13 @@ import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from samples import fitted
+from samples import fitted, task_for
 from workbench_plugins.learners._forest import _flatten, _mean_leaf
 from workbench_plugins.learners.cascade import Stage
+from workbench_plugins.views.arithmetic import Arithmetic
 
 
 def normal(rows, columns, seed=0):
@@ -162,6 +164,24 @@ def test_rejected_rows_skip_the_later_stages(cascade, monkeypatch):
     monkeypatch.setattr(Stage, "margins", lambda stage, rows: seen.append(len(rows)) or margins(stage, rows))
     model.decision_function(X)
     assert len(X) == seen[0] > 1.5 * seen[1] > 2 * seen[2]
+
+
+@pytest.mark.parametrize("rows", [400, 5000], ids=["exact", "in neighbourhoods"])
+@pytest.mark.parametrize("criterion", ["likelihood", "leave_one_out"])
+def test_the_kernel_finds_the_columns_that_matter(rows, criterion):
+    X, new = normal(rows, 8), normal(500, 8, seed=1)
+    y, truth = (np.sin(2 * some[:, 0]) * some[:, 1] for some in (X, new))
+    model = fitted("kernel_ridge", X, y, criterion=criterion, rotation=0.0)
+    assert model.kernel_.scales[:2].min() > 3 * model.kernel_.scales[2:].max()
+    assert squared_error(model, new, truth) < 0.05 * truth.var()
+
+
+def test_a_ratio_is_found_among_many_columns():
+    table = pd.DataFrame(np.exp(normal(1000, 14))).add_prefix("x")
+    y = (table["x3"] > table["x12"]).to_numpy(int)
+    added = Arithmetic(task_for(table, y)).fit(table, y).transform(table).iloc[:, 14]
+    assert set(added.name.strip("()").split()[::2]) == {"x3", "x12"}
+    assert roc_auc_score(y, added) in (0, 1)
 
 
 def test_flattened_trees_predict_as_scikit_learns_do():

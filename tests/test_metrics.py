@@ -49,4 +49,6 @@ def test_calibration_undoes_overconfidence():
     generator = np.random.default_rng(0)
     true = generator.dirichlet([2, 2, 2], 5000)
     y = (generator.random((5000, 1)) > true.cumsum(axis=1)).sum(axis=1)
-    assert calibrate(y, true**2 / (true**2).sum(axis=1, keepdims=True)).power == pytest.approx(0.5, abs=0.05)
+    assert calibrate("log_loss", y, true**2 / (true**2).sum(axis=1, keepdims=True)).power == pytest.approx(
+        0.5, abs=0.05
+    )

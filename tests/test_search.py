@@ -59,6 +59,13 @@ def test_the_metric_decides_what_members_are_fitted_for(search, metric, centre):
     assert run.predict(table(seed=1)).median() == pytest.approx(centre, rel=0.25)
 
 
+def test_members_fitted_on_logarithms_are_mapped_back_without_bias(search):
+    data = table(rows=1500)
+    data["outcome"] = np.exp(data["size"] / 2 + np.random.default_rng(1).normal(size=1500))
+    run = search(data, learners="mlp", trials=1, settings={"mlp": {"power": 0.0, "length": 0.1}})
+    assert run.predict(data).mean() == pytest.approx(data["outcome"].mean(), rel=0.05)  # uncorrected, it is 35% low
+
+
 def test_a_label_metric_gets_a_tuned_threshold(search):
     data = table(rows=900)
     data["outcome"] = (np.random.default_rng(5).random(900) < 0.03 + 0.3 * (data["size"] > 0.5)).astype(int)

@@ -49,6 +49,7 @@ class Task:
     n_classes: int
     metric: Metric
     seed: int
+    skew: float = 0.0  # of the values that members are fitted on, if none is negative
 
     @property
     def is_classification(self) -> bool:

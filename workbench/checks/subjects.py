@@ -72,6 +72,7 @@ class CombinerSubject(Subject):
 
 class ViewSubject(Subject):
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        self.problem.fitted_views.clear()
         return Part(None, fit_view(self.record, self.problem, rows)[0], 0).dumps()
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def _blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
 
 def _finished(problem: Problem, choice: str, weights: dict[str, float], predictions: np.ndarray) -> Blend:
     task, y = problem.task, problem.scored_y
-    calibration = calibrate(y, predictions)
+    calibration = calibrate(task.loss, y, predictions)
     predictions = calibration.apply(predictions)
     rule = tune_rule(task.metric, y, predictions)
     loss = float(row_losses(task.loss, y, predictions).mean())

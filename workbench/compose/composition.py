@@ -87,7 +87,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request:
         fold_parts.append(fitted.dumps())
     part = whole.dumps()
     fitter.predict(FittedCombiner.loads(part), members, everything[:10])  # it must survive saving
-    calibration = calibrate(y, predictions, always=True) if whole.score_scale else Calibration()
+    calibration = calibrate(task.loss, y, predictions, always=True) if whole.score_scale else Calibration()
     predictions = calibration.apply(predictions)
     if weights is None:
         weights = imitating_weights(members, predictions)

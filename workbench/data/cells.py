@@ -4,8 +4,9 @@ import re
 import warnings
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.compute
 from pandas.tseries.api import guess_datetime_format
 
 from workbench.data.reading import as_text, is_text
@@ -72,10 +73,12 @@ def date_layouts(text: pd.Series) -> list[str]:
 
 def _plain_numbers(text: pd.Series) -> pd.Series | None:
     """The common case, which a cast reads many times faster."""
+    cells = pyarrow.array(text)
     try:
-        return pd.Series(text.mask(text == "").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan), text.index)
-    except ValueError:
+        numbers = pyarrow.compute.if_else(pyarrow.compute.equal(cells, ""), None, cells).cast("float64")
+    except pyarrow.ArrowInvalid:
         return None
+    return pd.Series(numbers.to_numpy(zero_copy_only=False), text.index)
 
 
 def _undecorated(text: pd.Series) -> pd.Series:

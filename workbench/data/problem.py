@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,11 @@ class Problem:
     def scored_splits(self) -> list[Split]:
         """Splits for whatever learns from out-of-fold predictions, as places among the scored rows."""
         return self.splits if len(self.splits) > 1 else self.splits_within(self.scored)
+
+    @cached_property
+    def fitted_views(self) -> dict[Any, tuple[Any, Any]]:
+        """Room for a worker to keep transformers and their matrices for as long as it keeps the problem."""
+        return {}
 
     def splits_within(self, rows: np.ndarray) -> list[Split]:
         """Splits for whatever learns from the target inside these rows, as places among them."""

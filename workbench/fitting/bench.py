@@ -30,6 +30,7 @@ class Lineup:
     fixed: Mapping[str, Settings] = field(default_factory=dict)  # by learner or combiner
     pinned: Sequence[Pin] = ()  # the first members to be trained
     subsets: Sequence[list[str]] = ()
+    own: Sequence[str] = ()  # the learners that the user named or brought
 
     @property
     def pinned_names(self) -> list[str]:

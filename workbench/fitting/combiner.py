@@ -28,6 +28,7 @@ class CombinerFitter:
         built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
         reads_features = names(built.fit, "X") or names(built.predict, "X")
         transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
+        seeded(built, self.seed)  # again, as fitting a view moves the global generators
         extras = wanted(built.fit, X=X, cv=inner_splits(problem, rows), deadline=deadline, sample_weight=None)
         built.fit(members[:, places].astype(float), problem.y[rows], **extras)
         fitted = FittedCombiner(built, transformer, task.n_outputs)

@@ -1,7 +1,9 @@
 """Fitting one recipe on one set of training rows."""
 
+import hashlib
 import math
 import random
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +17,8 @@ from workbench.api.records import Learner, View
 from workbench.data.problem import Problem
 from workbench.fitting.proposal import build_with
 from workbench.model.parts import FittedLearner
+
+MOST_KEPT_CELLS = 16_000_000
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,10 @@ class Fitter:
         deadline: float = math.inf,
     ) -> FittedLearner:
         problem, task = self.problem.with_columns(self.recipe.columns), self.problem.task
-        estimator = self._build(fold)
+        offered = deadline - time.monotonic()
         transformer, X = fit_view(self.views[self.recipe.view], problem, train)
+        deadline = max(deadline, time.monotonic() + offered / 2)  # or a slow view would starve this fold's model
+        estimator = self._build(fold)
         y, classes = problem.y[train], None
         if task.is_classification:  # a rare class may be missing here, and estimators want 0..k-1
             seen, y = np.unique(y, return_inverse=True)
@@ -108,13 +114,18 @@ def seeded(built: Any, seed: int) -> Any:
 
 
 def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
-    """The fitted transformer, and the matrix for its own training rows."""
-    task = problem.task
-    transformer = seeded(view.build(task), task.seed)
+    """The fitted transformer, and the matrix for its own training rows. A worker keeps them for later members."""
+    key, kept = (view.name, hashlib.sha256(rows.tobytes()).digest()), problem.fitted_views
+    if key in kept:
+        return kept[key][0], kept[key][1].copy()  # an estimator may work in place
+    transformer = seeded(view.build(problem.task), problem.task.seed)
     table, y = rows_of(problem, rows), problem.y[rows]
     method = getattr(transformer, "fit_transform", transformer.fit)
     result = method(table, y, **wanted(method, cv=inner_splits(problem, rows)))
-    return transformer, result if hasattr(transformer, "fit_transform") else transformer.transform(table)
+    matrix = result if hasattr(transformer, "fit_transform") else transformer.transform(table)
+    if hasattr(matrix, "size") and matrix.size + sum(other.size for _, other in kept.values()) <= MOST_KEPT_CELLS:
+        kept[key] = transformer, matrix.copy()
+    return transformer, matrix
 
 
 def rows_of(problem: Problem, rows: np.ndarray) -> pd.DataFrame:

@@ -68,6 +68,7 @@ class Order:
     seconds: float  # the time to aim for
     cap: float  # the time at which the job is killed
     rival: np.ndarray | None  # the ensemble's predictions, if a candidate that cannot help may be dropped
+    patience: float = 0.0  # the seconds a fold up to which it is not worth dropping
     fixed: Settings = field(default_factory=dict)
     columns: list[str] | None = None
 
@@ -139,11 +140,12 @@ def _fit_all_splits(fitter: Fitter, order: Order, started: float) -> tuple[Membe
             findings += fitted.estimator.findings(fitted.matrix(rows_of(problem, split.test)), problem.y[split.test])
         if len(parts[-1]) * len(problem.splits) > LARGEST_MEMBER:
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
-        if order.rival is not None and 2 * len(parts) < len(problem.splits):
+        is_costly = time.monotonic() - started > order.patience * len(parts)
+        if order.rival is not None and is_costly and 2 * len(parts) < len(problem.splits):
             _drop_if_hopeless(task.loss, problem.scored_y[done], predictions[done], order.rival[done])
     FittedLearner.loads(parts[0])  # one that cannot be read back must fail now, not in the final model
     y = problem.scored_y
-    calibration = calibrate(y, predictions, always=fitted.score_scale is not None)
+    calibration = calibrate(task.loss, y, predictions, always=fitted.score_scale is not None)
     predictions = calibration.apply(predictions).astype(np.float32)
     member = Member(
         order.name,
@@ -214,7 +216,7 @@ def _averaged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _drop_if_hopeless(loss: str, y: np.ndarray, candidate: np.ndarray, ensemble: np.ndarray) -> None:
     """Hopeless is much worse than the ensemble alone, and clearly harmful in it."""
-    before = row_losses(loss, y, ensemble)
+    before, candidate = row_losses(loss, y, ensemble), calibrate(loss, y, candidate).apply(candidate)
     if row_losses(loss, y, candidate).mean() > HOPELESS_LOSS_RATIO * before.mean():
         harm = row_losses(loss, y, ensemble + TRIAL_WEIGHT * (candidate - ensemble)) - before
         if harm.mean() > harm.std() / math.sqrt(len(y)):

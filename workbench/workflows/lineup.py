@@ -44,7 +44,8 @@ def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> t
     if not learners:
         raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
     # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
-    rest = sorted(learners[1:], key=lambda learner: is_bundled(catalogue.source_of("learner", learner.name)))
+    own = [one.name for one in learners if options.learners or not is_bundled(catalogue.source_of("learner", one.name))]
+    rest = sorted(learners[1:], key=lambda learner: learner.name not in own)
     combiners = usable("combiner", options.combiners)
     pinned = []
     for member in options.members:
@@ -53,7 +54,7 @@ def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> t
         (learner,) = usable("learner", [str(member["learner"])])
         pinned.append(Pin(learner, _on_own_columns(learner, {k: v for k, v in member.items() if k != "learner"})))
     subsets = _checked_subsets(options.subsets, problem, combiners)
-    return Lineup([learners[0], *rest], combiners, views, _fixed(catalogue, options), pinned, subsets), left_out
+    return Lineup([learners[0], *rest], combiners, views, _fixed(catalogue, options), pinned, subsets, own), left_out
 
 
 def check_settings(bench: Bench) -> None:

@@ -122,6 +122,7 @@ def _pose(dataset: Dataset, metric: Metric, options: Options) -> Problem:
         n_classes=len(target.classes),
         metric=metric,
         seed=options.seed,
+        skew=float(np.mean(((y - y.mean()) / y.std()) ** 3)) if not target.classes and y.min() >= 0 else 0.0,
     )
     return Problem(dataset.table, y, task, make_splits(y, options))
 

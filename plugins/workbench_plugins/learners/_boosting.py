@@ -13,7 +13,7 @@ import pandas as pd
 from workbench import UserError
 from workbench_plugins.learners._estimator import Estimator
 
-MOST_ROUNDS = 3000
+MOST_ROUNDS = 4000
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
@@ -36,6 +36,7 @@ class Booster(Estimator):
         loss: str,
         learning_rate: float,
         settings: dict[str, Any],
+        power: float = 1.0,
         monotone: dict[str, int] | None = None,
         parameters: dict[str, Any] | None = None,
         random_state: int | None = None,
@@ -43,6 +44,7 @@ class Booster(Estimator):
         self.loss = loss
         self.learning_rate = learning_rate
         self.settings = settings
+        self.power = power
         self.monotone = monotone
         self.parameters = parameters
         self.random_state = random_state

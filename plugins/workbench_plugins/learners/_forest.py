@@ -16,7 +16,8 @@ from workbench import Task
 from workbench_plugins.learners._estimator import Estimator
 
 TREES_A_GROVE = 10
-MOST_TREES = 150  # in each fold's model
+TIME_SHARE = 0.35  # of what it is offered: more trees add little, and other learners can use the rest
+MOST_TREES = 100  # in each fold's model
 MOST_NODES = 1_000_000
 ROWS_AT_ONCE = 4000
 
@@ -31,6 +32,7 @@ class Forest(Estimator):
     def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
         X, y = np.asfortranarray(X, np.float32), self._fit_target(y)
         grower = getattr(ensemble, self.kind + ("Classifier" if self.n_classes_ else "Regressor"))
+        deadline -= (1 - TIME_SHARE) * (deadline - time.monotonic()) if math.isfinite(deadline) else 0
         seeds = np.random.RandomState(self.random_state)
         self.groves_: list[dict[str, np.ndarray]] = []
         for _ in range(MOST_TREES // TREES_A_GROVE):

@@ -52,7 +52,7 @@ def backward(layers: Layers, outputs: list[np.ndarray], slope: np.ndarray, gradi
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    powers = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -25))  # subnormal numbers are very slow
     return powers / powers.sum(axis=-1, keepdims=True)
 
 

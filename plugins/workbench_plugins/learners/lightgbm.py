@@ -10,6 +10,7 @@ from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._boosting import Booster, Session
+from workbench_plugins.learners._estimator import suggest_power, with_powers
 
 
 class LightGBM(Booster):
@@ -80,7 +81,8 @@ def build(trial: BaseTrial, task: Task) -> LightGBM:
         "min_data_per_group": 20,
         "min_data_in_bin": 1,
     }
-    return LightGBM(task.loss, trial.suggest_float("learning_rate", 0.02, 0.12, log=True), settings)
+    rate = trial.suggest_float("learning_rate", 0.02, 0.12, log=True)
+    return LightGBM(task.loss, rate, settings, suggest_power(trial, task))
 
 
 def presets(task: Task) -> list[dict[str, Any]]:
@@ -96,12 +98,19 @@ def presets(task: Task) -> list[dict[str, Any]]:
         "extra_trees": False,
         "learning_rate": 0.06,
     }
-    return [
-        usual,
-        usual | {"view": "target_encoded", "num_leaves": max(leaves // 2, 4), "feature_fraction": 0.3},
-        usual | {"extra_trees": True, "num_leaves": 2 * leaves, "feature_fraction": 0.8, "min_data_in_leaf": 3},
-        usual | {"num_leaves": 4, "learning_rate": 0.12},
-    ]
+    randomised = usual | {"extra_trees": True, "num_leaves": 2 * leaves, "feature_fraction": 0.8, "min_data_in_leaf": 3}
+    encoded = usual | {"view": "target_encoded", "num_leaves": max(leaves // 2, 4), "feature_fraction": 0.3}
+    return with_powers(
+        task,
+        [
+            randomised | {"view": "arithmetic"},
+            encoded if task.n_classes < 10 else usual,
+            usual | {"view": "arithmetic"},
+            randomised,
+            usual | {"num_leaves": 4, "learning_rate": 0.12},
+        ],
+        [0.5, 1.0, 0.25, 1.0, 0.5],
+    )
 
 
 def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
@@ -112,6 +121,6 @@ def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     return [
-        Learner("lightgbm", build, view=("native", "target_encoded"), presets=presets, cost=1),
+        Learner("lightgbm", build, view=("native", "target_encoded", "arithmetic"), presets=presets, cost=1),
         Learner("lightgbm_default", build_default, view="native", cost=0.5, late=True),
     ]

@@ -12,7 +12,7 @@ import numpy as np
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl, row_losses
-from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._estimator import Estimator, suggest_power, with_powers
 from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
 
 CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
@@ -31,6 +31,7 @@ class Perceptron(Estimator):
         learning_rate: float,
         dropout: float,
         decay: float,
+        power: float = 1.0,
         random_state: int | None = None,
     ) -> None:
         self.loss = loss
@@ -40,6 +41,7 @@ class Perceptron(Estimator):
         self.learning_rate = learning_rate
         self.dropout = dropout
         self.decay = decay
+        self.power = power
         self.random_state = random_state
 
     def fit(
@@ -112,16 +114,25 @@ def build(trial: BaseTrial, task: Task) -> Perceptron:
         task.loss,
         width=trial.suggest_int("width", 64, 256, step=64),
         depth=trial.suggest_int("depth", 1, 3),
-        steps=round(trial.suggest_float("length", 0.3, 3, log=True) * 30 * task.n_rows**0.5),
-        learning_rate=trial.suggest_float("learning_rate", 1e-3, 2e-2, log=True),
-        dropout=trial.suggest_float("dropout", 0, 0.4, step=0.05),
-        decay=trial.suggest_float("decay", 1e-2, 1, log=True),
+        steps=round(trial.suggest_float("length", 0.1, 3, log=True) * 30 * task.n_rows**0.5),
+        learning_rate=trial.suggest_float("learning_rate", 1e-3, 1.5e-2, log=True),
+        dropout=trial.suggest_float("dropout", 0, 0.3, step=0.05),
+        decay=trial.suggest_float("decay", 0.03, 3, log=True),
+        power=suggest_power(trial, task),
     )
 
 
 def presets(task: Task) -> list[dict[str, Any]]:
-    usual = {"width": 128, "depth": 3, "length": 1.0, "learning_rate": 6e-3, "dropout": 0.1, "decay": 0.1}
-    return [usual | {"view": "robust"}, usual | {"view": "piecewise", "depth": 2, "learning_rate": 4e-3}]
+    decay = 0.1 if task.n_classes >= 10 else 0.5
+    usual = {"width": 128, "depth": 3, "length": 1.0, "learning_rate": 6e-3, "dropout": 0.05, "decay": decay}
+    gentle = usual | {"width": 256, "depth": 2, "length": 0.4, "learning_rate": 2e-3, "dropout": 0.2}
+    first, last = (usual, gentle) if task.n_columns < 100 else (gentle, usual)
+    ordered = [
+        first | {"view": "piecewise"},
+        usual | {"view": "robust", "decay": decay / 2},
+        last | {"view": "piecewise"},
+    ]
+    return with_powers(task, ordered, [0.25, 0.5, 1.0])
 
 
 @hookimpl

@@ -9,6 +9,7 @@ from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._boosting import Booster, Session
+from workbench_plugins.learners._estimator import suggest_power, with_powers
 
 
 class XGBoost(Booster):
@@ -65,7 +66,8 @@ def build(trial: BaseTrial, task: Task) -> XGBoost:
         "lambda": trial.suggest_float("lambda", 0.1, 30, log=True),
         "max_cat_to_onehot": trial.suggest_categorical("max_cat_to_onehot", [4, 64]),
     }
-    return XGBoost(task.loss, trial.suggest_float("learning_rate", 0.02, 0.15, log=True), settings)
+    rate = trial.suggest_float("learning_rate", 0.02, 0.15, log=True)
+    return XGBoost(task.loss, rate, settings, suggest_power(trial, task))
 
 
 def presets(task: Task) -> list[dict[str, Any]]:
@@ -80,9 +82,11 @@ def presets(task: Task) -> list[dict[str, Any]]:
         "max_cat_to_onehot": 64,
         "learning_rate": 0.07,
     }
-    return [usual, usual | {"view": "target_encoded", "max_depth": depth + 2, "lambda": 10.0, "colsample_bylevel": 0.4}]
+    deep = usual | {"max_depth": depth + 2, "lambda": 10.0, "colsample_bylevel": 0.4}
+    encoded = deep | {"view": "target_encoded" if task.n_classes < 10 else "native"}
+    return with_powers(task, [usual, encoded, usual | {"view": "arithmetic"}], [0.5, 0.25, 1.0])
 
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("xgboost", build, view=("native", "target_encoded"), presets=presets, cost=1.5)]
+    return [Learner("xgboost", build, view=("native", "target_encoded", "arithmetic"), presets=presets, cost=1.5)]

@@ -1,0 +1,126 @@
+"""Kernel ridge regression, on the classes' indicators or the values. Saunders, Gammerman and Vovk 1998.
+
+A large table is covered by overlapping neighbourhoods, each solved exactly, so the cost grows linearly
+(Park and Apley 2018, "Patchwork kriging").
+"""
+
+import math
+import time
+from typing import Any, Self
+
+import numpy as np
+from optuna.trial import BaseTrial
+from scipy.linalg import cho_solve
+from sklearn.cluster import KMeans
+
+from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import Estimator, suggest_power, with_powers
+from workbench_plugins.learners._kernel import Kernel, distances
+
+EXACT_ROWS = 3500
+CELL_ROWS = 900
+BORDER_ROWS = 700
+FEWEST_ROWS = 500
+MOST_ROWS = 60_000
+MOST_MIXED_COLUMNS = 200
+ROWS_AT_ONCE = 500
+
+
+class KernelRidge(Estimator):
+    """`rotation` is how freely the distances may mix columns."""
+
+    def __init__(
+        self,
+        loss: str,
+        smooth: bool,
+        rotation: float,
+        criterion: str,
+        power: float = 1.0,
+        random_state: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.smooth = smooth
+        self.rotation = rotation
+        self.criterion = criterion
+        self.power = power
+        self.random_state = random_state
+
+    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
+        kept, y = np.random.default_rng(self.random_state).permutation(len(y))[:MOST_ROWS], self._fit_target(y)
+        X, width = X[kept].astype(np.float32), X.shape[1]
+        targets = (np.eye(self.n_classes_)[y[kept]] if self.n_classes_ else y[kept, None]).astype(np.float32)
+        self.kernel_ = Kernel(
+            self.smooth,
+            scales=np.full(width, 0.7 / (np.sqrt(X.var(axis=0).sum()) + 1e-6), np.float32),
+            mixing=np.eye(width, dtype=np.float32) if self.rotation and width <= MOST_MIXED_COLUMNS else None,
+        )
+        # Learning costs the same on any table, and solving grows with its rows.
+        learnt_by = time.monotonic() + (deadline - time.monotonic()) * (0.6 if len(X) < 10_000 else 0.35)
+        self.kernel_.learn(X, targets, self.criterion, self.rotation, self.random_state, learnt_by)
+        self.points_ = self.kernel_.points(X)
+        self.centres_, self.rows_ = _neighbourhoods(self.points_, self.random_state)
+        self.solutions_, share = [], 1.0
+        for place, rows in enumerate(self.rows_):
+            began = time.monotonic()
+            self.rows_[place] = rows = rows[: max(round(share * len(rows)), FEWEST_ROWS)]
+            self.solutions_.append(self._solve(self.points_[rows], targets[rows]))
+            # Behind time, the rest get fewer rows, by gentle steps since neighbourhoods differ in size.
+            now = time.monotonic()
+            spare = max(deadline - now, 0) / ((now - began) * (len(self.rows_) - place))
+            share = min(max(share * spare**0.25, 0.3), 1)
+        return self
+
+    def _solve(self, points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        level, factor = targets.mean(axis=0), self.kernel_.factor(distances(points, points))
+        return level, cho_solve((factor, False), targets - level, check_finite=False)
+
+    def _outputs(self, X: np.ndarray) -> np.ndarray:
+        points = self.kernel_.points(X.astype(np.float32))
+        away = distances(points, self.centres_).astype(float) + 1e-6
+        # Near a border, the neighbourhoods on both sides have a say.
+        shares = np.maximum(1.12 - away / away.min(axis=1, keepdims=True), 0) ** 2
+        shares /= shares.sum(axis=1, keepdims=True)
+        scores = np.zeros((len(X), self.n_classes_ or 1))
+        for share, rows, (level, weights) in zip(shares.T, self.rows_, self.solutions_, strict=True):
+            near, anchors = np.flatnonzero(share), self.points_[rows]
+            for some in np.array_split(near, len(near) // ROWS_AT_ONCE + 1):
+                scores[some] += share[some, None] * (
+                    self.kernel_.at(distances(points[some], anchors)) @ weights + level
+                )
+        if not self.n_classes_:
+            return scores
+        positive = np.logaddexp(0, 30 * scores) + 1e-9  # fitted indicators stray below zero
+        return positive / positive.sum(axis=1, keepdims=True)
+
+
+def _neighbourhoods(points: np.ndarray, seed: int | None) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Centres, and for each the rows that are nearest to it, followed by those just across its border."""
+    if len(points) <= EXACT_ROWS:
+        return points[:1], [np.arange(len(points))]
+    centres = KMeans(len(points) // CELL_ROWS, max_iter=8, random_state=seed).fit(points).cluster_centers_
+    away = distances(centres, points)
+    beyond = away - away.min(axis=0)
+    sizes = np.minimum((beyond == 0).sum(axis=1) + BORDER_ROWS, EXACT_ROWS)
+    return centres, [gaps.argsort(kind="stable")[:size].copy() for gaps, size in zip(beyond, sizes, strict=True)]
+
+
+def build(trial: BaseTrial, task: Task) -> KernelRidge:
+    return KernelRidge(
+        task.loss,
+        smooth=trial.suggest_categorical("smooth", [True, False]),
+        rotation=trial.suggest_float("rotation", 0, 0.4, step=0.1),
+        criterion=trial.suggest_categorical("criterion", ["likelihood", "leave_one_out"]),
+        power=suggest_power(trial, task),
+    )
+
+
+def presets(task: Task) -> list[dict[str, Any]]:
+    plain = {"view": "robust", "smooth": True, "rotation": 0.0, "criterion": "likelihood"}
+    mixed = plain | {"rotation": 0.1, "criterion": "leave_one_out"}
+    first = [mixed, plain] if task.n_rows > 2000 else [plain, mixed]  # mixing overfits few rows
+    return with_powers(task, [*first, mixed | {"smooth": False, "rotation": 0.2}], [0.5, 0.25, 1.0])
+
+
+@hookimpl
+def workbench_learners() -> list[Learner]:
+    return [Learner("kernel_ridge", build, view=("robust", "dense"), presets=presets, cost=1.2)]
