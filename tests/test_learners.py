@@ -170,7 +170,7 @@ def test_rejected_rows_skip_the_later_stages(cascade, monkeypatch):
 @pytest.mark.parametrize("criterion", ["likelihood", "leave_one_out"])
 def test_the_kernel_finds_the_columns_that_matter(rows, criterion):
     X, new = normal(rows, 8), normal(500, 8, seed=1)
-    y, truth = (np.sin(2 * some[:, 0]) * some[:, 1] for some in (X, new))
+    y, truth = (np.sin(2 * some[:, 0]) * np.cos(1.5 * some[:, 1]) for some in (X, new))
     model = fitted("kernel_ridge", X, y, criterion=criterion, rotation=0.0)
     assert model.kernel_.scales[:2].min() > 3 * model.kernel_.scales[2:].max()
     assert squared_error(model, new, truth) < 0.05 * truth.var()

@@ -124,7 +124,14 @@ def build(trial: BaseTrial, task: Task) -> Perceptron:
 
 def presets(task: Task) -> list[dict[str, Any]]:
     decay = 0.1 if task.n_classes >= 10 else 0.5
-    usual = {"width": 128, "depth": 3, "length": 1.0, "learning_rate": 6e-3, "dropout": 0.05, "decay": decay}
+    usual: dict[str, Any] = {
+        "width": 128,
+        "depth": 3,
+        "length": 1.0,
+        "learning_rate": 6e-3,
+        "dropout": 0.05,
+        "decay": decay,
+    }
     gentle = usual | {"width": 256, "depth": 2, "length": 0.4, "learning_rate": 2e-3, "dropout": 0.2}
     first, last = (usual, gentle) if task.n_columns < 100 else (gentle, usual)
     ordered = [
