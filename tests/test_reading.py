@@ -41,8 +41,9 @@ def test_a_file_as_people_save_it_reads_as_a_clean_one(variant):
         (CLEAN.to_csv(index=False, header=False), "no header"),
         (TEXT.replace("noise", "size"), "more than one column called 'size'"),
         (TEXT + "1,2,3,4,5,6\n", "has 6 cells, but the header has 4"),
+        (TEXT.replace("blue", "bl\0ue"), "holds a NUL character"),
     ],
-    ids=["no header", "repeated name", "long row"],
+    ids=["no header", "repeated name", "long row", "NUL"],
 )
 def test_an_unclear_file_is_refused_with_the_cause(text, expected):
     Path("data.csv").write_text(text)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import signal
 import sys
@@ -27,6 +28,8 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     started = time.monotonic()
     gc.set_threshold(100_000, 50, 100)  # collecting at the usual pace takes a quarter of the time to import
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # labels are written exactly, whatever the locale
     parser = _parser()
     flags = parser.parse_args(arguments, argparse.Namespace(started=started))
     if flags.command is None:

@@ -21,9 +21,13 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
 
     say(screen)
     say(screen, f"Expected {summary['metric']} on new rows: {wording.expectation(summary)}", "bold green")
-    say(screen, f"{wording.gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
+    say(screen, f"{wording.gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.", is_prose=True)
     counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
-    say(screen, f"The model is {wording.model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
+    say(
+        screen,
+        f"The model is {wording.model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.",
+        is_prose=True,
+    )
     say(screen)
     members = [(one["name"], f"{one['weight']:.0%}", figure(one["validation_score"])) for one in summary["members"]]
     if len(members) > MOST_ROWS:

@@ -19,8 +19,9 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
 
 
-def say(screen: Console, line: str = "", style: str | None = None) -> None:
-    screen.print(printable(line), style=style, soft_wrap=True)
+def say(screen: Console, line: str = "", style: str | None = None, *, is_prose: bool = False) -> None:
+    """Only prose is broken into lines: a path or a command must survive being copied."""
+    screen.print(printable(line), style=style, soft_wrap=not is_prose)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:

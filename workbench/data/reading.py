@@ -88,6 +88,9 @@ def _read_text(path: Path) -> str:
 def _parse(text: str, name: str) -> pd.DataFrame:
     if not text.strip():
         raise UserError(f"{name} is empty.")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UserError(f"Line {line} of {name} holds a NUL character, so it is damaged or is not text. Remove that.")
     lines = io.StringIO(text, newline=None)
     head = list(islice(lines, HEAD_LINES))
     dialect = clevercsv.Detector().detect("".join(head)[:50_000], delimiters=[",", ";", "\t", "|"])

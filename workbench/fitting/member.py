@@ -68,7 +68,6 @@ class Order:
     seconds: float  # the time to aim for
     cap: float  # the time at which the job is killed
     rival: np.ndarray | None  # the ensemble's predictions, if a candidate that cannot help may be dropped
-    patience: float = 0.0  # the seconds a fold up to which it is not worth dropping
     fixed: Settings = field(default_factory=dict)
     columns: list[str] | None = None
 
@@ -140,8 +139,7 @@ def _fit_all_splits(fitter: Fitter, order: Order, started: float) -> tuple[Membe
             findings += fitted.estimator.findings(fitted.matrix(rows_of(problem, split.test)), problem.y[split.test])
         if len(parts[-1]) * len(problem.splits) > LARGEST_MEMBER:
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
-        is_costly = time.monotonic() - started > order.patience * len(parts)
-        if order.rival is not None and is_costly and 2 * len(parts) < len(problem.splits):
+        if order.rival is not None and 2 * len(parts) < len(problem.splits):
             _drop_if_hopeless(task.loss, problem.scored_y[done], predictions[done], order.rival[done])
     FittedLearner.loads(parts[0])  # one that cannot be read back must fail now, not in the final model
     y = problem.scored_y

@@ -20,7 +20,7 @@ LAG = 8  # when only trials count, order n sees outcomes up to n - LAG, however 
 MEMBER_SHARE = 0.3  # of the growing time, for one member to aim at
 CAP_SHARE = 0.6  # of the growing time, after which a member counts as hung
 GRACE_SECONDS = 0.5  # past the end, since replacing a killed worker takes longer than that
-FIRST_TURN_PATIENCE = 0.5  # seconds a fold: a learner's first member is dropped only if that saves real time
+ROWS_TO_DROP_A_FIRST = 5000  # on fewer, dropping a learner's first member is unsure, and saves little
 FIRST_MEMBER_SECONDS = 10.0  # however small the budget, some member gets this long
 
 
@@ -94,8 +94,8 @@ class Grower:
                 cap = max(cap, FIRST_MEMBER_SECONDS)
         lineup, seed = self.bench.lineup, derive_seed(self.bench.problem.task.seed, 0, number)
         columns = lineup.columns_for(number, list(self.bench.problem.table), seed)
-        is_first = not self._turns[learner.name]
-        is_wanted_anyway = columns or number < len(lineup.pinned) or (is_first and learner.name in lineup.own)
+        is_protected = learner.name in lineup.own or len(self.bench.problem.y) < ROWS_TO_DROP_A_FIRST
+        is_wanted_anyway = columns or number < len(lineup.pinned) or (is_protected and not self._turns[learner.name])
         may_drop = self.budget.trials is None and standing.weights and not is_wanted_anyway
         order = Order(
             name=member_name(learner.name, number),
@@ -107,7 +107,6 @@ class Grower:
             seconds=seconds,
             cap=cap,
             rival=standing.ensemble() if may_drop else None,
-            patience=FIRST_TURN_PATIENCE if is_first else 0,
             fixed=lineup.fixed_for(learner.name, number),
             columns=columns,
         )
