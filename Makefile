@@ -1,21 +1,26 @@
 PYTHON ?= python3
 BIN = .venv/bin
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 # Without cached bytecode, every process would compile the libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint
+.PHONY: demo test lint browser
 
 demo: .venv/installed
 	$(BIN)/workbench search examples/breast_cancer.csv
 
 test: .venv/installed
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rsfE -n auto --maxprocesses 4
 
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The browser tests need Debian's Chromium, and are skipped without it.
+browser:
+	command -v chromium || { $(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends chromium fonts-liberation; }
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 
 from workbench.cli import main
 from workbench.workflows.discovery import Discovery
-from workbench.workflows.options import Options
 from workbench.workflows.search import run_search
 from workbench.workflows.workers import start_workers
 
@@ -47,8 +46,8 @@ def search(executor):
     def run(data, **options):
         usual = {"tracking": False, "learners": "linear,lightgbm", "combiners": "weights", "folds": 3}
         usual |= {"trials": None if "time" in options else 2}
-        usual |= {"folds": None} if "holdout" in options else {}
-        return run_search(data, Options.of(usual | options), executor, time.monotonic())
+        usual |= {"folds": None} if {"holdout", "fold_column"} & set(options) else {}
+        return run_search(data, usual | options, executor, time.monotonic())
 
     return run
 

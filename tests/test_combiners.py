@@ -1,18 +1,24 @@
+from importlib import import_module
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from samples import built, table, task_for
 from workbench import row_losses
 from workbench.api.arguments import wanted
+from workbench.data.splits import Ties, make_folds
 
 
-def combined(name, predictions, y, X=None, new=None, **settings):
+def combined(name, predictions, y, X=None, new=None, cv=None, **settings):
     """Fitted on the predictions, and applied to them or to `new` ones."""
     combiner = built("combiner", name, task_for(predictions[0], y), **settings)
-    combiner.fit(predictions, y, **wanted(combiner.fit, X=X))
+    combiner.fit(predictions, y, **wanted(combiner.fit, X=X, cv=make_folds(y, 5, 0) if cv is None else cv))
     return combiner.predict(predictions if new is None else new, **wanted(combiner.predict, X=X))
 
 
@@ -102,6 +108,25 @@ def test_the_gate_trusts_each_member_in_its_own_regime(kind):
     assert gated < 0.4 * fixed
 
 
+def test_the_gate_is_checked_on_the_hosts_splits():
+    """Which member is right differs by group, and the features only name the group."""
+    generator, groups = np.random.default_rng(0), np.arange(600) // 20
+    y, noise = generator.normal(size=(2, 600))
+    predictions = np.stack([np.where(groups % 2 == side, y, noise) for side in (0, 1)])[..., None]
+    X = np.eye(30)[groups]
+
+    def loss(cv):
+        return row_losses("squared_error", y, combined("gating", predictions, y, X, cv=cv)).mean()
+
+    fixed = row_losses("squared_error", y, combined("weights", predictions, y)).mean()
+    assert loss(make_folds(y, 5, 0)) < 0.1 * fixed
+    assert loss([]) == pytest.approx(fixed, rel=0.01)
+    held_out = make_folds(y, 5, 0, Ties(groups))
+    test = held_out[-1].test
+    gated = combined("gating", predictions, y, X, cv=held_out)
+    assert row_losses("squared_error", y[test], gated[test]).mean() > 0.5 * fixed
+
+
 def test_the_tree_stack_corrects_what_the_linear_one_cannot():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(1000, 2)))
     y = (X[0] + 2 * (X[1] > 0)).to_numpy()
@@ -111,3 +136,95 @@ def test_the_tree_stack_corrects_what_the_linear_one_cannot():
         for name, more in (("tree_stack", {"rounds": 100}), ("linear_stack", {}))
     )
     assert row_losses("squared_error", y, trees).mean() < 0.5 * row_losses("squared_error", y, line).mean()
+
+
+NAMES = [
+    *("gating", "greedy", "linear_stack", "majority_vote", "mean", "median", "product"),
+    *("rank_mean", "tree_stack", "vote_veto", "weighted_vote", "weights"),
+]
+AVERAGES = ["gating", "greedy", "mean", "median", "weights"]
+seeded_examples = settings(derandomize=True, deadline=None, database=None, max_examples=20)
+
+
+def record_of(name):
+    return import_module(f"workbench_plugins.combiners.{name}").workbench_combiners()[0]
+
+
+@st.composite
+def cases(draw, name, kinds=None):
+    """Predictions, with exact zeros, ones and ties; targets, which may lack a class; and perhaps weights."""
+    kind = draw(st.sampled_from(sorted(kinds or record_of(name).tasks)))
+    outputs = {"regression": 1, "binary": 2}.get(kind) or draw(st.integers(3, 5))
+    members, rows = draw(st.integers(1, 5)), draw(st.integers(6, 30))
+    predictions = draw(arrays(int, (members, rows, outputs), elements=st.integers(0, 20))).astype(float)
+    if kind == "regression":
+        y = draw(arrays(int, rows, elements=st.integers(0, 20))).astype(float)
+    else:
+        predictions[..., 0] += predictions.sum(axis=2) == 0
+        predictions /= predictions.sum(axis=2, keepdims=True)
+        y = np.append(draw(arrays(int, rows - 1, elements=st.integers(0, outputs - 1))), outputs - 1)
+    weights = draw(st.none() | arrays(float, rows, elements=st.floats(0.01, 10)))
+    return predictions, y, weights
+
+
+def fitted_on(name, predictions, y, weights):
+    """A function from the places of some rows to the combiner's outputs for them."""
+    X = np.random.default_rng(0).normal(size=(len(y), 2))
+    features = pd.DataFrame if record_of(name).view == "native" else np.array
+    combiner = built("combiner", name, task_for(predictions[0], y))
+    offers = wanted(combiner.fit, X=features(X), cv=make_folds(y, 3, 0))
+    combiner.fit(predictions, y, sample_weight=weights, **offers)
+    return lambda rows=slice(None): combiner.predict(
+        predictions[:, rows], **wanted(combiner.predict, X=features(X[rows]))
+    )
+
+
+@pytest.mark.parametrize("name", NAMES)
+@seeded_examples
+@given(data=st.data())
+def test_outputs_are_valid_and_each_row_stands_alone(name, data):
+    predictions, y, weights = data.draw(cases(name))
+    given_predictions, predict = predictions.copy(), fitted_on(name, predictions, y, weights)
+    outputs = predict()
+    assert outputs.shape == predictions.shape[1:]
+    assert np.isfinite(outputs).all()
+    if outputs.shape[1] > 1 and not record_of(name).returns_scores:
+        assert outputs.min() >= 0
+        assert outputs.sum(axis=1) == pytest.approx(1)
+    rows = data.draw(st.lists(st.integers(0, len(y) - 1), min_size=1, max_size=5))
+    assert predict(rows) == pytest.approx(outputs[rows], abs=1e-6)
+    assert (predictions == given_predictions).all()
+
+
+# The gate and the trees draw random numbers for each member, and greedy selection gives ties to the first.
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("gating", "greedy", "tree_stack")])
+@seeded_examples
+@given(data=st.data())
+def test_the_order_of_the_members_does_not_matter(name, data):
+    predictions, y, weights = data.draw(cases(name))
+    order = data.draw(st.permutations(range(len(predictions))))
+    one, other = (fitted_on(name, members, y, weights)() for members in (predictions, predictions[order]))
+    if name in ("weights", "product", "linear_stack"):  # several solutions may be as good
+        loss = task_for(predictions[0], y).loss
+        one, other = (np.average(row_losses(loss, y, outputs), weights=weights) for outputs in (one, other))
+    assert one == pytest.approx(other, rel=1e-2, abs=1e-3)
+
+
+@pytest.mark.parametrize("name", AVERAGES)
+@seeded_examples
+@given(data=st.data())
+def test_an_average_lies_between_its_members(name, data):
+    predictions, y, weights = data.draw(cases(name, {"regression"}))
+    outputs = fitted_on(name, predictions, y, weights)()
+    assert (predictions.min(axis=0) - 1e-6 <= outputs).all()
+    assert (outputs <= predictions.max(axis=0) + 1e-6).all()
+
+
+@pytest.mark.parametrize("name", ["weights", "greedy"])
+@seeded_examples
+@given(data=st.data())
+def test_a_fitted_average_is_no_worse_than_its_best_member(name, data):
+    predictions, y, weights = data.draw(cases(name))
+    everyone = np.array([fitted_on(name, predictions, y, weights)(), *predictions])
+    losses = np.average(row_losses(task_for(predictions[0], y).loss, y, everyone), axis=1, weights=weights)
+    assert losses[0] <= 1.001 * losses[1:].min() + 1e-6

@@ -5,23 +5,26 @@ import pytest
 from workbench import Learner, Metric, row_losses, solve_weights
 from workbench.checks.samples import sample_problem
 from workbench.compose.diversity import diversity
+from workbench.data.truth import Truth
 from workbench.fitting.learner import Recipe
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import Proposal
 from workbench.grow.standing import Standing
 from workbench.model.calibration import Calibration
 
+ANY = Metric("any", np.mean, needs="values")
+
 
 def test_diversity_is_the_spread_around_the_mean_for_squared_error():
     members = np.array([[[1.0]], [[5.0]]])
     # The pooled value is 2, so the spread is 0.75 * 1 + 0.25 * 9, whatever the truth is.
-    assert diversity("squared_error", np.array([7.0]), members, np.array([0.75, 0.25])) == pytest.approx(3)
+    assert diversity(Truth(ANY, np.array([7.0])), members, np.array([0.75, 0.25])) == pytest.approx(3)
 
 
 def test_diversity_is_the_divergence_from_the_geometric_mean_for_log_loss():
     members = np.array([[[0.8, 0.2]], [[0.2, 0.8]]])
     expected = 0.5 * np.log(0.5 / 0.8) + 0.5 * np.log(0.5 / 0.2)
-    assert diversity("log_loss", np.array([0]), members, np.array([0.5, 0.5])) == pytest.approx(expected)
+    assert diversity(Truth(ANY, np.array([0])), members, np.array([0.5, 0.5])) == pytest.approx(expected)
 
 
 def test_solved_weights_cancel_opposite_errors():
@@ -66,7 +69,7 @@ def test_the_reward_changes_what_is_chosen(search):
 
 
 def test_a_trial_is_valued_by_what_it_adds():
-    problem = sample_problem("regression", Metric("any", np.mean, needs="values"))
+    problem = sample_problem("regression", ANY)
     first, other = np.random.default_rng(0).normal(size=(2, len(problem.y)))
     standing = Standing(problem)
     for name, error in {"best": first, "copy": 1.02 * first, "different": 1.5 * other}.items():

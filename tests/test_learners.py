@@ -6,13 +6,16 @@ import pytest
 from sklearn.datasets import make_friedman1
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from samples import fitted, task_for
+from samples import built, fitted, task_for
+from workbench import UserError, row_losses
+from workbench.data.splits import Ties, make_folds
+from workbench_plugins.learners import xgboost
 from workbench_plugins.learners._forest import _flatten, _mean_leaf
-from workbench_plugins.learners.cascade import Stage
-from workbench_plugins.views.arithmetic import Arithmetic
+from workbench_plugins.learners._kernel import TEST, TRAIN, Kernel, distances
+from workbench_plugins.learners._ties import are_tied, roles_in
+from workbench_plugins.learners.cascade import Stage, _divided
 
 
 def normal(rows, columns, seed=0):
@@ -32,6 +35,12 @@ def blobs(seed, classes=8):
 def two_regimes(seed):
     X = normal(500, 3, seed)
     return X, np.where(X[:, 0] > 0.4, 3 * X[:, 1], -3 * X[:, 1] + X[:, 2]) + 0.1 * normal(500, 1, seed + 9)[:, 0]
+
+
+def learner(name, X, y, **settings):
+    if name == "catboost":
+        pytest.importorskip("catboost", reason="the catboost extra is not installed")
+    return built("learner", name, task_for(X, y), **settings)
 
 
 def squared_error(model, X, y):
@@ -92,7 +101,8 @@ def test_boosted_stumps_learn_a_slanted_boundary():
 
 
 def test_gradient_boosting_stops_early_on_noise():
-    assert fitted("gradient_boosting", normal(300, 3), normal(300, 1, seed=1)[:, 0]).n_estimators_ < 50
+    X, y = normal(400, 3), normal(400, 1, seed=1)[:, 0]
+    assert learner("gradient_boosting", X, y).fit(X[:300], y[:300], X_val=X[300:], y_val=y[300:]).n_estimators_ < 50
 
 
 def test_an_svm_separates_a_ring():
@@ -145,7 +155,8 @@ def cascade():
         X, y = normal(6000, 6, seed), (np.arange(6000) % 12 == 0).astype(int)
         return X + 1.6 * y[:, None], y
 
-    return fitted("cascade", *rare(0), hit_rate=0.98, stages=3), *rare(1)
+    X, y = rare(0)
+    return learner("cascade", X, y, hit_rate=0.98, stages=3).fit(X, y, make_folds(y, 5, 0)), *rare(1)
 
 
 def test_a_cascade_keeps_its_rates_on_new_rows(cascade):
@@ -176,12 +187,107 @@ def test_the_kernel_finds_the_columns_that_matter(rows, criterion):
     assert squared_error(model, new, truth) < 0.05 * truth.var()
 
 
-def test_a_ratio_is_found_among_many_columns():
-    table = pd.DataFrame(np.exp(normal(1000, 14))).add_prefix("x")
-    y = (table["x3"] > table["x12"]).to_numpy(int)
-    added = Arithmetic(task_for(table, y)).fit(table, y).transform(table).iloc[:, 14]
-    assert set(added.name.strip("()").split()[::2]) == {"x3", "x12"}
-    assert roc_auc_score(y, added) in (0, 1)
+def test_the_cascade_sets_thresholds_on_other_groups_and_later_rows():
+    y, groups, times = np.arange(300) % 2, np.arange(300) // 10, np.random.default_rng(0).permutation(300)
+    fitting, setting = _divided(y == 1, make_folds(y, 5, 0, Ties(groups)))
+    assert not set(groups[fitting]) & set(groups[setting])
+    fitting, setting = _divided(y == 1, make_folds(y, 5, 0, Ties(times=times), 1 / 6))
+    assert times[fitting].max() < times[setting].min()
+
+
+def grouped(seed, groups=60, size=10):
+    """The first column has an effect. The others only tell the group, which has an effect of its own."""
+    group = np.arange(groups * size) // size
+    X = np.column_stack([normal(len(group), 1, seed), normal(groups, 3, seed + 1)[group]])
+    return X, np.sin(X[:, 0]) + normal(groups, 1, seed + 2)[group, 0], group
+
+
+def test_the_kernel_does_not_learn_to_recognise_groups():
+    (X, y, groups), (new, truth, _) = grouped(0), grouped(10, groups=600, size=1)
+    by_row, by_group = (
+        squared_error(learner("kernel_ridge", X, y).fit(X, y, cv), new, truth)
+        for cv in (make_folds(y, 5, 0), make_folds(y, 5, 0, Ties(groups)))
+    )
+    assert by_group < 0.9 * by_row
+
+
+def test_only_groups_and_time_count_as_ties():
+    X, y, groups = grouped(0)
+    order = np.random.default_rng(0).permutation(len(y))
+    kinds = [Ties(), Ties(groups), Ties(times=np.arange(len(y)))]
+    found = [are_tied(X[order], roles_in(make_folds(y, 5, 0, ties), len(y))[:, order]) for ties in kinds]
+    assert found == [False, True, True]
+
+
+def test_the_kernels_slope_on_splits_is_that_of_their_error():
+    X, y = normal(40, 2).astype(np.float32), normal(40, 1, seed=1).astype(np.float32)
+    y, roles = y - y.mean(), np.repeat([TRAIN, TEST], [30, 10])[None]
+
+    def log_error(scales):
+        kernel = Kernel(True, scales, None)
+        gram = kernel.at(distances(X * scales, X * scales))
+        fit = gram[30:, :30] @ np.linalg.solve(gram[:30, :30] + kernel.noise * np.eye(30), y[:30])
+        return np.log(((fit - y[30:]) ** 2).sum())
+
+    expected = [(log_error(np.exp(step)) - log_error(np.exp(-step))) / 2e-4 for step in 1e-4 * np.eye(2)]
+    assert Kernel(True, np.ones(2, np.float32), None)._slopes(X, y, roles)[0] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost", "mlp", "gradient_boosting"])
+@pytest.mark.parametrize("loss", ["squared_error", "log_loss"])
+def test_curves_hold_the_loss_by_round(name, loss):
+    (X, y), (new, truth) = friedman(0), friedman(1)
+    if loss == "log_loss":
+        y, truth = (y > 14).astype(int), (truth > 14).astype(int)
+    if name not in ("mlp", "gradient_boosting"):
+        X, new = pd.DataFrame(X), pd.DataFrame(new)
+    model = learner(name, X, y).fit(X, y, X_val=new, y_val=truth)
+    for curve in model.curves_.values():
+        rounds, losses = np.array(curve).T
+        assert 5 < len(curve) <= 50
+        assert (np.diff(rounds) > 0).all()
+        assert losses.min() < 0.9 * losses[0]
+    assert ("training" in model.curves_) == (name != "mlp")
+    said = model.predict_proba(new) if loss == "log_loss" else model.predict(new)[:, None]
+    kept = getattr(model, "rounds_", None) or model.n_estimators_
+    assert dict(model.curves_["validation"])[kept] == pytest.approx(row_losses(loss, truth, said).mean(), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "parameter", "message"),
+    [
+        ("lightgbm", "max_dept", "Did you mean 'max_depth'"),
+        ("xgboost", "gama", "Did you mean 'gamma'"),
+        ("xgboost", "num_leaves", "XGBoost does not have"),
+        ("lightgbm", "n_estimators", "cannot set 'n_estimators'"),
+        ("xgboost", "eta", "put `learning_rate` beside"),
+    ],
+)
+def test_a_parameter_that_would_be_ignored_is_refused(name, parameter, message):
+    X, y = friedman(0)
+    with pytest.raises(UserError, match=message):
+        fitted(name, pd.DataFrame(X), y, parameters={parameter: 1})
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_parameter_under_an_alias_beats_the_searched_value(name):
+    X, y = friedman(0)
+    assert fitted(name, pd.DataFrame(X), y, parameters={"reg_lambda": 1e9}).predict(pd.DataFrame(X)).std() < 0.01
+
+
+def test_xgboost_bins_a_large_table_from_a_sample(monkeypatch):
+    monkeypatch.setattr(xgboost, "LARGE_CELLS", 0)
+    monkeypatch.setattr(xgboost, "BINNING_ROWS", 20)
+    codes = np.arange(600) % 60
+    X, y = pd.DataFrame({"level": pd.Categorical(codes), "blank": np.nan}), (codes % 3 == 2).astype(int)
+    model = learner("xgboost", X, y).fit(X, y, X_val=X, y_val=y, rounds=200)
+    assert (model.predict(X) == y).all()
+
+
+def test_many_rows_are_predicted_in_chunks_as_few_are():
+    X, y = friedman(0)
+    model, many = fitted("lightgbm", pd.DataFrame(X), y, num_leaves=3), pd.DataFrame(np.tile(X, (41, 1)))
+    assert (model.predict(many).reshape(41, -1) == model.predict(pd.DataFrame(X))).all()
 
 
 def test_flattened_trees_predict_as_scikit_learns_do():

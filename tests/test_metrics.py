@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from workbench.data.truth import Truth
 from workbench.model.calibration import calibrate
 from workbench.model.scoring import Rule, score, tuned_score
 
@@ -31,7 +32,14 @@ def test_label_metrics_agree_with_scikit_learn(catalogue, name, classes):
 )
 def test_probability_metrics_agree_with_scikit_learn(catalogue, name, theirs):
     y, probabilities = np.arange(90) % 3, np.random.default_rng(0).dirichlet([1, 1, 1], 90)
-    assert score(catalogue.of_kind("metric")[name], y, probabilities, Rule()) == pytest.approx(theirs(y, probabilities))
+    assert score(Truth(catalogue.of_kind("metric")[name], y), probabilities, Rule()) == pytest.approx(
+        theirs(y, probabilities)
+    )
+
+
+def test_auc_counts_ties_as_half(catalogue):
+    y, scores = np.array([0, 0, 1, 1]), np.array([0.1, 0.5, 0.5, 0.9])
+    assert catalogue.of_kind("metric")["roc_auc"].score(y, scores) == 3.5 / 4
 
 
 def test_wape(catalogue):
@@ -41,14 +49,13 @@ def test_wape(catalogue):
 def test_cut_points_beat_the_likeliest_class(catalogue):
     y, kappa = np.arange(300) % 3, catalogue.of_kind("metric")["quadratic_kappa"]
     timid = np.array([[0.3, 0.6, 0.1], [0.2, 0.6, 0.2], [0.1, 0.6, 0.3]])[y]
-    assert score(kappa, y, timid, Rule()) == 0
-    assert tuned_score(kappa, y, timid) == 1
+    assert score(Truth(kappa, y), timid, Rule()) == 0
+    assert tuned_score(Truth(kappa, y), timid) == 1
 
 
-def test_calibration_undoes_overconfidence():
+def test_calibration_undoes_overconfidence(catalogue):
     generator = np.random.default_rng(0)
     true = generator.dirichlet([2, 2, 2], 5000)
     y = (generator.random((5000, 1)) > true.cumsum(axis=1)).sum(axis=1)
-    assert calibrate("log_loss", y, true**2 / (true**2).sum(axis=1, keepdims=True)).power == pytest.approx(
-        0.5, abs=0.05
-    )
+    truth = Truth(catalogue.of_kind("metric")["log_loss"], y)
+    assert calibrate(truth, true**2 / (true**2).sum(axis=1, keepdims=True)).power == pytest.approx(0.5, abs=0.05)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from workbench.api.errors import SearchError, UserError
     from workbench.api.hooks import hookimpl
     from workbench.api.losses import row_losses, solve_weights
-    from workbench.api.records import Combiner, Learner, Metric, Task, View
+    from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, Task, View
     from workbench.workflows.check import check_combiner, check_learner, check_metric
     from workbench.workflows.run import Run, load
     from workbench.workflows.search import search
@@ -19,13 +19,15 @@ _HOMES = {
     "api.errors": ["SearchError", "UserError"],
     "api.hooks": ["hookimpl"],
     "api.losses": ["row_losses", "solve_weights"],
-    "api.records": ["Combiner", "Learner", "Metric", "Task", "View"],
+    "api.records": ["ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Task", "View"],
     "workflows.check": ["check_combiner", "check_learner", "check_metric"],
     "workflows.run": ["Run", "load"],
     "workflows.search": ["search"],
 }
 
 __all__ = [
+    "ClusterTask",
+    "Clusterer",
     "Combiner",
     "Learner",
     "Metric",

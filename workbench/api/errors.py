@@ -1,7 +1,12 @@
 """The errors that users meet."""
 
+import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from traceback import walk_tb
+
+ONE_FILE = re.compile("workbench_plugin_")  # how the modules of one-file plugins are named
 
 
 class UserError(ValueError):
@@ -32,4 +37,9 @@ def describe(error: BaseException) -> str:
     text = " ".join(str(error).split())[:500]
     if isinstance(error, UserError | SearchError):
         return text
-    return f"{type(error).__name__}: {text}".removesuffix(": ")
+    return f"{type(error).__name__}: {text}".removesuffix(": ") + _place_in_a_plugin(error)
+
+
+def _place_in_a_plugin(error: BaseException) -> str:
+    frames = [(f, line) for f, line in walk_tb(error.__traceback__) if ONE_FILE.match(f.f_globals.get("__name__", ""))]
+    return f" ({os.path.basename(frames[-1][0].f_code.co_filename)}, line {frames[-1][1]})" if frames else ""

@@ -2,7 +2,7 @@
 
 import pluggy
 
-from workbench.api.records import Combiner, Learner, Metric, View
+from workbench.api.records import Clusterer, Combiner, Learner, Metric, View
 
 hookspec = pluggy.HookspecMarker("workbench")
 hookimpl = pluggy.HookimplMarker("workbench")
@@ -26,3 +26,8 @@ def workbench_views() -> list[View] | None:
 @hookspec
 def workbench_metrics() -> list[Metric] | None:
     """Offer scores for `--metric`."""
+
+
+@hookspec
+def workbench_clusterers() -> list[Clusterer] | None:
+    """Offer ways to group rows, for `workbench cluster`."""

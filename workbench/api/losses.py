@@ -13,31 +13,34 @@ def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return _loss_of(loss, _essence(loss, y, predictions))
 
 
-def solve_weights(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+def solve_weights(
+    loss: str, y: np.ndarray, predictions: np.ndarray, sample_weight: np.ndarray | None = None
+) -> np.ndarray:
     """The weights, none negative and summing to 1, whose average of the members has the least loss.
 
     `predictions` is shaped (members, rows, outputs).
     """
     members = _essence(loss, y, predictions)
-    alone = _loss_of(loss, members).mean(axis=1)
+    shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
+    alone = _loss_of(loss, members) @ shares
     weights = np.zeros(len(members))
     weights[alone.argmin()] = 1
     # Few members get any weight, so solve for a handful, and admit those that would still lower the loss.
     for _ in range(MOST_ROUNDS if alone.min() > 0 else 0):
-        slopes = members @ _slope_of(loss, weights @ members) / len(y)
+        slopes = members @ (shares * _slope_of(loss, weights @ members))
         wanted = np.flatnonzero((weights == 0) & (slopes < weights @ slopes - 1e-4 * alone.min()))
         if not len(wanted):
             break
         active = np.union1d(np.flatnonzero(weights), wanted[np.argsort(slopes[wanted])][:ADMITTED_AT_ONCE])
-        weights[active] = _solve(loss, members[active], weights[active], alone.min())
+        weights[active] = _solve(loss, members[active], shares, weights[active], alone.min())
     return weights
 
 
-def _solve(loss: str, members: np.ndarray, start: np.ndarray, scale: float) -> np.ndarray:
+def _solve(loss: str, members: np.ndarray, shares: np.ndarray, start: np.ndarray, scale: float) -> np.ndarray:
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         pooled = weights @ members
-        gradient = members @ _slope_of(loss, pooled) / len(pooled)
-        return _loss_of(loss, pooled).mean() / scale, gradient / scale
+        gradient = members @ (shares * _slope_of(loss, pooled))
+        return _loss_of(loss, pooled) @ shares / scale, gradient / scale
 
     sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
     inside = 0.8 * start + 0.2 / len(start)  # log loss is too steep at a corner to start from

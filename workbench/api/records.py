@@ -6,8 +6,10 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 KINDS = ("binary", "multiclass", "regression")
+CLUSTERING = "clustering"
 NEEDS = ("labels", "probabilities", "values")
 REGRESSION_LOSSES = ("squared_error", "absolute_error")
+NAME = re.compile(r"\w[\w.-]{0,79}")
 
 Settings = Mapping[str, Any]
 Presets = Sequence[Settings] | Callable[["Task"], Sequence[Settings]]
@@ -131,15 +133,41 @@ class View:
         _check_record(self, self.build)
 
 
-Record = Learner | Combiner | View | Metric
+@dataclass(frozen=True, kw_only=True)
+class ClusterTask:
+    """A table with no target. `n_clusters` is how many the user asked for, if any."""
+
+    n_rows: int
+    n_columns: int
+    n_clusters: int | None
+    seed: int
+    kind: str = CLUSTERING
 
 
-def _check_record(record: Record, function: object) -> None:
+@dataclass(frozen=True)
+class Clusterer:
+    """A way to group rows: `build(trial, task)` returns an object with `fit_predict`, in which -1 means noise."""
+
+    name: str
+    build: Callable[[Any, ClusterTask], Any]
+
+    def __post_init__(self) -> None:
+        _check_name(self.name, self.build)
+
+
+Record = Learner | Combiner | View | Metric | Clusterer
+
+
+def _check_name(name: str, function: object) -> None:
     # Names become file names, and items in comma-separated flags.
-    if not isinstance(record.name, str) or not re.fullmatch(r"\w[\w.-]{0,79}", record.name):
-        raise ValueError(f"{record.name!r} cannot be a name: use letters, digits, '_', '.' and '-'")
+    if not isinstance(name, str) or not NAME.fullmatch(name):
+        raise ValueError(f"{name!r} cannot be a name: use letters, digits, '_', '.' and '-'")
     if not callable(function):
-        raise TypeError(f"{record.name}: the second argument must be a function, not {function!r}")
+        raise TypeError(f"{name}: the second argument must be a function, not {function!r}")
+
+
+def _check_record(record: Learner | Combiner | View | Metric, function: object) -> None:
+    _check_name(record.name, function)
     tasks = [record.tasks] if isinstance(record.tasks, str) else record.tasks
     _check_choice(record.name, "tasks", tasks, KINDS)
     object.__setattr__(record, "tasks", frozenset(tasks))

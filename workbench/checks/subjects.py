@@ -1,6 +1,7 @@
 """Each kind of plugin, as something to fit on some rows and then apply to others. This runs in workers."""
 
 import math
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +11,14 @@ import optuna
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.api.records import Combiner, Learner, Metric, View
+from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, View
 from workbench.checks.samples import sample_predictions
+from workbench.clustering.members import fit_clusterer
+from workbench.clustering.points import as_points
 from workbench.data.problem import Problem
+from workbench.data.truth import Truth
 from workbench.fitting.combiner import CombinerFitter
-from workbench.fitting.learner import Fitter, Recipe, choose_view, fit_view, rows_of
+from workbench.fitting.learner import Fitter, Recipe, choose_view, fit_view
 from workbench.fitting.proposal import preset_for, propose
 from workbench.host.sources import PluginSource
 from workbench.model.parts import FittedCombiner, FittedLearner, Part
@@ -57,7 +61,7 @@ class LearnerSubject(Subject):
         return fitter.fit(0, rows).dumps()
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
-        return FittedLearner.loads(fitted).predict(rows_of(self.problem, rows))
+        return FittedLearner.loads(fitted).predict(self.problem.rows_of(rows))
 
 
 class CombinerSubject(Subject):
@@ -67,7 +71,7 @@ class CombinerSubject(Subject):
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         members = sample_predictions(self.problem, NOISES)[:, rows]
-        return FittedCombiner.loads(fitted).predict(members, rows_of(self.problem, rows))
+        return FittedCombiner.loads(fitted).predict(members, self.problem.rows_of(rows))
 
 
 class ViewSubject(Subject):
@@ -76,7 +80,7 @@ class ViewSubject(Subject):
         return Part(None, fit_view(self.record, self.problem, rows)[0], 0).dumps()
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
-        matrix = Part.loads(fitted).transformer.transform(rows_of(self.problem, rows))
+        matrix = Part.loads(fitted).transformer.transform(self.problem.rows_of(rows))
         if np.ndim(matrix) != 2 or matrix.shape[0] != len(rows):
             raise UserError(f"It turns {len(rows)} rows into the shape {np.shape(matrix)}. Return one row for each.")
         dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
@@ -86,7 +90,7 @@ class ViewSubject(Subject):
 class MetricSubject(Subject):
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         good, poor = sample_predictions(self.problem, [0.1, 3.0])[:, rows]
-        merits = [merit(self.record, self.problem.y[rows], one, Rule()) for one in (good, poor)]
+        merits = [merit(Truth(self.record, self.problem.y[rows]), one, Rule()) for one in (good, poor)]
         if not np.isfinite(merits).all():
             raise UserError("It gives NaN or infinity. Return a finite number.")
         if merits[0] <= merits[1]:
@@ -98,8 +102,24 @@ class MetricSubject(Subject):
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         """A score is not made row by row, so each row gets that of the whole sample."""
-        whole = score(self.record, self.problem.y, sample_predictions(self.problem, [1.0])[0], Rule())
+        whole = score(Truth(self.record, self.problem.y), sample_predictions(self.problem, [1.0])[0], Rule())
         return np.full((len(rows), 1), whole)
 
 
-SUBJECTS = {Learner: LearnerSubject, Combiner: CombinerSubject, View: ViewSubject, Metric: MetricSubject}
+class ClustererSubject(Subject):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        X = as_points(self.problem.table)
+        task = ClusterTask(n_rows=len(X), n_columns=X.shape[1], n_clusters=None, seed=0)
+        return pickle.dumps(fit_clusterer(self.record, task, X, turn)[1])
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        return pickle.loads(fitted)[rows, None]
+
+
+SUBJECTS = {
+    Clusterer: ClustererSubject,
+    Learner: LearnerSubject,
+    Combiner: CombinerSubject,
+    View: ViewSubject,
+    Metric: MetricSubject,
+}

@@ -12,16 +12,37 @@ from collections.abc import Sequence
 from typing import Any
 
 from workbench.api.errors import SearchError, UserError
-from workbench.cli import compare, evaluate, plugins, predict, search, ui
+from workbench.cli import (
+    blend,
+    cluster,
+    compare,
+    evaluate,
+    export,
+    plugins,
+    predict,
+    query,
+    refit,
+    report,
+    search,
+    sync,
+    ui,
+)
 from workbench.cli.parser import Parser
 
 COMMANDS = {
     "search": search,
     "predict": predict,
     "evaluate": evaluate,
+    "report": report,
+    "blend": blend,
+    "export": export,
+    "refit": refit,
+    "query": query,
+    "cluster": cluster,
     "compare": compare,
     "plugins": plugins,
     "ui": ui,
+    "sync": sync,
 }
 
 

@@ -12,17 +12,23 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
+from workbench.api.errors import listed
 from workbench.cli.terminal import console, say
 from workbench.report.wording import figure
 from workbench.store.events import Event, follow
+from workbench.store.folder import EVENTS
+
+MOST_NAMES = 12
 
 
 @contextmanager
 def watch(folder: Path) -> Iterator[None]:
     display, is_over = Display(), threading.Event()
 
+    start = (folder / EVENTS).stat().st_size  # what came before a resume is not news
+
     def show_all() -> None:
-        for event in follow(folder, is_over.is_set):
+        for event in follow(folder, is_over.is_set, start):
             display.show(event)
 
     thread = threading.Thread(target=show_all, daemon=True)
@@ -57,7 +63,7 @@ class Display:
             case "phase":
                 self._phase = event["phase"]
                 self._log(event, self._phase.capitalize())
-            case "member":
+            case "member" if self._start and self._start["command"] != "blend":
                 self._show_member(event)
             case "standing":
                 self._standing = event
@@ -66,7 +72,7 @@ class Display:
         if not self._start:
             return Text("Starting")
         elapsed = time.time() - self._start["time"] + self._start["seconds"]
-        budget, trials = self._start.get("budget"), self._start["planned"]
+        budget, trials = self._start.get("budget"), self._start.get("planned")
         share = max(elapsed / budget if budget else 0, self._statuses.total() / trials if trials else 0)
         timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
         return Group(
@@ -102,20 +108,30 @@ class Display:
 def _introduction(start: Event) -> list[str]:
     """What was chosen, why, and which flag changes it."""
     options, reasons, classes = start["options"], start["reasons"], start["classes"]
-    kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(start["columns"].values()).items())
-    lines = [f"Data     {start['rows']:,} rows, {len(start['columns']):,} features ({kinds})"]
-    lines += [f"{name.title():8} {start[name]}, {reasons[name]} (--{name})" for name in ("target", "task", "metric")]
-    if start["task"] == "binary":
-        lines.insert(3, f"Positive {classes[1]}, against {classes[0]} (--positive)")
-    splits = f"{start['splits']} folds" if start["splits"] > 1 else f"a holdout of {options['holdout']:.0%}"
-    return [*lines, f"Budget   {_budget(start)}; {splits}, {start['jobs']} workers"]
+    lines = [f"Data     {start['rows']:,} rows, {len(start['columns']):,} features (--type, --drop)"]
+    for kind in dict.fromkeys(start["columns"].values()):
+        lines.append(
+            f"  {kind:9}{listed((name for name in start['columns'] if start['columns'][name] == kind), MOST_NAMES)}"
+        )
+    asides = {"group": "group_by", "order": "order_by", "weight": "sample_weight", "fold": "fold_column"}
+    lines += [f"  {role:9}{options[option]!r}" for role, option in asides.items() if options[option]]
+    sense = f"; {'higher' if start['greater_is_better'] else 'lower'} is better"
+    for name in ("target", "task", "metric"):
+        lines.append(f"{name.title():8} {start[name]}, {reasons[name]}{sense * (name == 'metric')} (--{name})")
+        if name == "task" and start["task"] == "binary":
+            lines.append(f"Positive {classes[1]}, against {classes[0]} (--positive)")
+    lines.append(f"Splits   {start['validation']} (--folds, --group-by, --order-by)")
+    if start.get("earlier"):
+        lines.append(f"Resuming with {start['earlier']} finished members")
+    return lines + ([f"Budget   {budget}; {start['jobs']} workers"] if (budget := _budget(start)) else [])
 
 
-def _budget(start: Event) -> str:
-    trials = start["options"]["trials"]
+def _budget(start: Event) -> str | None:
     if start["command"] == "compare":
-        return f"{trials} trials each (--trials)"
+        return f"{start['options']['trials']} trials each (--trials)"
+    if start["command"] != "search":
+        return None
     limits = [f"{start['budget']:g} s"] if start["budget"] else []
-    limits += [f"{trials} members"] if trials else []
+    limits += [] if start["planned"] is None else [f"{start['planned']} members"]
     limits += ["until the ensemble stops improving"] if start["stops_when_flat"] else []
     return f"{' or '.join(limits)} (--time, --trials)"

@@ -11,13 +11,18 @@ from workbench.cli.parser import add_plugin_flags, options_of
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    listing = actions.add_parser("list", help="what is loaded, and what failed to load; the default")
     new = actions.add_parser("new", help="write an installable plugin package with a test")
     new.add_argument("name", metavar="NAME", help="of the learner, and of the new folder")
     check = actions.add_parser("check", help="run the plugin contract on small data")
     check.add_argument("name", metavar="NAME_OR_FILE", nargs="?", help="a plugin, a package or a file; default: all")
     check.add_argument("--data", metavar="FILE", help="a table to check on, for a plugin that reads columns by name")
     check.add_argument("--target", metavar="COLUMN", help="that table's target")
-    for one, default in ((parser, None), (check, argparse.SUPPRESS)):  # these may come before or after `check`
+    for one, default in (
+        (parser, None),
+        (listing, argparse.SUPPRESS),
+        (check, argparse.SUPPRESS),
+    ):  # before or after it
         one.add_argument("--json", action="store_const", const=True, default=default, help="print the result as JSON")
         add_plugin_flags(one, default)
 

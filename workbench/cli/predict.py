@@ -2,41 +2,66 @@
 
 import argparse
 import sys
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any, TextIO
 
-from workbench.api.errors import UserError, unknown_name
+from workbench.api.errors import UserError
+from workbench.cli.output import open_output
+from workbench.cli.parser import add_dialect_flags, dialect_of
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder, or its model folder")
-    parser.add_argument("file", metavar="FILE", type=Path, help="a CSV file with the training columns")
-    parser.add_argument("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
-    parser.add_argument("--proba", action="store_true", help="add a column proba_LABEL for each class")
-    parser.add_argument("--threshold", metavar="P", type=float, help="say positive from this probability up")
-    parser.add_argument("--id", metavar="COLUMN", help="copy this column of FILE to the front")
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, its model folder, or a runs:/ or models:/ address")
+    add("file", metavar="FILE", type=Path, help="a table with the training columns")
+    add("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
+    add("--proba", action="store_true", help="add a column proba_LABEL for each class")
+    add("--threshold", metavar="P", type=float, help="say positive from this probability up")
+    add("--interval", metavar="SHARE", type=float, help="add bounds that hold this share of true values, such as 0.9")
+    add("--id", metavar="COLUMN", help="copy this column of FILE to the front")
+    add("--member", metavar="NAME", help="predict with this member of the run alone")
+    add("--like", metavar="SAMPLE", type=Path, help="a sample submission, whose ids, headers and row order to copy")
+    add("--submit", choices=["labels", "probabilities"], help="with --like; default: what the metric scores")
+    outside = "the predictions for FILE of a member that was made elsewhere; may be repeated"
+    add("--add", dest="added", metavar="NAME=FILE", action="append", default=[], help=outside)
+    add_dialect_flags(parser)
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.data.reading import read_cells
-    from workbench.model.folder import load_model
-    from workbench.workflows.run import model_folder
+    from workbench.model.model import Wanted
+    from workbench.workflows.predict import predictions, submission
+    from workbench.workflows.run import member_model, open_run_model
 
-    folder, cells = model_folder(flags.run), read_cells(flags.file)
-    if flags.out and flags.out.is_file() and flags.out.samefile(flags.file):
-        raise UserError(f"Writing to {flags.out} would overwrite the input. Choose another -o.")
-    if flags.id is not None and flags.id not in cells:
-        raise unknown_name("column", flags.id, cells.columns, flags.file.name)
-    with redirect_stdout(sys.stderr):  # a plugin may print
-        model = load_model(folder)
-        table = model.predict_cells(cells, flags.file.name, proba=flags.proba, threshold=flags.threshold)
-    if flags.id is not None:
-        table.insert(0, flags.id, cells[flags.id], allow_duplicates=True)
-    if flags.out is None:
-        table.to_csv(sys.stdout, index=False)
-        return
-    try:
-        table.to_csv(flags.out, index=False)
-    except OSError as error:
-        raise UserError(f"Cannot write {flags.out}: {error.strerror or error}.") from None
-    print(f"Wrote {len(table):,} predictions to {flags.out}.", file=sys.stderr)
+    if flags.like and (flags.id or flags.interval):
+        raise UserError("--like decides the columns, so it does not go with --id or --interval.")
+    if flags.submit and not flags.like:
+        raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
+    with open_output(flags.out, flags.file, flags.like) as out, redirect_stdout(sys.stderr):  # a plugin may print
+        model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
+        if flags.like:
+            submit = flags.submit or ("probabilities" if flags.proba else None)
+            filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.added)
+            rows = _write([(filled, 1.0)], out)
+        else:
+            wanted = Wanted(flags.proba, flags.threshold, flags.interval)
+            rows = _write(predictions(model, flags.file, dialect_of(flags), wanted, flags.id, flags.added), out)
+    if flags.out:
+        print(f"Wrote {rows:,} predictions to {flags.out}.", file=sys.stderr)
+
+
+def _write(pieces: Iterable[tuple[Any, float]], out: TextIO) -> int:
+    from rich.progress import Progress
+
+    from workbench.cli.terminal import console
+
+    screen, rows = console(stderr=True), 0
+    is_hidden = not screen.is_interactive or out.isatty()
+    with Progress(console=screen, transient=True, disable=is_hidden, redirect_stdout=False) as progress:
+        task = progress.add_task("Predicting", total=1)
+        for number, (table, share) in enumerate(pieces):
+            table.to_csv(out, index=False, header=number == 0)
+            progress.update(task, completed=share)
+            rows += len(table)
+    return rows

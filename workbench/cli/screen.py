@@ -20,14 +20,10 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     screen = console()
 
     say(screen)
-    say(screen, f"Expected {summary['metric']} on new rows: {wording.expectation(summary)}", "bold green")
-    say(screen, f"{wording.gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.", is_prose=True)
-    counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
-    say(
-        screen,
-        f"The model is {wording.model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.",
-        is_prose=True,
-    )
+    headline, *lines = wording.verdict(summary)
+    say(screen, headline, "bold green" if summary["has_learnt"] else "bold yellow")
+    for line in lines:
+        say(screen, line, is_prose=True)
     say(screen)
     members = [(one["name"], f"{one['weight']:.0%}", figure(one["validation_score"])) for one in summary["members"]]
     if len(members) > MOST_ROWS:
@@ -44,7 +40,10 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         say(screen, f"Trouble  {plugin}: {reason}", "yellow")
     folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     say(screen, f"Model    {folder / MODEL}")
-    say(screen, f"Report   {folder / REPORT}")
+    if (folder / REPORT).exists():
+        say(screen, f"Report   {folder / REPORT}")
+    if summary["submission"]:
+        say(screen, f"Submit   {folder / summary['submission']}")
     say(screen, f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
     say(screen, f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
     _show_address(screen, summary["mlflow"])

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.losses import row_losses
 from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.problem import Problem
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.proposal import History, Proposal, preset_for, propose
-from workbench.model.calibration import Calibration, calibrate
+from workbench.model.calibration import Calibration, calibrated
 from workbench.model.parts import FittedCombiner
 from workbench.model.scoring import tuned_score
 
 NEGLIGIBLE_WEIGHT = 0.005
+MOST_VALUES = 400_000  # of a member's predictions, for a combiner to learn from
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Composition:
     score: float
     diversity: float
     seconds: float
+    seed: int
     part: bytes = field(repr=False)  # fitted on all scored rows
     fold_parts: list[bytes] = field(repr=False)
 
@@ -44,6 +45,7 @@ class Composition:
             "validation_score": self.score,
             "diversity": self.diversity,
             "fit_seconds": self.seconds,
+            "seed": self.seed,
         }
 
 
@@ -58,6 +60,7 @@ class Request:
     history: History
     seconds: float
     fixed: Settings = field(default_factory=dict)
+    keeps_all: bool = False  # even members that get next to no weight
 
 
 def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request: Request) -> Composition:
@@ -66,31 +69,38 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request:
     preset = preset_for(combiner.presets, task, request.turn)
     proposal = propose(lambda trial: combiner.build(trial, task), request.history, preset, request.seed, request.fixed)
     fitter = CombinerFitter(problem, combiner, request.view, proposal.settings, request.seed)
-    splits, y = problem.scored_splits, problem.scored_y
+    splits, truth = problem.scored_splits, problem.truth
 
     def fit(places: np.ndarray) -> FittedCombiner:
+        places = places[:: len(places) * task.n_outputs // MOST_VALUES + 1]
         return fitter.fit(members, places, time.monotonic() + request.seconds / (len(splits) + 2))
 
-    names, everything = request.members, np.arange(len(y))
+    names, everything = request.members, np.arange(len(truth))
     members = np.stack([shortlist[name] for name in names])
     whole = fit(everything)
     weights = _own_weights(whole, len(names))
-    if weights is not None and not (used := weights >= min(NEGLIGIBLE_WEIGHT, weights.max())).all():
+    while (
+        not request.keeps_all
+        and weights is not None
+        and not (used := weights >= min(NEGLIGIBLE_WEIGHT, weights.max())).all()
+    ):
         # A member that does next to nothing would still cost its full time at every prediction.
         names, members = [name for name, keep in zip(names, used, strict=True) if keep], members[used]
         whole = fit(everything)
         weights = _own_weights(whole, len(names))
-    predictions, fold_parts = np.zeros((len(y), task.n_outputs)), []
+    # In time order the earliest rows have no past to learn a combiner from, so the best member stands in there.
+    predictions, fold_parts = min(members, key=truth.mean_loss).astype(float), []
     for split in splits:
         fitted = fit(split.train)
         predictions[split.test] = fitter.predict(fitted, members, split.test)
         fold_parts.append(fitted.dumps())
     part = whole.dumps()
     fitter.predict(FittedCombiner.loads(part), members, everything[:10])  # it must survive saving
-    calibration = calibrate(task.loss, y, predictions, always=True) if whole.score_scale else Calibration()
-    predictions = calibration.apply(predictions)
-    if weights is None:
-        weights = imitating_weights(members, predictions)
+    calibration = Calibration()
+    if whole.score_scale:
+        calibration, predictions = calibrated(problem, predictions, always=True)
+    if weights is None:  # then every member has some say, even if an average could do without it
+        weights = (1 - NEGLIGIBLE_WEIGHT) * imitating_weights(members, predictions) + NEGLIGIBLE_WEIGHT / len(names)
     return Composition(
         request.name,
         combiner.name,
@@ -98,10 +108,11 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request:
         dict(zip(names, weights.tolist(), strict=True)),
         predictions.astype(np.float32),
         calibration,
-        loss=float(row_losses(task.loss, y, predictions).mean()),
-        score=tuned_score(task.metric, y, predictions),
-        diversity=diversity(task.loss, y, members, weights),
+        loss=truth.mean_loss(predictions),
+        score=tuned_score(truth, predictions),
+        diversity=diversity(truth, members, weights),
         seconds=time.monotonic() - started,
+        seed=request.seed,
         part=part,
         fold_parts=fold_parts,
     )

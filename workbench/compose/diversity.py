@@ -6,7 +6,8 @@ log loss and the normalised geometric mean. For absolute error, it is the same g
 
 import numpy as np
 
-from workbench.api.losses import row_losses, solve_weights
+from workbench.api.losses import solve_weights
+from workbench.data.truth import Truth
 from workbench.model.calibration import softmax
 
 # Without a clip, a member's exact zeros would count as boundless diversity.
@@ -14,15 +15,29 @@ CLIP = 1e-4
 MOST_VALUES = 50_000
 
 
-def diversity(loss: str, y: np.ndarray, members: np.ndarray, weights: np.ndarray) -> float:
-    if loss == "log_loss":
-        members = np.maximum(members, CLIP, dtype=float)
-        members /= members.sum(axis=2, keepdims=True)
-        pooled = softmax(np.tensordot(weights, np.log(members), axes=1))
-    else:
-        pooled = np.tensordot(weights, members, axes=1)
-    gap = weights @ row_losses(loss, y, members).mean(axis=1) - row_losses(loss, y, pooled).mean()
-    return max(float(gap), 0.0)
+def diversity(truth: Truth, members: np.ndarray, weights: np.ndarray) -> float:
+    member_loss, pooled_loss = split_of_loss(truth, members, weights)
+    return max(member_loss - pooled_loss, 0.0)
+
+
+def split_of_loss(truth: Truth, members: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The members' weighted mean loss, and the loss of their pool."""
+    members = clipped(members)
+    return float(weights @ truth.row_losses(members).mean(axis=1)), truth.mean_loss(pooled(members, weights))
+
+
+def clipped(predictions: np.ndarray) -> np.ndarray:
+    if predictions.shape[-1] == 1:
+        return predictions.astype(float)
+    predictions = np.maximum(predictions, CLIP, dtype=float)
+    return predictions / predictions.sum(axis=-1, keepdims=True)
+
+
+def pooled(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of values, or the normalised geometric mean of probabilities."""
+    if members.shape[-1] == 1:
+        return np.tensordot(weights, members, axes=1)
+    return softmax(np.tensordot(weights, np.log(members), axes=1))
 
 
 def imitating_weights(members: np.ndarray, combined: np.ndarray) -> np.ndarray:

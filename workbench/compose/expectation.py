@@ -10,59 +10,86 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.api.losses import row_losses, solve_weights
-from workbench.compose.blend import Blend
+from workbench.compose.blend import Blend, finished, lead
 from workbench.data.problem import Problem
-from workbench.model.scoring import direction, merit, tune_rule
+from workbench.data.truth import Truth
+from workbench.fitting.member import Member
+from workbench.model.scoring import Rule, constant_guess, direction, merit, tune_rule, tuned_score
+
+ERROR_ROWS = 5000
+# Standard errors over a constant guess that count as learning. Chance passes two, given a search's many tries.
+EVIDENCE = 3.0
 
 
 @dataclass(frozen=True)
 class Expectation:
     score: float
     standard_error: float
+    has_learnt: bool = True
+    beats_best_member: bool = False
 
 
 def expected_score(
-    problem: Problem, blend: Blend, pool: np.ndarray, used: Sequence[int], compositions: Sequence[np.ndarray]
+    problem: Problem,
+    blend: Blend,
+    best: Member,
+    pool: np.ndarray,
+    used: Sequence[int],
+    compositions: Sequence[np.ndarray],
 ) -> Expectation:
-    """A worker's job. `pool` stacks every member's predictions, and `used` are those in the model."""
-    task, y = problem.task, problem.scored_y
+    """A worker's job. `pool` stacks the members' predictions, and `used` are those in the model."""
+    task, truth = problem.task, problem.truth
     generator = np.random.default_rng(task.seed)
-    losses = np.array([row_losses(task.loss, y, one) for one in compositions or [blend.predictions]])
+    losses = np.array([truth.row_losses(one) for one in compositions or [blend.predictions]])
 
     def flattery() -> float:
-        seen = generator.integers(len(y), size=len(y))
-        unseen = np.setdiff1d(np.arange(len(y)), seen)
+        seen = resample(problem.units, generator)
+        unseen = np.setdiff1d(np.arange(len(truth)), seen)
+        if not len(unseen):
+            return np.nan
 
         def unseen_merit(predictions: np.ndarray) -> float:
-            return merit(task.metric, y[unseen], predictions, blend.rule)
+            return merit(truth[unseen], predictions, blend.rule)
 
         def averaged(members: np.ndarray) -> float:
-            weights = solve_weights(task.loss, y[seen], members[:, seen])
-            return unseen_merit(np.tensordot(weights, members[:, unseen], axes=1))
+            return unseen_merit(np.tensordot(truth[seen].solve(members[:, seen]), members[:, unseen], axes=1))
 
         gap = averaged(pool[list(used)]) - averaged(pool)
         if compositions:
             picks = losses.sum(axis=1).argmin(), losses[:, seen].sum(axis=1).argmin()
             gap += unseen_merit(compositions[picks[0]][unseen]) - unseen_merit(compositions[picks[1]][unseen])
-        rule = tune_rule(task.metric, y[seen], blend.predictions[seen])
         final = blend.predictions[unseen]
-        return gap + unseen_merit(final) - merit(task.metric, y[unseen], final, rule)
+        return gap + unseen_merit(final) - merit(truth[unseen], final, tune_rule(truth[seen], blend.predictions[seen]))
 
     # The more rows, the less there is to correct, and the more a resample costs.
-    resamples = int(np.clip(40_000 / (len(y) * max(1, task.n_outputs / 4)), 2, 40))
+    resamples = int(np.clip(40_000 / (len(truth) * max(1, task.n_outputs / 4)), 2, 40))
     gaps = _finite([flattery() for _ in range(resamples)])
-    correction = max(float(gaps.mean()), 0.0) if len(gaps) else 0.0
-    return Expectation(blend.score - direction(task.metric) * correction, _standard_error(problem, blend))
+    expected = blend.score - direction(task.metric) * (max(float(gaps.mean()), 0.0) if len(gaps) else 0.0)
+    error = standard_error(truth, problem.units, blend.predictions, blend.rule)
+
+    constant = constant_guess(problem)
+    chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
+    edge = direction(task.metric) * (expected - chance)
+    has_learnt = bool(gains.mean() > EVIDENCE * problem.standard_error(gains) or edge > (EVIDENCE - 1) * error)
+    alone = finished(problem, "member", {best.name: 1.0}, best.predictions)
+    is_chance = not has_learnt and abs(edge) <= EVIDENCE * error
+    return Expectation(chance if is_chance else expected, error, has_learnt, lead(problem, blend, alone) > 0)
 
 
-def _standard_error(problem: Problem, blend: Blend) -> float:
+def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
     """From bootstrap samples, which on a large table are smaller than it and are scaled to its size."""
-    y, generator = problem.scored_y, np.random.default_rng(problem.task.seed)
-    size = min(len(y), 5000)
-    samples = generator.integers(len(y), size=(40, size))
-    merits = _finite([merit(problem.task.metric, y[rows], blend.predictions[rows], blend.rule) for rows in samples])
-    return float(merits.std() * np.sqrt(size / len(y))) if len(merits) else float("nan")
+    generator, count = np.random.default_rng(0), units.max() + 1
+    draws = min(count, max(count * ERROR_ROWS // len(truth), 10))
+    samples = (resample(units, generator, draws) for _ in range(40))
+    merits = _finite([merit(truth[rows], predictions[rows], rule) for rows in samples])
+    return float(merits.std() * np.sqrt(draws / count)) if len(merits) else float("nan")
+
+
+def resample(units: np.ndarray, generator: np.random.Generator, draws: int | None = None) -> np.ndarray:
+    """The rows of units that are drawn with replacement."""
+    count = units.max() + 1
+    times = np.bincount(generator.integers(count, size=draws or count), minlength=count)
+    return np.repeat(np.arange(len(units)), times[units])
 
 
 def _finite(values: list[float]) -> np.ndarray:

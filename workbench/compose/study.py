@@ -1,6 +1,7 @@
 """The composition study: Optuna picks members and a combiner, for validation score plus diversity."""
 
 import math
+import threading
 import time
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 import optuna
 
-from workbench.api.losses import solve_weights
 from workbench.api.records import Combiner
 from workbench.compose.composition import Composition, Request, fit_composition
 from workbench.data.problem import Problem
@@ -61,11 +61,15 @@ class Study:
 class Limits:
     seconds: float  # for the whole study; infinite when only trials count
     cap: float  # for one job
+    hurry: threading.Event  # set to finish with what there is
 
 
 def shortlist(problem: Problem, members: Sequence[Member]) -> list[Member]:
     """Those that the best average uses, then each learner's best, then the best of the rest."""
-    weights = solve_weights(problem.task.loss, problem.scored_y, np.stack([m.predictions for m in members]))
+    members = list({(one.recipe.learner, one.loss): one for one in reversed(members)}.values())[
+        ::-1
+    ]  # copies add nothing
+    weights = problem.truth.solve(np.stack([m.predictions for m in members]))
     by_weight = [members[place] for place in np.argsort(-weights, kind="stable") if weights[place] > 0]
     by_loss = sorted(members, key=lambda member: member.loss)
     champions = {member.recipe.learner: member for member in reversed(by_loss)}
@@ -76,10 +80,14 @@ def shortlist(problem: Problem, members: Sequence[Member]) -> list[Member]:
 class Composer:
     """Gives every combiner a turn on the whole shortlist, then lets Optuna choose while there is time."""
 
-    def __init__(self, bench: Bench, members: Sequence[Member], diversity_weight: float, limits: Limits) -> None:
+    def __init__(
+        self, bench: Bench, members: Sequence[Member], diversity_weight: float, limits: Limits, first: int = 0
+    ) -> None:
+        """`first` is the number of the first composition."""
+        self._first = first
         self._bench, self._limits, self._end = bench, limits, time.monotonic() + limits.seconds
         best = shortlist(bench.problem, members)
-        pinned = [member for member in members if member.name in bench.lineup.pinned_names]
+        pinned = [member for member in members if member.name in bench.lineup.pinned_names or member.is_outside]
         specialists = _specialists(members)
         self._members = {member.name: member for member in [*best, *pinned, *specialists]}
         self._shared = bench.executor.share({name: one.predictions for name, one in self._members.items()})
@@ -120,7 +128,7 @@ class Composer:
 
     def _affordable(self) -> list[str]:
         """Combiners that have worked, and have time to again. One that has yet to come back may be hanging."""
-        left = self._end - time.monotonic()
+        left = 0 if self._limits.hurry.is_set() else self._end - time.monotonic()
         took = {name: [one.seconds for one in self._study.of_combiner(name)] for name in self._combiners}
         return [name for name in took if took[name] and 2 * max(took[name]) < left and name not in self._study.failures]
 
@@ -139,7 +147,7 @@ class Composer:
         bench, limits = self._bench, self._limits
         combiner = self._combiners[choice.settings["combiner"]]
         request = Request(
-            name=f"{combiner.name}-c{self._turns.total() + 1}",
+            name=f"{combiner.name}-c{self._first + self._turns.total() + 1}",
             combiner=combiner,
             view=bench.lineup.views[combiner.view],
             members=self._chosen(combiner, choice),
@@ -155,6 +163,7 @@ class Composer:
 
     def _chosen(self, combiner: Combiner, choice: Proposal) -> list[str]:
         offered, pinned = list(dict.fromkeys(self._offered[combiner.name])), self._bench.lineup.pinned_names
+        pinned += [name for name in offered if self._members[name].is_outside]
         chosen = [name for name in offered if choice.settings[f"uses {name}"] or name in pinned]
         return chosen if len(chosen) > 1 else list(dict.fromkeys(chosen + offered))[:2]
 

@@ -1,92 +1,189 @@
-"""Reading text cells as numbers, booleans and dates. What cannot be read becomes missing."""
+"""Reading text cells as numbers and booleans. What cannot be read becomes missing.
+
+Arrow is called directly where pandas would cost more than the work: on wide tables, and on single rows.
+"""
 
 import re
-import warnings
-from collections.abc import Iterable
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 import pyarrow
-import pyarrow.compute
-from pandas.tseries.api import guess_datetime_format
+import pyarrow.compute as compute
 
-from workbench.data.reading import as_text, is_text
+MISSING = ["", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none"]
+MISSING += ["missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+TRUE = ["true", "t", "yes", "y", "1", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si"]
+FALSE = ["false", "f", "no", "n", "0", "off", "falsch", "nein", "faux", "non", "falso"]
+BOOLEANS = dict.fromkeys(TRUE, 1.0) | dict.fromkeys(FALSE, 0.0)
+SPACE = "[ \u00a0\u2009\u202f]"
+DECORATION = f"{SPACE}*(?:(?:R|US|A|C)?\\$|[€£¥₹₩₽%]|USD|EUR|GBP|CHF|kr|zł){SPACE}*"
+READABLE_SHARE = 0.9  # of a column's cells, for it to count as numbers or dates
+GLANCE = 500  # cells, which can rule a type out
 
-MISSING = ["", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "missing"]
-BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], 1.0) | dict.fromkeys(["false", "f", "no", "n", "0"], 0.0)
-DECORATION = "[$€£¥₹%\\s\u00a0\u202f]"
+_MISSING = pyarrow.array(MISSING, pyarrow.large_string())
+_USUAL_MISSING = pyarrow.array(["", "?", "NA", "N/A", "null", "NULL", "None"], pyarrow.large_string())
+_NOTHING, _LOWEST_CODE, _ABOVE_CODES = pyarrow.array([None, "00", "0:"], pyarrow.large_string())
+_WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]00?")
+
+
+def is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype)
+
+
+def is_blank(cells: pd.Series) -> pd.Series:
+    return cells == "" if is_text(cells) else cells.isna()
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
     """Blanks, and the words that stand for them among numbers and dates."""
-    return cells.str.lower().isin(MISSING) if is_text(cells) else cells.isna()
+    if not is_text(cells):
+        return cells.isna()
+    return pd.Series(np.asarray(compute.is_in(compute.ascii_lower(arrow(cells)), _MISSING)), cells.index, copy=False)
+
+
+def has_codes(text: pd.Series) -> bool:
+    """Whether any cell is digits with a leading zero, as no number is written."""
+    cells = arrow(text)
+    are_coded = compute.and_(compute.greater_equal(cells, _LOWEST_CODE), compute.less(cells, _ABOVE_CODES))
+    return bool(
+        compute.any(are_coded).as_py() and compute.any(compute.ascii_is_decimal(cells.filter(are_coded))).as_py()
+    )
+
+
+def arrow(text: pd.Series) -> pyarrow.ChunkedArray:
+    return text.array.__arrow_array__()
+
+
+def as_text(cells: pd.Series) -> pd.Series:
+    if is_text(cells):
+        return cells
+    text = cells.astype("str").fillna("").str.strip()
+    # A blank turns a frame's whole numbers into floats.
+    return text.str.removesuffix(".0") if _kind_of_values(cells) == "f" else text
+
+
+def distinct(cells: pd.Series) -> pd.Series:
+    """Each different cell once, as text, in order of appearance."""
+    return as_text(pd.Series(cells.unique(), name=cells.name))
+
+
+def by_value(cells: pd.Series, read: Callable[[pd.Series], pd.Series]) -> pd.Series:
+    """`read` applied to the cells as text, with each distinct one read only once."""
+    codes, values = pd.factorize(cells, use_na_sentinel=False)
+    return pd.Series(read(as_text(pd.Series(values))).array.take(codes), cells.index, copy=False)
+
+
+def each(cells: pd.Series, read: Callable[[str], object], dtype: type) -> np.ndarray:
+    """As `by_value`, for a function of one cell."""
+    codes, values = cells.array.factorize()
+    text = values if is_text(cells) else as_text(pd.Series(values))
+    return np.array([*map(read, text.tolist()), read("")], dtype)[codes]  # the code of a gap is -1
+
+
+def plain_spelling(cell: str) -> str:
+    """Without what saving a file may change: how accents and spaces are coded, 1.0 for 1, or TRUE for true."""
+    if whole := _WHOLE_FLOAT.fullmatch(cell):
+        return whole[1]
+    if (lower := cell.lower()) in ("true", "false", "yes", "no"):
+        return lower
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
+
+
+def spelt_alike(words: Sequence[str]) -> list[str]:
+    """The words that differ from another only in letter case, or by a full stop."""
+    keys = {word: word.lower().rstrip(".") for word in words if len(word) > 2}
+    counts = Counter(keys.values())
+    return sorted((word for word, key in keys.items() if counts[key] > 1), key=keys.__getitem__)
 
 
 def to_booleans(cells: pd.Series) -> pd.Series:
-    return as_text(cells).str.lower().str.removesuffix(".0").map(BOOLEANS).astype(float)
+    values = each(cells, lambda cell: BOOLEANS.get(plain_spelling(cell).lower(), np.nan), float)
+    return pd.Series(values, cells.index, copy=False)
 
 
 def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    """`decimal` is the mark to assume if the cells do not show theirs. Infinities are kept."""
-    if cells.dtype.kind in "biuf":
+    """`decimal` settles the cells that either mark could read, such as 1,234. Infinities are kept."""
+    if _kind_of_values(cells) in "biuf":
         return cells.astype(float)
-    text = as_text(cells)
-    if decimal == "." and (plain := _plain_numbers(text)) is not None:
-        return plain
-    text = _undecorated(text)
-    decimal = decimal_mark([text]) or decimal
-    text = text.where(text.str.fullmatch(_number_pattern(decimal)))
-    grouping = "[,'\u2019]" if decimal == "." else "[.'\u2019]"
-    return text.str.replace(grouping, "", regex=True).str.replace(",", ".").astype(float)
+    if (plain := plain_numbers(arrow(text := as_text(cells)), decimal)) is not None:
+        return pd.Series(plain, cells.index, copy=False)
+
+    def read(values: pd.Series) -> pd.Series:
+        values = _undecorated(values)
+        numbers = _with_mark(values, decimal)
+        return numbers.fillna(_with_mark(values[numbers.isna()], other_mark(decimal)))
+
+    return by_value(text, read)
+
+
+def plain_numbers(cells: pyarrow.ChunkedArray, decimal: str) -> np.ndarray | None:
+    """The common case, which a cast reads many times faster. A cast that fails is slow, so a glance comes first."""
+    if len(cells) > 10 * GLANCE and plain_numbers(cells[:GLANCE], decimal) is None:
+        return None
+    if decimal == ",":
+        cells = compute.replace_substring(compute.replace_substring(cells, ".", "!"), ",", ".")
+    if compute.any(gaps := compute.is_in(cells, _USUAL_MISSING)).as_py():
+        cells = compute.if_else(gaps, _NOTHING, cells)
+    try:
+        return cells.cast(pyarrow.float64()).to_numpy()
+    except pyarrow.ArrowInvalid:
+        return None
+
+
+def other_mark(decimal: str) -> str:
+    return "," if decimal == "." else "."
 
 
 def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
     """The mark that most cells prove, if any does: 1,5 and 1,234.5 are proof, but 1,234 is not."""
-    samples = [column.head(2000) for column in columns if is_text(column)]
-    if not samples:
+    texts = (arrow(column) for column in columns if is_text(column))
+    first = list(islice(texts, 100))
+    for judged in ([cells[:GLANCE] for cells in first], chain(first, texts)):  # a glance nearly always tells
+        if (text := _figures_with(judged, ".,")).empty:
+            continue
+        text = _undecorated(text)
+        point, comma = (int(text.str.fullmatch(_number_pattern(mark)).sum()) for mark in ".,")
+        if point != comma:
+            return "." if point > comma else ","
+    return None
+
+
+def two_way_number(cells: pd.Series, marks: str) -> str | None:
+    """A cell in which one of these marks could be a decimal mark, or set off thousands."""
+    if not marks or not is_text(cells) or (text := _figures_with([arrow(cells)], marks)).empty:
         return None
-    text = _undecorated(pd.concat(samples).drop_duplicates())
-    point, comma = (text.str.fullmatch(_number_pattern(mark)) for mark in ".,")
-    lead = int(point.sum()) - int(comma.sum())
-    return None if lead == 0 else "." if lead > 0 else ","
+    return next(iter(text[_undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}")]), None)
 
 
-def to_dates(cells: pd.Series, layout: str) -> pd.Series:
-    """Times with an offset are moved to UTC."""
-    if cells.dtype.kind != "M":
-        cells = pd.to_datetime(as_text(cells), format=layout, errors="coerce", utc=True)
-    return pd.to_datetime(cells, utc=True).dt.tz_localize(None).astype("datetime64[us]")
+def _figures_with(columns: Iterable[pyarrow.ChunkedArray], marks: str) -> pd.Series:
+    cells = pyarrow.chunked_array([chunk for column in columns for chunk in column.chunks], pyarrow.large_string())
+    return pd.Series(cells.filter(compute.match_substring_regex(cells, f"[{marks}][0-9]")).unique(), dtype="str")
 
 
-def date_layouts(text: pd.Series) -> list[str]:
-    """The formats that these cells might be written in."""
-    samples = [cell for cell in text.iloc[:: len(text) // 5 + 1] if len(cell) < 50 and re.search(r"\d", cell)]
-    if any(re.match(r"\d{4}-\d\d", cell) for cell in samples):
-        return ["ISO8601"]
-    with warnings.catch_warnings(action="ignore"):  # pandas warns when a guess goes against `dayfirst`
-        guesses = {guess_datetime_format(cell, dayfirst=first) for cell in samples for first in (False, True)}
-    if any(re.fullmatch(r"\d\d?/\d\d?/\d\d", cell) for cell in samples):  # pandas guesses no two-digit years
-        guesses |= {"%d/%m/%y", "%m/%d/%y"}
-    return sorted(
-        guess for guess in guesses if guess and re.search("%[Yy]", guess) and not re.match("%Y.?%d|%Y$", guess)
-    )
+def _kind_of_values(cells: pd.Series) -> str:
+    return cells.dtype.categories.dtype.kind if isinstance(cells.dtype, pd.CategoricalDtype) else cells.dtype.kind
 
 
-def _plain_numbers(text: pd.Series) -> pd.Series | None:
-    """The common case, which a cast reads many times faster."""
-    cells = pyarrow.array(text)
-    try:
-        numbers = pyarrow.compute.if_else(pyarrow.compute.equal(cells, ""), None, cells).cast("float64")
-    except pyarrow.ArrowInvalid:
-        return None
-    return pd.Series(numbers.to_numpy(zero_copy_only=False), text.index)
+def _with_mark(text: pd.Series, decimal: str) -> pd.Series:
+    cells = arrow(text.where(text.str.fullmatch(_number_pattern(decimal))))
+    cells = compute.replace_substring(compute.replace_substring_regex(cells, _grouping(decimal), ""), ",", ".")
+    return pd.Series(cells.cast(pyarrow.float64()).to_numpy(), text.index)
 
 
 def _undecorated(text: pd.Series) -> pd.Series:
     text = text.str.replace(DECORATION, "", regex=True).str.replace("\u2212", "-")
-    return text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)  # accountants' negatives
+    return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
+
+
+def _grouping(decimal: str) -> str:
+    return f"(?:[{other_mark(decimal)}'\u2019]|{SPACE})"
 
 
 def _number_pattern(decimal: str) -> str:
-    grouping = "[,'\u2019]" if decimal == "." else "[.'\u2019]"
-    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{grouping}[0-9]{{3}})+)"
+    lakhs = "(?:,[0-9]{2})*" if decimal == "." else ""  # as in India: 12,34,567
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}{lakhs}(?:{_grouping(decimal)}[0-9]{{3}})+)"
     return rf"[+-]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"

@@ -1,19 +1,26 @@
 """A training table, understood: its target, its typed features, and what the user should know of both."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import decimal_mark, is_missing, to_numbers
-from workbench.data.reading import Source, name_of, read_cells
-from workbench.data.schema import Schema, infer_schema
-from workbench.data.target import Label, Target, choose_column, infer_target, is_labelled
+from workbench.data.cells import as_text, is_blank, spelt_alike
+from workbench.data.column import Column, loss_warning, lost_cells
+from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
+from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
+from workbench.data.reading import read_sheet
+from workbench.data.roles import ASIDES, NO_ROLES, Roles, read_asides
+from workbench.data.schema import Schema, file_decimal, own_decimal
+from workbench.data.strays import are_empty, ends_with_totals, totals_note
+from workbench.data.target import Target, choose_column, infer_target, is_labelled
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5
+UNKNOWN = ("?", "na", "n/a", "#n/a", "nan", "null")
 
 
 @dataclass(frozen=True)
@@ -22,92 +29,122 @@ class Dataset:
     y: np.ndarray
     schema: Schema
     target: Target
-    reasons: dict[str, str]  # why the "target" and the "task" were chosen
-    warnings: list[str]
+    # For each row, its "row" number in the file, from 1, and any of "id", "group", "time", "weight" and "fold".
+    asides: pd.DataFrame
+    identifier: str | None = None  # the column that "id" comes from
+    reasons: dict[str, str] = field(default_factory=dict)  # why the "target" and the "task" were chosen
+    warnings: list[str] = field(default_factory=list)
 
 
-def read_dataset(
-    source: Source,
-    *,
-    target: str | None = None,
-    task: str | None = None,
-    positive: Label | None = None,
-    drop: Sequence[str] = (),
-) -> Dataset:
-    cells, where = read_cells(source), name_of(source)
-    if cells.empty:
+def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:
+    dataset = understand(read_sheet(source, dialect), roles)
+    pyarrow.default_memory_pool().release_unused()
+    return dataset
+
+
+def understand(sheet: Sheet, roles: Roles) -> Dataset:
+    where, unnamed = sheet.name, sheet.cells.shape[1] if sheet.dialect.header == 0 else 0
+    if sheet.cells.empty:
         raise UserError(f"The table in {where} is empty: it has no rows to learn from.")
-    from_file = not isinstance(source, pd.DataFrame)
-    decimal = decimal_mark(cells[name] for name in cells) or "."
-    if from_file:
-        _refuse_missing_header(cells, decimal, where)
-    for name in drop:
-        if name not in cells:
-            raise unknown_name("column", name, cells.columns, where)
-    cells = cells.drop(columns=[name for name in drop if name != target])
-    if len(cells.columns) < 2:
-        raise UserError(f"A search needs a target and at least one other column, but {where} has too few.")
-    name, why_column = choose_column(cells, target, where)
-    cells, warnings = _usable_rows(cells, name, decimal, where)
-    found, why_kind = infer_target(cells[name], decimal, kind=task, positive=positive, from_file=from_file)
-    if positive is not None and found.kind != "binary":
-        raise UserError(f"--positive is for two classes, but this is a {found.kind} task.")
-    y = found.encode(cells[name], decimal)
-    schema, left_out = infer_schema(cells.drop(columns=name), decimal)
-    by_reason = [
-        f"Left out {listed(column for column in left_out if left_out[column] == reason)}: {reason}."
+    for named in roles.named_columns():
+        if named not in sheet.cells:
+            raise unknown_name("column", named, sheet.cells.columns, where)
+    # A separator at the end of each line leaves a column with no name and no values.
+    nameless = sheet.cells.columns[-1:] if unnamed else [name for name in sheet.cells if name.startswith("Unnamed: ")]
+    trailing = [name for name in nameless if is_blank(sheet.cells[name]).all()]
+    others = {*trailing, *roles.drop, *roles.asides.values()}
+    usable = [name for name in sheet.cells if name not in others or name == roles.target]
+    name, why_column = choose_column(usable, roles.target, sheet)
+    if name in roles.asides.values():
+        raise UserError(f"{name!r} is the target, so it cannot also split or weigh the rows.")
+    decimal = file_decimal(sheet, [name, *usable])
+    sheet, asides, warnings = _usable_rows(sheet, name, decimal, roles)
+    cells = sheet.cells
+    own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
+    task = roles.task or {"number": "regression", "category": "multiclass"}.get(roles.types.get(name, ""))
+    target, why_kind = infer_target(
+        cells[name], own or decimal, kind=task, positive=roles.positive, from_file=sheet.is_text
+    )
+    if roles.positive is not None and target.kind != "binary":
+        raise UserError(f"--positive is for two classes, but this is a {target.kind} task.")
+    y = target.encode(cells[name], own or decimal)
+    # A date that orders the rows also tells the season. The other asides are features only if given a type.
+    also = {*roles.types, *([roles.order_by] if "time" in asides and asides["time"].dtype.kind == "M" else [])}
+    features = [one for one in cells if one != name and one not in roles.drop and (one in also or one not in others)]
+    columns, table, left_out, notes = _typed(sheet, features, decimal, roles.types)
+    if not columns:
+        raise UserError(f"No column of {where} can help to predict {name!r}. {' '.join(notes)}".strip())
+    identifier = _identifier(left_out, roles.drop, cells)
+    return Dataset(
+        table,
+        y,
+        Schema(columns, decimal, sheet.dialect.separator, unnamed),
+        target,
+        asides if identifier is None else asides.assign(id=as_text(cells[identifier])),
+        identifier,
+        {"target": why_column, "task": why_kind},
+        sheet.notes + warnings + notes + _doubtful_classes(target, y),
+    )
+
+
+def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple[Sheet, pd.DataFrame, list[str]]:
+    cells, warnings = sheet.cells.reset_index(drop=True), []
+    if not sheet.is_text and ends_with_totals(cells, lambda: [cells]):  # a file has lost such a row already
+        cells, warnings = cells.iloc[:-1], [totals_note(sheet.name)]
+    if not (labelled := is_labelled(cells[target], decimal)).all():
+        if blank := (~labelled).sum() - are_empty(cells).sum():
+            warnings.append(f"Left out {blank:,} of {len(cells):,} rows: their {target!r} is blank.")
+        cells = cells[labelled]
+    asides = read_asides(replace(sheet, cells=cells), roles, decimal)
+    if "weight" in asides and not (counts := asides["weight"] > 0).all():
+        warnings.append(f"Left out {(~counts).sum():,} rows whose {ASIDES['weight']} is 0.")
+        cells, asides = cells[counts], asides[counts]
+    if len(cells) < FEWEST_ROWS:
+        raise UserError(
+            f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}, "
+            f"but {sheet.name} has {len(cells)}."
+        )
+    return replace(sheet, cells=cells.reset_index(drop=True)), asides.reset_index(drop=True), warnings
+
+
+def _typed(
+    sheet: Sheet, names: Sequence[str], decimal: str, types: Mapping[str, str]
+) -> tuple[list[Column], pd.DataFrame, dict[str, str], list[str]]:
+    """The useful columns and their values; why each other one is left out; and notes on both."""
+    columns, typed, left_out, losses = [], {}, {}, []
+    for name in names:
+        cells = sheet.cells[name]
+        column, values = infer_column(cells, decimal, sheet.dialect, types.get(name))
+        if name not in types and (doubt := doubt_about(column, decimal)):
+            losses.append(doubt)
+        if name not in types and (reason := why_useless(column, values)):
+            left_out[name] = reason
+            continue
+        columns.append(column)
+        typed[name] = values
+        if len(lost := lost_cells(cells, values)):
+            losses.append(loss_warning(column, len(lost), len(cells), lost.unique()))
+    notes = [
+        f"Left out {listed(name for name in left_out if left_out[name] == reason)}: {reason}."
         for reason in dict.fromkeys(left_out.values())
     ]
-    if not schema.columns:
-        raise UserError(f"No column of {where} can help to predict {name!r}. {' '.join(by_reason)}")
-    table, lost_cells = schema.apply(cells, where)
-    warnings += by_reason + lost_cells + _rare_classes(found, y)
-    return Dataset(table, y, schema, found, {"target": why_column, "task": why_kind}, warnings)
+    # A copy joins the columns into blocks, which is worth its memory only on a wide table.
+    return columns, pd.DataFrame(typed, copy=len(typed) > 100), left_out, notes + losses
 
 
-def _usable_rows(cells: pd.DataFrame, target: str, decimal: str, where: str) -> tuple[pd.DataFrame, list[str]]:
-    warnings = []
-    if _ends_with_totals(cells):
-        cells = cells.iloc[:-1]
-        warnings.append("Left out the last row: it holds the totals of the others.")
-    labelled = is_labelled(cells[target], decimal)
-    if not labelled.all():
-        warnings.append(f"Left out {(~labelled).sum():,} of {len(cells):,} rows: their {target!r} is blank.")
-    if labelled.sum() < FEWEST_ROWS:
-        raise UserError(
-            f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}, but {where} has {labelled.sum()}."
-        )
-    return cells[labelled.to_numpy()].reset_index(drop=True), warnings
+def _identifier(left_out: Mapping[str, str], dropped: Sequence[str], cells: pd.DataFrame) -> str | None:
+    names = [name for name, reason in left_out.items() if reason == IDENTIFIES]
+    names += [name for name in dropped if IDENTIFIER.fullmatch(name)]
+    unique = [name for name in names if cells[name].is_unique]
+    return min(unique, key=lambda name: (name.startswith("Unnamed: "), not IDENTIFIER.fullmatch(name)), default=None)
 
 
-def _ends_with_totals(cells: pd.DataFrame) -> bool:
-    """Whether the last row says so, where no other row does."""
-    for name, last in cells.iloc[-1].items():
-        if str(last).lower().rstrip(":") in ("total", "totals", "grand total", "sum"):
-            return (cells[name] == last).sum() == 1
-    return False
-
-
-def _refuse_missing_header(cells: pd.DataFrame, decimal: str, where: str) -> None:
-    names = pd.Series(cells.columns, dtype="str")
-    numbers = to_numbers(names, decimal)
-    is_numbering = (numbers.diff().dropna() == 1).all() and numbers.count() > 1
-    if numbers.isna().all() or is_numbering:
-        return
-    others = names[numbers.isna() & ~is_missing(names) & ~names.str.startswith("Unnamed: ")]
-    # A name is like its column's values if it is one of them, or is laid out as they are (a date, a code).
-    if all((_outline(cells[name]) == _outline(pd.Series([name]))[0]).any() for name in others):
-        raise UserError(
-            f"{where} seems to have no header: its first row ({listed(names, 4)}) looks like data. "
-            "Add a row of column names."
-        )
-
-
-def _outline(text: pd.Series) -> pd.Series:
-    return text.str.replace("[0-9]+", "0", regex=True)
-
-
-def _rare_classes(target: Target, y: np.ndarray) -> list[str]:
-    sizes = np.bincount(y).tolist() if target.classes else []
-    rare = [label for label, size in zip(target.classes, sizes, strict=True) if size < RARE_CLASS_ROWS]
-    return [f"Classes with under {RARE_CLASS_ROWS} rows can hardly be learnt: {listed(rare)}."] if rare else []
+def _doubtful_classes(target: Target, y: np.ndarray) -> list[str]:
+    sizes, warnings = np.bincount(y).tolist() if target.classes else [], []
+    if rare := [label for label, size in zip(target.classes, sizes, strict=True) if size < RARE_CLASS_ROWS]:
+        warnings.append(f"Classes with under {RARE_CLASS_ROWS} rows can hardly be learnt: {listed(rare)}.")
+    if unknown := [label for label in target.classes if str(label).lower() in UNKNOWN]:
+        warnings.append(f"{listed(unknown)} is learnt as a class. If it means that a label is unknown, leave it blank.")
+    if alike := spelt_alike([str(label) for label in target.labels]):
+        warnings.append(f"{listed(alike)} are learnt as different classes. If they are the same, spell them alike.")
+    return warnings

@@ -9,9 +9,13 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.records import Task
-from workbench.data.splits import Split, make_folds
+from workbench.data.splits import UNTIED, Split, Ties, make_folds
+from workbench.data.truth import Truth
 
 INNER_FOLDS = 5
+LARGE_ROWS = 100_000
+LARGE_WORKLOAD = 3_000_000
+SMALL_HOLDOUT = 0.1
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,23 @@ class Problem:
     y: np.ndarray  # class numbers, or values on the scale that members are fitted on
     task: Task
     splits: list[Split]
+    ties: Ties = UNTIED
+    weights: np.ndarray | None = None  # with a mean of 1
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.ties.times is not None
+
+    @property
+    def is_large(self) -> bool:
+        """Whether members start on samples."""
+        return len(self.splits) == 1 and workload(self.task) > LARGE_WORKLOAD
+
+    @property
+    def is_refitted(self) -> bool:
+        """Whether the chosen members learn again from all rows. A sliver of a large table is not worth that."""
+        is_sliver = len(self.y) >= LARGE_ROWS and len(self.scored) <= SMALL_HOLDOUT * len(self.y)
+        return self.is_ordered or (len(self.splits) == 1 and not is_sliver)
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -27,22 +48,41 @@ class Problem:
         return np.sort(np.concatenate([split.test for split in self.splits]))
 
     @cached_property
-    def scored_y(self) -> np.ndarray:
-        return self.y[self.scored]
+    def truth(self) -> Truth:
+        """Of the scored rows."""
+        return self.truth_of(self.scored)
 
     @cached_property
     def scored_splits(self) -> list[Split]:
-        """Splits for whatever learns from out-of-fold predictions, as places among the scored rows."""
-        return self.splits if len(self.splits) > 1 else self.splits_within(self.scored)
+        """Splits for whatever learns from out-of-fold predictions, as places among the scored rows.
+
+        In time order the earliest scored rows have nothing before them, so no split tests those.
+        """
+        if len(self.splits) == 1:
+            return self.splits_within(self.scored)
+        pairs = [(train[np.isin(train, self.scored)], test) for train, test in self.splits]
+        return [Split(self.places(train), self.places(test)) for train, test in pairs if len(train)]
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """For each scored row, the bundle of rows that it is not independent of."""
+        return self.ties[self.scored].units(len(self.scored))
 
     @cached_property
     def fitted_views(self) -> dict[Any, tuple[Any, Any]]:
         """Room for a worker to keep transformers and their matrices for as long as it keeps the problem."""
         return {}
 
+    def truth_of(self, rows: np.ndarray) -> Truth:
+        return Truth(self.task.metric, self.y, self.weights)[rows]
+
+    def member_fold(self, scored_fold: int) -> int:
+        """The split whose members never saw the rows that this one of the scored splits tests."""
+        return max(len(self.splits) - len(self.scored_splits) + scored_fold, 0) if len(self.splits) > 1 else 0
+
     def splits_within(self, rows: np.ndarray) -> list[Split]:
-        """Splits for whatever learns from the target inside these rows, as places among them."""
-        return make_folds(self.y[rows], INNER_FOLDS, self.task.seed + 1)
+        """Splits for whatever learns from the target inside these rows, as places among them. There may be none."""
+        return make_folds(self.y[rows], INNER_FOLDS, self.task.seed + 1, self.ties[rows], 1 / (INNER_FOLDS + 1))
 
     def with_columns(self, columns: list[str] | None) -> "Problem":
         if columns is None:
@@ -53,8 +93,24 @@ class Problem:
         """Where these rows stand among the scored ones."""
         return np.searchsorted(self.scored, rows)
 
-    def fingerprints(self) -> dict[str, str]:
-        cells = pd.util.hash_pandas_object(self.table, index=False).to_numpy()
-        tests = b"|".join(split.test.astype("<i8").tobytes() for split in self.splits)
-        data = "\0".join(self.table.columns).encode() + cells.tobytes() + self.y.astype("<f8").tobytes()
-        return {"data": hashlib.sha256(data).hexdigest(), "splits": hashlib.sha256(tests).hexdigest()}
+    def rows_of(self, rows: np.ndarray) -> pd.DataFrame:
+        return self.table.take(rows).reset_index(drop=True)
+
+    def standard_error(self, values: np.ndarray) -> float:
+        """Of the mean of one value for each scored row."""
+        sums = np.bincount(self.units, values - values.mean())
+        return float(np.sqrt((sums**2).sum() * len(sums) / max(len(sums) - 1, 1)) / len(values))
+
+
+def workload(task: Task) -> float:
+    """Roughly, the cells that a booster must pass over in a round."""
+    return task.n_rows * max(task.n_columns, 30) * max(task.n_classes / 5, 1)
+
+
+def fingerprint(table: pd.DataFrame, y: np.ndarray) -> str:
+    cells = pd.util.hash_pandas_object(table, index=False).to_numpy()
+    return hashlib.sha256("\0".join(table.columns).encode() + cells.tobytes() + y.astype("<f8").tobytes()).hexdigest()
+
+
+def splits_fingerprint(splits: list[Split]) -> str:
+    return hashlib.sha256(b"|".join(split.test.astype("<i8").tobytes() for split in splits)).hexdigest()

@@ -1,145 +1,148 @@
-"""From a file or a data frame to cells: named columns, whose text is not yet typed."""
+"""From a file or a data frame to sheets: named columns, whose text is not yet typed."""
 
-import csv
-import gzip
-import io
-import os
-import zlib
+import sys
 from collections import Counter
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
-import charset_normalizer
-import clevercsv
 import pandas as pd
 import pyarrow
-import pyarrow.csv
+import pyarrow.compute as compute
 
-from workbench.api.errors import UserError, listed
+from workbench.api.errors import UserError, describe, listed
+from workbench.data.cells import arrow
+from workbench.data.delimited import look_over
+from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source, is_path, name_of
+from workbench.data.limits import MOST_CELLS, check_expansion, check_width
+from workbench.data.stored import Stored
+from workbench.data.strays import without_strays
+from workbench.data.workbook import worksheet_as_csv
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
-
-HEAD_LINES = 40
-OTHER_FORMATS = {b"PK\x03\x04": "an Excel workbook or a zip archive", b"PAR1": "a Parquet file"}
-
-
-def name_of(source: Source) -> str:
-    return Path(source).name if isinstance(source, str | os.PathLike) else "the data frame"
-
-
-def read_cells(source: Source) -> pd.DataFrame:
-    """Text comes back stripped, with "" for a blank. A frame's numbers and dates keep their types."""
-    if isinstance(source, str | os.PathLike):
-        frame = _parse(_read_text(Path(source)), name_of(source))
-    elif isinstance(source, pd.DataFrame):
-        frame = source
-    else:
-        raise UserError(f"Expected a pandas DataFrame or the path of a CSV file, not {type(source).__name__}.")
-    names = [str(name).strip() or f"Unnamed: {place}" for place, name in enumerate(frame.columns)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(f"{name_of(source)} has more than one column called {listed(repeated)}. Rename them.")
-    columns = {name: _tidy(column) for name, (_, column) in zip(names, frame.items(), strict=True)}
-    # A separator at the end of each line leaves a column with no name and no values.
-    kept = {name: c for name, c in columns.items() if not (name.startswith("Unnamed: ") and is_blank(c).all())}
-    return pd.DataFrame(kept, index=frame.index)
+GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
+TEXT = pd.StringDtype("pyarrow", na_value=float("nan"))
+NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-def is_text(cells: pd.Series) -> bool:
-    return isinstance(cells.dtype, pd.StringDtype)
+def read_sheet(source: Source, dialect: Dialect = UNSTATED) -> Sheet:
+    (sheet,) = read_pieces(source, dialect, sys.maxsize)
+    return sheet
 
 
-def is_blank(cells: pd.Series) -> pd.Series:
-    return cells == "" if is_text(cells) else cells.isna()
-
-
-def as_text(cells: pd.Series) -> pd.Series:
-    if is_text(cells):
-        return cells
-    text = cells.astype("str").fillna("").str.strip()
-    # A blank turns a frame's whole numbers into floats.
-    values = cells.cat.categories if isinstance(cells.dtype, pd.CategoricalDtype) else cells
-    return text.str.removesuffix(".0") if values.dtype.kind == "f" else text
-
-
-def _tidy(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.CategoricalDtype) or column.dtype.kind in "biufM":
-        return column
-    return column.astype("str").fillna("").str.strip()
-
-
-def _read_text(path: Path) -> str:
+def read_pieces(source: Source, dialect: Dialect, cells: int) -> Iterator[Sheet]:
+    """A file in one or more pieces of at most this many cells, or of one row. A data frame is one piece."""
+    name = name_of(source)
+    if not is_path(source):
+        yield Sheet(_tidy_frame(_as_frame(source), name), name, replace(dialect, separator=None, header=None))
+        return
     try:
-        data = path.read_bytes()
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.decompress(data)
+        yield from _read_file(Path(source), dialect, cells)
     except FileNotFoundError:
-        raise UserError(f"There is no file {path}.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        raise UserError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
-    if kind := OTHER_FORMATS.get(data[:4]):
-        raise UserError(f"{path.name} is {kind}. Save the table as CSV, or pass it from Python as a data frame.")
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if decoded is None:
-        raise UserError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
-    return str(decoded).removeprefix("\ufeff")
+        raise UserError(f"There is no file {source}.") from None
+    except (OSError, pyarrow.ArrowException) as error:
+        raise UserError(f"Cannot read {source}: {getattr(error, 'strerror', None) or describe(error)}.") from None
 
 
-def _parse(text: str, name: str) -> pd.DataFrame:
-    if not text.strip():
-        raise UserError(f"{name} is empty.")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UserError(f"Line {line} of {name} holds a NUL character, so it is damaged or is not text. Remove that.")
-    lines = io.StringIO(text, newline=None)
-    head = list(islice(lines, HEAD_LINES))
-    dialect = clevercsv.Detector().detect("".join(head)[:50_000], delimiters=[",", ";", "\t", "|"])
-    delimiter = (dialect and dialect.delimiter) or ","
-    try:
-        header, skipped = _find_header(head, delimiter)
-    except csv.Error as error:
-        raise UserError(f"Cannot read {name} as CSV: {error}.") from None
-    body = "".join(head[skipped:]) + lines.read()
-    if not body.strip():
-        return pd.DataFrame(columns=header, dtype="str")
-    ragged = []
-
-    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
-        if row.text.strip(f" \t{delimiter}"):
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
-    places = [str(place) for place in range(len(header))]
-    try:
-        table = pyarrow.csv.read_csv(
-            io.BytesIO(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=places, use_threads=False, block_size=1 << 24),
-            pyarrow.csv.ParseOptions(
-                delimiter=delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=len(header) > 1,  # in a single column, an empty line is a blank cell
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pyarrow.string())),
-        )
-    except pyarrow.ArrowInvalid as error:
-        if not ragged:
-            raise UserError(f"Cannot read {name} as CSV: {error}") from None
-        row = ragged[0]
-        raise UserError(
-            f"Row {row.number} of {name} has {row.actual_columns} cells, but the header has {len(header)}: "
-            f"{row.text[:80]!r}. Look for a stray or missing {delimiter!r} or quote."
-        ) from None
-    return table.to_pandas().set_axis(header, axis="columns")
+def _read_file(path: Path, dialect: Dialect, cells: int) -> Iterator[Sheet]:
+    with path.open("rb") as file:
+        start = file.read(4)
+        is_held = start == ZIP or not path.is_file()  # a pipe can be read only once
+        data = start + file.read() if is_held else b""
+    if start == OLD_EXCEL:
+        raise UserError(f"{path.name} is an old or encrypted Excel workbook. Save it as .xlsx or CSV.")
+    if start == ZIP:
+        data, dialect = worksheet_as_csv(data, path.name, dialect.sheet), replace(dialect, separator=",")
+    place, size = (pyarrow.py_buffer(data), len(data)) if is_held else (str(path), path.stat().st_size)
+    stored = Stored(path.name, place, size, start.startswith(GZIP))
+    yield from _parquet_pieces(stored, dialect, cells) if start == PARQUET else _text_pieces(stored, dialect, cells)
 
 
-def _find_header(head: list[str], delimiter: str) -> tuple[list[str], int]:
-    """The header, and the lines up to its end. It is the first full row: titles and notes fill few cells."""
-    reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-    rows = [(row, reader.line_num) for row in reader if any(cell.strip() for cell in row)]
-    if not rows:
-        raise csv.Error("it has no header")
-    width = Counter(len(row) for row, _ in reversed(rows)).most_common(1)[0][0]
-    filled = [sum(bool(cell.strip()) for cell in row) for row, _ in rows]
-    full = [found for found, count in zip(rows, filled, strict=True) if 2 * count > max(filled)]
-    return next((found for found in full if len(found[0]) >= width - 1), rows[0])
+def _text_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]:
+    file, done = look_over(stored, dialect), 0
+    names = pd.Index(_names(file.header.names, stored.name))
+    notes = file.text.notes + file.header.notes
+    for table, is_last in _cut(without_strays(file.tables, stored.name, notes), max(size // len(names), 1)):
+        columns = {place: pd.array(column, TEXT, copy=False) for place, column in enumerate(table.columns)}
+        cells = pd.DataFrame(columns, pd.RangeIndex(done, done := done + len(table)), copy=False)
+        cells.columns = names
+        yield Sheet(cells, stored.name, file.dialect, notes.copy(), 1.0 if is_last else done / file.text.lines)
+        notes.clear()
+
+
+def _parquet_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]:
+    import pyarrow.parquet
+
+    file, done = pyarrow.parquet.ParquetFile(stored.open(), pre_buffer=False, buffer_size=2**16), 0
+    rows, width = file.metadata.num_rows, file.metadata.num_columns
+    check_width(width, stored.name)
+    if rows * width > MOST_CELLS:
+        raise UserError(f"{stored.name} has over {MOST_CELLS:,} cells, which is the limit.")
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    check_expansion(sum(group.total_byte_size for group in groups), stored.size, stored.name)
+    batches = file.iter_batches(max(min(size // max(width, 1), rows), 1), use_threads=False)
+    tables = (pyarrow.Table.from_batches([batch]) for batch in batches) if rows else [file.schema_arrow.empty_table()]
+    for table, is_last in _cut(tables, max(size // max(width, 1), 1)):
+        frame = _from_arrow(table)
+        frame.index = pd.RangeIndex(done, done := done + len(frame))
+        found = replace(dialect, separator=None, header=None)
+        yield Sheet(_tidy_frame(frame, stored.name), stored.name, found, [], 1.0 if is_last else done / rows)
+
+
+def _cut(tables: Iterable[pyarrow.Table], rows: int) -> Iterator[tuple[pyarrow.Table, bool]]:
+    """Tables of this many rows, and then the rest, each with whether it is the last."""
+    held: list[pyarrow.Table] = []
+    for table in tables:
+        held.append(table)
+        while sum(map(len, held)) > rows:
+            joined = pyarrow.concat_tables(held)
+            yield joined.slice(0, rows), False
+            held = [joined.slice(rows)]
+    yield pyarrow.concat_tables(held), True
+
+
+def _as_frame(source: Source) -> pd.DataFrame:
+    if isinstance(source, pd.DataFrame):
+        return source
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        return _from_arrow(pyarrow.table(source))
+    raise UserError(f"Expected a pandas or polars data frame, or the path of a file, not {type(source).__name__}.")
+
+
+def _from_arrow(table: pyarrow.Table) -> pd.DataFrame:
+    """An index with a name is a column. Whole numbers with gaps keep all their digits, as they may be codes."""
+    exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
+    frame = table.to_pandas(date_as_object=False, use_threads=False, types_mapper=exact.get)
+    return frame.reset_index(drop=not any(frame.index.names) or bool(set(frame.index.names) & set(frame)))
+
+
+def _names(given: Iterable[object], where: str) -> list[str]:
+    names = [str(name).strip() or f"Unnamed: {place}" for place, name in enumerate(given)]
+    check_width(len(names), where)
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"{where} has more than one column called {listed(repeated)}. Rename them.")
+    return names
+
+
+def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
+    frame = frame.set_axis(_names(frame.columns.tolist(), where), axis="columns")
+    for place, dtype in enumerate(frame.dtypes.tolist()):
+        if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufM":
+            try:
+                frame.isetitem(place, _tidy(frame.iloc[:, place]))
+            except UnicodeError:
+                raise UserError(f"Column {frame.columns[place]!r} of {where} holds bytes that are not text.") from None
+    return frame
+
+
+def _tidy(cells: pd.Series) -> object:
+    """Numbers stay numbers, whatever holds them: as text, their points could be taken to set off thousands."""
+    if cells.dtype.kind == "m":
+        return cells.dt.total_seconds()
+    if cells.dtype != TEXT:
+        cells = cells.astype(object).infer_objects()
+        if cells.dtype.kind in "biufM":
+            return cells
+        if pd.api.types.infer_dtype(cells) in NUMERIC_OBJECTS and (numbers := pd.to_numeric(cells)).dtype.kind in "iuf":
+            return numbers
+        cells = cells.astype(TEXT)
+    return pd.array(compute.utf8_trim_whitespace(arrow(cells).fill_null("")), TEXT, copy=False)

@@ -1,126 +1,197 @@
-"""Each column's type: found once from the whole training column, then applied to any table."""
+"""The columns' types, as found in training, and reading any table with those types."""
 
-import re
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import date_layouts, decimal_mark, is_missing, to_booleans, to_dates, to_numbers
-from workbench.data.reading import as_text, is_blank, is_text
+from workbench.data.cells import (
+    arrow,
+    as_text,
+    decimal_mark,
+    is_text,
+    other_mark,
+    plain_numbers,
+    plain_spelling,
+    two_way_number,
+)
+from workbench.data.column import KINDS, LARGEST_NUMBER, Column, loss_warning, lost_cells, usable
+from workbench.data.dates import MARKS, Orders, orders_in, orders_of
+from workbench.data.dialect import Sheet
+from workbench.data.header import made_up_names
+from workbench.data.strays import are_empty
 
-READABLE_SHARE = 0.9  # of a column's cells, for it to count as numbers or dates
-LARGEST_NUMBER = 1e30  # learners work in single precision
-IDENTIFIER = re.compile(r"(?i:(.*[ _.-])?(id|index)|unnamed: \d+)|.*[a-z](Id|ID)")
-
-
-@dataclass(frozen=True)
-class Column:
-    name: str
-    kind: str  # "number", "boolean", "category" or "date"
-    levels: list[str] = field(default_factory=list)
-    layout: str = ""  # a date's format
-
-    def read(self, cells: pd.Series, decimal: str) -> pd.Series:
-        if self.kind == "category":
-            return pd.Series(pd.Categorical.from_codes(self._codes(cells), self.levels), cells.index)
-        if self.kind == "date":
-            return to_dates(cells, self.layout).fillna(to_dates(cells, "ISO8601"))
-        numbers = to_booleans(cells) if self.kind == "boolean" else to_numbers(cells, decimal)
-        return numbers.where(numbers.abs() < LARGEST_NUMBER)
-
-    def _codes(self, cells: pd.Series) -> np.ndarray:
-        codes = {level: code for code, level in enumerate(self.levels)}
-        if cells.dtype.kind in "iuf":  # whoever made the frame turned 007 into 7
-            codes = {level.lstrip("0") or "0": code for level, code in codes.items()} | codes
-        return as_text(cells).map(codes).fillna(-1).to_numpy(int)
+__all__ = ["KINDS", "LARGEST_NUMBER", "Column", "Schema", "TableReader", "file_decimal", "own_decimal"]
 
 
 @dataclass(frozen=True)
 class Schema:
     columns: list[Column]
     decimal: str
+    separator: str | None = None  # of the training file
+    unnamed: int = 0  # how many columns that file had, if it had no header
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        return cls([Column(**column) for column in saved["columns"]], saved["decimal"])
+        others = {key: value for key, value in saved.items() if key != "columns"}
+        return cls([Column(**column) for column in saved["columns"]], **others)
 
-    def apply(self, cells: pd.DataFrame, source: str) -> tuple[pd.DataFrame, list[str]]:
-        """The typed table, and a warning for each column in which cells were lost."""
-        if absent := [column.name for column in self.columns if column.name not in cells]:
-            raise UserError(f"The model needs columns that {source} lacks: {listed(absent, len(absent))}.")
-        numeric = (cells[column.name] for column in self.columns if column.kind == "number")
-        decimal = decimal_mark(numeric) or self.decimal
-        typed, warnings = {}, []
-        for column in self.columns:
-            given = cells[column.name].reset_index(drop=True)
-            typed[column.name] = column.read(given, decimal)
-            lost = given[typed[column.name].isna()]
-            if len(lost) and len(lost := lost[~is_missing(lost)]):
-                cause = "not seen in training" if column.kind == "category" else f"not a usable {column.kind}"
-                warnings.append(
-                    f"Column {column.name!r}: {len(lost):,} of {len(given):,} cells count as missing, being "
-                    f"{cause} ({listed(as_text(lost).unique(), 3)})."
+
+class TableReader:
+    """Types the pieces of one new table.
+
+    Other rows never change how a cell is read. Where they show that a cell such as 1,234 or 01/02/2024 does not mean
+    what it would mean alone, the table is refused.
+    """
+
+    def __init__(self, schema: Schema, first: Sheet, target: str) -> None:
+        self._schema, self._first, self._target = schema, first, target
+        self._lost: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = defaultdict(list)
+        self._rows = self._empty_rows = 0
+        self._names = self._names_for(first)
+        present = set(self._names)
+        if absent := [column.name for column in schema.columns if column.name not in present]:
+            raise UserError(
+                f"The model needs columns that {first.name} lacks: {listed(absent, len(absent))}.{self._hint(first)}"
+            )
+        separator, stated = first.dialect.separator, first.dialect.decimal
+        # Numbers that shared a mark in training share one here. These are the marks, by those that they had then.
+        self._marks: dict[str, str | None] = {
+            mark: stated or (mark if separator in (schema.separator, None) else None) for mark in ".,"
+        }
+        self._orders: dict[str, Orders] = {}
+
+    @cached_property
+    def decimal(self) -> str:
+        """The first piece's decimal mark, for columns that are not features, such as the target."""
+        first = replace(self._first, cells=self.named(self._first))
+        target = [self._target] if self._target in first.cells else []
+        names = [*target, *(column.name for column in self._schema.columns if column.kind == "number")]
+        proven = first.dialect.decimal or decimal_mark(first.cells[name] for name in names)
+        return proven or self._marks[self._schema.decimal] or file_decimal(first, target)
+
+    def named(self, sheet: Sheet) -> pd.DataFrame:
+        """The cells, under the names that the model knows."""
+        cells = sheet.cells
+        return cells if cells.columns.tolist() == self._names else cells.set_axis(self._names, axis="columns")
+
+    def read(self, sheet: Sheet) -> pd.DataFrame:
+        cells = self.named(sheet)
+        given = {column.name: cells[column.name] for column in self._schema.columns}
+        typed = {name: values for mark in ".," for name, values in self._numbers(sheet, given, mark).items()}
+        self._rows += len(cells)
+        self._empty_rows += int(are_empty(cells).sum()) if sheet.is_text else 0
+        for column in self._schema.columns:
+            name = column.name
+            if column.kind != "number":
+                typed[name] = column.read(given[name], orders=self._orders_of(column, given[name], sheet))
+            if len(lost := lost_cells(given[name], typed[name])):
+                self._lost[name] += len(lost)
+                self._examples[name] = list(dict.fromkeys([*self._examples[name], *lost.unique()[:3]]))[:3]
+        return pd.DataFrame({name: typed[name] for name in given})
+
+    def warnings(self) -> list[str]:
+        empty = f"{self._empty_rows:,} of {self._rows:,} rows are empty. They keep their places, as rows of blanks."
+        return [empty] * bool(self._empty_rows) + [
+            loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
+            for column in self._schema.columns
+            if self._lost[column.name]
+        ]
+
+    def _names_for(self, sheet: Sheet) -> list[str]:
+        names, unnamed = sheet.cells.columns.tolist(), self._schema.unnamed
+        if sheet.dialect.header == 0 and unnamed and len(names) != unnamed:
+            if len(names) != unnamed - 1:
+                raise UserError(
+                    f"With no header, columns are known by their places. {sheet.name} has {len(names):,}, but needs "
+                    f"the {unnamed:,} of the training file, or those without the target."
                 )
-        return pd.DataFrame(typed), warnings
+            return [name for name in made_up_names(unnamed) if name != self._target]
+        # Letter case is ignored, where that leaves only one column to be meant.
+        wanted = {self._target, *(column.name for column in self._schema.columns)}
+        lacking, spare = _by_plain_name(wanted.difference(names)), _by_plain_name(set(names) - wanted)
+        meant = {spare[key][0]: found[0] for key, found in lacking.items() if len(found) == len(spare[key]) == 1}
+        return [meant.get(name, name) for name in names]
+
+    def _hint(self, sheet: Sheet) -> str:
+        if sheet.dialect.header == 0:
+            return " It seems to have no header: if it has one, pass --header 1."
+        if sheet.is_text and self._schema.unnamed:
+            return " The training file had no header: if this has none, pass --header 0."
+        return " If its columns are run together, give --separator." * (sheet.is_text and len(self._names) == 1)
+
+    def _numbers(self, sheet: Sheet, given: dict[str, pd.Series], trained: str) -> dict[str, Any]:
+        """The columns of numbers that had this mark in training."""
+        numeric = [column for column in self._schema.columns if column.kind == "number"]
+        columns = [column for column in numeric if (column.layout or self._schema.decimal) == trained]
+        cells = {column.name: column.without_unit(given[column.name]) for column in columns}
+        mark = self._marks[trained]
+        plain = {name: plain_numbers(arrow(one), mark) if mark else None for name, one in cells.items() if is_text(one)}
+        if not sheet.dialect.decimal and (not mark or any(values is None for values in plain.values())):
+            target = self.named(sheet).get(self._target) if trained == self._schema.decimal else None
+            self._marks[trained] = mark = _mark_for_new(sheet, list(cells.values()), target, mark)
+        return {
+            one.name: one.read(cells[one.name], mark or ".")
+            if (values := plain.get(one.name)) is None
+            else usable(values)
+            for one in columns
+        }
+
+    def _orders_of(self, column: Column, cells: pd.Series, sheet: Sheet) -> Orders | None:
+        if column.kind != "date" or cells.dtype.kind == "M":
+            return None
+        if sheet.dialect.dates:
+            return dict.fromkeys(MARKS, sheet.dialect.dates)
+        self._orders[column.name] = orders_in(as_text(cells), self._orders.get(column.name) or orders_of(column.layout))
+        return self._orders[column.name]
 
 
-def infer_schema(cells: pd.DataFrame, decimal: str) -> tuple[Schema, dict[str, str]]:
-    """The schema, and why each of the other columns is left out."""
-    columns, left_out = [], {}
-    for name in cells:
-        column = _infer_column(name, cells[name], decimal)
-        if reason := _why_useless(column, column.read(cells[name], decimal)):
-            left_out[name] = reason
-        else:
-            columns.append(column)
-    return Schema(columns, decimal), left_out
+def file_decimal(sheet: Sheet, names: Sequence[str]) -> str:
+    """A training sheet's decimal mark: as the user says, as these columns prove, or else a point."""
+    if mark := sheet.dialect.decimal or decimal_mark(sheet.cells[name] for name in names):
+        return mark
+    _refuse_two_way_numbers(sheet, [sheet.cells[name] for name in names], _unsure_marks(sheet))
+    return "."
 
 
-def _infer_column(name: str, cells: pd.Series, decimal: str) -> Column:
-    if cells.dtype.kind == "M":
-        return Column(name, "date", layout="ISO8601")
-    if cells.dtype.kind in "biuf":
-        return Column(name, "boolean" if cells.dtype.kind == "b" else "number")
-    if is_text(cells) and len(present := cells[~is_missing(cells)]):
-        is_code = present.str.fullmatch("0[0-9]+").any()
-        if not is_code and to_numbers(present, decimal).notna().mean() >= READABLE_SHARE:
-            return Column(name, "number")
-        if _is_boolean(present):
-            return Column(name, "boolean")
-        if layout := _date_layout(name, present):
-            return Column(name, "date", layout=layout)
-    return Column(name, "category", levels=sorted(as_text(cells[~is_blank(cells)]).unique()))
+def own_decimal(cells: pd.Series, decimal: str) -> str:
+    """The other mark, if the column proves that it uses that, and else nothing."""
+    return other_mark(decimal) if decimal_mark([cells]) == other_mark(decimal) else ""
 
 
-def _is_boolean(present: pd.Series) -> bool:
-    spellings = pd.Series(present.str.lower().unique(), dtype="str")
-    # Single letters are booleans only as a pair: F, N and T are as likely to be three categories.
-    letters = set(spellings[spellings.str.len() == 1]) - {"0", "1"}
-    return to_booleans(spellings).notna().all() and (letters <= {"t", "f"} or letters <= {"y", "n"})
+def _mark_for_new(sheet: Sheet, columns: list[pd.Series], target: pd.Series | None, known: str | None) -> str | None:
+    """The mark of new cells, or None while nothing tells."""
+    proven, unsure = decimal_mark(columns if target is None or known else [*columns, target]), _unsure_marks(sheet)
+    if known:
+        _refuse_two_way_numbers(sheet, columns, "" if proven in (None, known) else ".,")
+        return known
+    # With no proof, a cell is refused if its mark is unsure, and else is read as if the decimal mark were a point.
+    if proven != ".":
+        _refuse_two_way_numbers(sheet, columns, "".join(set(".,") - set(unsure)) if proven else unsure)
+    return proven
 
 
-def _date_layout(name: str, present: pd.Series) -> str | None:
-    readings = {layout: to_dates(present, layout) for layout in date_layouts(present)}
-    shares = {layout: dates.notna().mean() for layout, dates in readings.items()}
-    best = [layout for layout, share in shares.items() if share >= max(READABLE_SHARE, *shares.values())]
-    if len(best) > 1 and (differs := readings[best[0]].ne(readings[best[1]]) & readings[best[0]].notna()).any():
-        raise UserError(
-            f"The dates in column {name!r}, such as {present[differs].iloc[0]!r}, could have the day or the "
-            "month first. Write them as YYYY-MM-DD, or leave the column out with --drop."
-        )
-    return best[0] if best else None
+def _unsure_marks(sheet: Sheet) -> str:
+    """The marks whose meaning the separator leaves open."""
+    return {None: "", ",": "", ";": ".,"}.get(sheet.dialect.separator, ",")
 
 
-def _why_useless(column: Column, values: pd.Series) -> str | None:
-    distinct, present = values.nunique(), values.count()
-    if distinct == 0:
-        return "it is empty"
-    if distinct == 1 and present == len(values):
-        return "it never varies"
-    if column.kind == "category" and present >= 20 and distinct > 0.95 * present:
-        return "nearly every value is different, as in an identifier or free text"
-    is_serial = column.kind == "number" and distinct == len(values) and (values % 1 == 0).all()
-    return "it is an identifier" if is_serial and IDENTIFIER.fullmatch(column.name) else None
+def _refuse_two_way_numbers(sheet: Sheet, columns: list[pd.Series], marks: str) -> None:
+    for column in columns:
+        if cell := two_way_number(column, marks):
+            raise UserError(
+                f"In column {column.name!r} of {sheet.name}, {cell!r} could have decimals or thousands. "
+                "Give the decimal mark, as --decimal , or --decimal ."
+            )
+
+
+def _by_plain_name(names: set[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for name in names:
+        found[plain_spelling(name).casefold()].append(name)
+    return found

@@ -1,8 +1,13 @@
-"""Splits: lists of training and test rows."""
+"""Splits: lists of training and test rows, which keep groups whole and the future out of the past."""
 
+import heapq
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+
+FIRST_SHARE = 0.5  # of the rows in time order, which are only ever trained on
+TIME_BLOCKS = 40
 
 
 class Split(NamedTuple):
@@ -10,20 +15,96 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def make_folds(y: np.ndarray, count: int, seed: int) -> list[Split]:
-    """Folds that each hold a like share of every class, or of every range of values."""
-    count = min(count, len(y))
+@dataclass(frozen=True)
+class Ties:
+    """What makes rows depend on each other. If there are times, they alone make the splits."""
+
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
+    gap: float = 0.0  # training ends more than this before testing starts
+
+    def __getitem__(self, rows: np.ndarray) -> "Ties":
+        groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
+        return Ties(groups, times, self.gap)
+
+    def units(self, rows: int) -> np.ndarray:
+        """For each row, the number of the bundle that it must be resampled with."""
+        if self.times is not None:
+            return _numbered(
+                np.searchsorted(_cuts(self.times, np.arange(TIME_BLOCKS) / TIME_BLOCKS), self.times, "right")
+            )
+        return np.arange(rows) if self.groups is None else _numbered(self.groups)
+
+
+UNTIED = Ties()
+
+
+def make_folds(y: np.ndarray, count: int, seed: int, ties: Ties = UNTIED, first: float = FIRST_SHARE) -> list[Split]:
+    """Up to `count` folds: ties may allow fewer, or none. In time order, tests start after the `first` share."""
+    if ties.times is not None:
+        return _forward(ties.times, ties.gap, np.linspace(first, 1, count + 1)[:-1])
     generator = np.random.default_rng(seed)
+    return from_fold_numbers(
+        _dealt(y, count, generator) if ties.groups is None else _packed(y, ties.groups, count, generator)
+    )
+
+
+def make_holdout(y: np.ndarray, share: float, seed: int, ties: Ties = UNTIED) -> list[Split]:
+    """One split, or none if ties forbid it. It tests this share of every class, of the groups, or at the end."""
+    if ties.times is not None:
+        return _forward(ties.times, ties.gap, np.array([1 - share]))
+    generator = np.random.default_rng(seed)
+    is_test = np.zeros(len(y), bool)
+    if ties.groups is None:
+        is_test[np.lexsort((generator.random(len(y)), y))] = np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0
+    else:
+        groups = _numbered(ties.groups)
+        shuffled = generator.permutation(groups.max() + 1)[groups]
+        is_test = shuffled <= np.abs(np.bincount(shuffled).cumsum() - share * len(y)).argmin()
+    return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))] if 0 < is_test.sum() < len(y) else []
+
+
+def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
+    folds = np.unique(fold_of)
+    return [Split(np.flatnonzero(fold_of != one), np.flatnonzero(fold_of == one)) for one in folds if len(folds) > 1]
+
+
+def _dealt(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """Each fold gets a like share of every class, or of every range of values."""
+    count = min(count, len(y))
     order = np.lexsort((generator.random(len(y)), y))
     # Deal the sorted rows like cards, shuffling each round so that no fold always gets the largest.
     rounds = generator.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)
     fold_of = np.empty(len(y), int)
     fold_of[order] = rounds.ravel()[: len(y)] if y.dtype.kind == "f" else np.arange(len(y)) % count
-    return [Split(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(count)]
+    return fold_of
 
 
-def make_holdout(y: np.ndarray, share: float, seed: int) -> Split:
-    """One split that tests this share of every class, or of every range of values."""
-    order = np.lexsort((np.random.default_rng(seed).random(len(y)), y))
-    is_test = np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0
-    return Split(np.sort(order[~is_test]), np.sort(order[is_test]))
+def _packed(y: np.ndarray, groups: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """Each group goes to the emptiest fold: the large ones first, and those of like size in the order of their mean."""
+    groups = _numbered(groups)
+    sizes = np.bincount(groups)
+    order = np.lexsort((generator.random(len(sizes)), np.bincount(groups, y) / sizes, -np.log2(sizes).round()))
+    loads, fold_of = [(0, fold) for fold in range(count)], np.empty(len(sizes), int)
+    for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+        load, fold_of[group] = loads[0]
+        heapq.heapreplace(loads, (load + size, loads[0][1]))
+    return fold_of[groups]
+
+
+def _forward(times: np.ndarray, gap: float, shares: np.ndarray) -> list[Split]:
+    starts = np.unique(_cuts(times, shares))
+    splits = [
+        Split(np.flatnonzero(times < start - gap), np.flatnonzero((times >= start) & (times < end)))
+        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+    ]
+    return [split for split in splits if len(split.train)]
+
+
+def _cuts(times: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Times that rows have, so that equal times fall on one side."""
+    return np.sort(times)[np.minimum((shares * len(times)).round().astype(int), len(times) - 1)]
+
+
+def _numbered(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]

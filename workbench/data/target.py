@@ -1,20 +1,34 @@
 """The column to predict: which it is, what kind of task it poses, and how it is encoded."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import is_missing, to_booleans, to_numbers
-from workbench.data.reading import as_text, is_blank
-from workbench.data.schema import LARGEST_NUMBER, READABLE_SHARE
+from workbench.data.cells import (
+    READABLE_SHARE,
+    as_text,
+    distinct,
+    each,
+    has_codes,
+    is_blank,
+    is_missing,
+    is_text,
+    plain_spelling,
+    to_booleans,
+    to_numbers,
+)
+from workbench.data.column import LARGEST_NUMBER
+from workbench.data.dialect import Sheet
+from workbench.data.limits import MOST_CLASSES
 
 Label = str | int | float | bool
 
 USUAL_NAMES = ("target", "label", "class", "y")
-MOST_CLASSES = 1000
+LARGEST_CLASS_NUMBER = 100
 
 
 @dataclass(frozen=True)
@@ -34,10 +48,7 @@ class Target:
             encoded = to_numbers(cells, decimal).where(lambda values: values.abs() < LARGEST_NUMBER)
             expected = "a finite number"
         else:
-            spellings = pd.Series([str(label) for label in self.classes], dtype="str")
-            keys = _meanings(pd.concat([spellings, as_text(cells)], ignore_index=True), decimal)
-            codes = {key: code for code, key in enumerate(keys[: len(spellings)])}
-            encoded = keys[len(spellings) :].map(codes)
+            encoded = self._codes(cells, decimal)
             expected = f"one of the classes {listed(self.classes)}"
         if (unreadable := encoded.isna().to_numpy()).any():
             raise UserError(
@@ -46,23 +57,41 @@ class Target:
             )
         return encoded.to_numpy(float if self.kind == "regression" else int)
 
+    def _codes(self, cells: pd.Series, decimal: str) -> pd.Series:
+        spellings = [str(label) for label in self.classes]
+        known = {key: code for way in (plain_spelling, str) for code, key in enumerate(map(way, spellings))}
+        codes = pd.Series(each(cells, lambda cell: known.get(cell, known.get(plain_spelling(cell))), float))
+        if codes.hasnans and (numbers := to_numbers(pd.Series(spellings, dtype="str"), decimal).dropna()).is_unique:
+            by_number = dict(zip(numbers, numbers.index, strict=True))  # 1,5 for 1.5, or 7 for 007
+            codes = codes.fillna(to_numbers(cells, decimal).reset_index(drop=True).map(by_number))
+        return codes
 
-def choose_column(cells: pd.DataFrame, asked: str | None, source: str) -> tuple[str, str]:
+
+def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tuple[str, str]:
     """The target's name, and the reason for it."""
+    if len(sheet.cells.columns) < 2 or not names:
+        raise UserError(
+            f"A search needs a target and at least one other column, but {sheet.name} has too few. "
+            "If its columns are run together, give --separator."
+        )
     if asked is not None:
-        if (name := str(asked).strip()) not in cells:
-            raise unknown_name("column", name, cells.columns, source)
+        if (name := str(asked).strip()) not in names:
+            raise unknown_name("column", name, names, sheet.name)
         return name, "as asked"
     for usual in USUAL_NAMES:
-        for name in cells:
+        for name in names:
             if name.lower() == usual:
                 return name, "because of its name"
-    return cells.columns[-1], "because it is the last column"
+    return names[-1], "because it is the last column"
 
 
 def is_labelled(cells: pd.Series, decimal: str) -> pd.Series:
-    """Among numbers, NA is a blank. Among words it may be a class."""
-    return ~(is_missing(cells) if _is_numeric(cells, decimal) else is_blank(cells))
+    """Among numbers, or beside yes and no, NA is a blank. Among other words it may be a class."""
+    blank, missing = is_blank(cells), is_missing(cells)
+    if blank.equals(missing):
+        return ~blank
+    answers = to_booleans(distinct(cells[~missing]))
+    return ~(missing if _is_numeric(cells, decimal) or (answers.nunique() == 2 and not answers.hasnans) else blank)
 
 
 def infer_target(
@@ -70,28 +99,33 @@ def infer_target(
 ) -> tuple[Target, str]:
     """The target for these labelled cells, and the reason for its kind."""
     name = str(cells.name)
-    meanings = _meanings(as_text(cells), decimal)
-    distinct = meanings.nunique()
-    if distinct < 2:
+    is_numeric = not isinstance(cells.dtype, pd.CategoricalDtype) and _is_numeric(cells, decimal)
+    # So many numbers cannot be classes, and need not be looked at one by one.
+    if kind in (None, "regression") and is_numeric and (count := cells.nunique()) > MOST_CLASSES:
+        return Target(name, "regression"), "as asked" if kind else f"because the target has {count:,} different numbers"
+    firsts = cells.drop_duplicates()
+    firsts = firsts[~as_text(firsts).map(plain_spelling).duplicated().to_numpy()]
+    count = len(firsts)
+    if count < 2:
         raise UserError(
             f"The target {name!r} has only one value, {as_text(cells).iloc[0]!r}, so there is nothing to learn. "
             "Choose another column with --target."
         )
-    kind, reason = (kind, "as asked") if kind else _infer_kind(cells, distinct, decimal)
+    kind, reason = (kind, "as asked") if kind else _infer_kind(cells, count, is_numeric, decimal)
     if kind == "regression":
         return Target(name, kind), reason
-    if kind == "binary" and distinct > 2:
-        raise UserError(f"--task binary needs two classes, but {name!r} has {distinct:,}. Use --task multiclass.")
-    if distinct > MOST_CLASSES or distinct > max(len(cells) / 2, 2):
+    if kind == "binary" and count > 2:
+        raise UserError(f"--task binary needs two classes, but {name!r} has {count:,}. Use --task multiclass.")
+    if count > MOST_CLASSES or count > max(len(cells) / 2, 2):
         raise UserError(
-            f"The target {name!r} has {distinct:,} different values in {len(cells):,} rows: too many to be "
-            "classes. Choose another column with --target, or use --task regression if it is a quantity."
+            f"The target {name!r} has {count:,} different values in {len(cells):,} rows: too many to be "
+            f"classes (the limit is {MOST_CLASSES:,}, and half of the rows). Choose another column with --target, "
+            "or use --task regression if it is a quantity."
         )
-    firsts = cells[~meanings.duplicated().to_numpy()]
     classes = sorted(_with_types(firsts.tolist()) if from_file else firsts.tolist(), key=_label_order)
     if not all(isinstance(label, Label) for label in classes):
         classes = [str(label) for label in classes]
-    if distinct > 2:
+    if count > 2:
         return Target(name, "multiclass", classes), reason
     first = Target(name, "binary", classes)
     if _positive_code(first, cells, positive, decimal) == 0:
@@ -99,31 +133,24 @@ def infer_target(
     return Target(name, "binary", classes), reason
 
 
-def _infer_kind(cells: pd.Series, distinct: int, decimal: str) -> tuple[str, str]:
-    if distinct == 2:
+def _infer_kind(cells: pd.Series, count: int, is_numeric: bool, decimal: str) -> tuple[str, str]:
+    if count == 2:
         return "binary", "because the target has two values"
-    if isinstance(cells.dtype, pd.CategoricalDtype) or not _is_numeric(cells, decimal):
-        return "multiclass", f"because the target has {distinct:,} labels"
+    if not is_numeric or (is_text(cells) and has_codes(cells)):
+        return "multiclass", f"because the target has {count:,} labels"
     values = to_numbers(cells, decimal).dropna()
     sizes = values.value_counts()
-    is_few = distinct <= 10 and len(values) >= 3 * distinct
+    # Large numbers, such as a few price points, are quantities however few they are.
+    is_few = count <= 10 and len(values) >= 3 * count and values.abs().max() < LARGEST_CLASS_NUMBER
     # Many numbered classes run from 0 or 1 with no gaps, and lack the thin tail that counts have.
-    is_numbering = values.min() in (0, 1) and np.ptp(values) == distinct - 1 and sizes.min() >= max(10, sizes.max() / 3)
+    is_numbering = values.min() in (0, 1) and np.ptp(values) == count - 1 and sizes.min() >= max(10, sizes.max() / 3)
     if (values % 1 == 0).all() and (is_few or is_numbering):
-        return "multiclass", f"because the target has only {distinct} values, all whole numbers"
-    return "regression", f"because the target has {distinct:,} different numbers"
+        return "multiclass", f"because the target has only {count} values, all whole numbers"
+    return "regression", f"because the target has {count:,} different numbers"
 
 
 def _is_numeric(cells: pd.Series, decimal: str) -> bool:
-    return to_numbers(cells[~is_missing(cells)], decimal).notna().mean() >= READABLE_SHARE
-
-
-def _meanings(text: pd.Series, decimal: str) -> pd.Series:
-    """What tells classes apart: 1 and 1.0 are one class, and so are TRUE and true."""
-    if not text.str.fullmatch("0[0-9]+").any() and (numbers := to_numbers(text, decimal)).notna().all():
-        return numbers
-    lower = text.str.lower()
-    return lower.where(lower.isin(["true", "false", "yes", "no"]), text)
+    return bool(to_numbers(cells[~is_missing(cells)], decimal).notna().mean() >= READABLE_SHARE)
 
 
 def _with_types(spellings: list[str]) -> list[Label]:

@@ -1,6 +1,7 @@
 """What every phase of a search works with: the problem, the chosen plugins, and the workers."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,7 +45,7 @@ class Lineup:
         own = self.pinned[number].settings if number < len(self.pinned) else {}
         return {**self.fixed.get(learner, {}), **own}
 
-    def columns_for(self, number: int, columns: list[str], seed: int) -> list[str] | None:
+    def columns_for(self, number: int, columns: Sequence[str], seed: int) -> list[str] | None:
         """That member's own columns, if a combiner wants such members.
 
         Beside combiners that do not, every second member has them. The user's subsets take turns.
@@ -73,3 +74,9 @@ class Bench:
 
 def member_name(learner: str, number: int) -> str:
     return f"{learner}-{number + 1}"
+
+
+def number_of(name: str) -> int:
+    """Of a member or a composition. One that the user named has none."""
+    found = re.search(r"-c?(\d+)$", name)
+    return int(found[1]) - 1 if found else -1

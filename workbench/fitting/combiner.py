@@ -4,11 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from workbench.api.arguments import names, wanted
+from workbench.api.errors import UserError
 from workbench.api.records import Combiner, View
 from workbench.data.problem import Problem
-from workbench.fitting.learner import fit_view, inner_splits, rows_of, seeded
+from workbench.fitting.learner import NO_WEIGHTS, fit_view, offers_for, seeded
 from workbench.fitting.proposal import build_with
 from workbench.model.parts import FittedCombiner
 
@@ -26,15 +28,18 @@ class CombinerFitter:
     def fit(self, members: np.ndarray, places: np.ndarray, deadline: float) -> FittedCombiner:
         problem, task, rows = self.problem, self.problem.task, self.problem.scored[places]
         built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
+        if problem.weights is not None and not names(built.fit, "sample_weight"):
+            raise UserError(NO_WEIGHTS)
         reads_features = names(built.fit, "X") or names(built.predict, "X")
         transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
         seeded(built, self.seed)  # again, as fitting a view moves the global generators
-        extras = wanted(built.fit, X=X, cv=inner_splits(problem, rows), deadline=deadline, sample_weight=None)
+        extras = wanted(built.fit, X=X, deadline=deadline, **offers_for(built.fit, problem, rows))
         built.fit(members[:, places].astype(float), problem.y[rows], **extras)
         fitted = FittedCombiner(built, transformer, task.n_outputs)
         if self.combiner.returns_scores and task.is_classification:
-            fitted.score_scale = float(fitted.scores(members[:, places], rows_of(problem, rows)).std()) or 1.0
+            fitted.score_scale = float(fitted.scores(members[:, places], problem.rows_of(rows)).std()) or 1.0
         return fitted
 
     def predict(self, fitted: FittedCombiner, members: np.ndarray, places: np.ndarray) -> np.ndarray:
-        return fitted.predict(members[:, places], rows_of(self.problem, self.problem.scored[places]))
+        table = pd.DataFrame() if fitted.transformer is None else self.problem.rows_of(self.problem.scored[places])
+        return fitted.predict(members[:, places], table)

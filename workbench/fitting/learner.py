@@ -4,21 +4,23 @@ import hashlib
 import math
 import random
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
 import optuna
-import pandas as pd
 
 from workbench.api.arguments import names, wanted
-from workbench.api.records import Learner, View
+from workbench.api.errors import UserError
+from workbench.api.records import Learner, Task, View
 from workbench.data.problem import Problem
 from workbench.fitting.proposal import build_with
 from workbench.model.parts import FittedLearner
 
 MOST_KEPT_CELLS = 16_000_000
+NO_WEIGHTS = "It cannot take weights: its `fit` has no argument `sample_weight`."
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Recipe:
     view: str
     seed: int
     columns: list[str] | None = None  # a subset, if it is not to see them all
+    rows: int | None = None  # the most that it trains on, if it is not to see them all
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,10 @@ class Fitter:
     def takes_rounds(self) -> bool:
         return names(last_step(self._build(0)).fit, "rounds")
 
+    @property
+    def takes_weights(self) -> bool:
+        return names(last_step(self._build(0)).fit, "sample_weight")
+
     def fit(
         self,
         fold: int,
@@ -59,6 +66,9 @@ class Fitter:
         deadline: float = math.inf,
     ) -> FittedLearner:
         problem, task = self.problem.with_columns(self.recipe.columns), self.problem.task
+        if problem.weights is not None and not self.takes_weights:
+            raise UserError(NO_WEIGHTS)
+        train = sample_of(problem, train, self.recipe.rows)
         offered = deadline - time.monotonic()
         transformer, X = fit_view(self.views[self.recipe.view], problem, train)
         deadline = max(deadline, time.monotonic() + offered / 2)  # or a slow view would starve this fold's model
@@ -77,17 +87,36 @@ class Fitter:
             if classes:
                 validation = validation[np.isin(y_val, classes)]
                 y_val = np.searchsorted(classes, problem.y[validation])
-            X_val = transformer.transform(rows_of(problem, validation))
-        cv = inner_splits(problem, train)
-        _fit_estimator(estimator, X, y, X_val, y_val, cv=cv, deadline=deadline, rounds=rounds, sample_weight=None)
-        fitted = FittedLearner(estimator, transformer, task.n_outputs, classes=classes, columns=self.recipe.columns)
+            X_val = transformer.transform(problem.rows_of(validation))
+        offers = offers_for(last_step(estimator).fit, problem, train) | {"deadline": deadline, "rounds": rounds}
+        if validation is not None:
+            offers["sample_weight_val"] = problem.truth_of(validation).weights
+        _fit_estimator(estimator, X, y, X_val, y_val, offers)
+        key = hashlib.sha256(cloudpickle.dumps((transformer, self.recipe.columns))).hexdigest()
+        fitted = FittedLearner(estimator, transformer, task.n_outputs, None, classes, self.recipe.columns, key)
         if classes and not hasattr(estimator, "predict_proba"):
             fitted.score_scale = float(fitted.scores(X, len(train)).std()) or 1.0
         return fitted
 
     def _build(self, fold: int) -> Any:
-        task = self.problem.with_columns(self.recipe.columns).task
+        task = task_for(self.problem, self.recipe.columns, self.recipe.rows)
         return seeded(build_with(self.learner.build, self.recipe.settings, task), self.recipe.seed + fold)
+
+
+def task_for(problem: Problem, columns: list[str] | None, rows: int | None) -> Task:
+    """The task as a member on these columns and this many rows sees it."""
+    return replace(problem.task, n_columns=len(columns or problem.table.columns), n_rows=rows or problem.task.n_rows)
+
+
+def sample_of(problem: Problem, rows: np.ndarray, most: int | None) -> np.ndarray:
+    """At random, or in time order the latest."""
+    if most is None or most >= len(rows):
+        return rows
+    times = problem.ties.times
+    order = (
+        np.random.default_rng(problem.task.seed).permutation(len(rows)) if times is None else np.argsort(-times[rows])
+    )
+    return np.sort(rows[order[:most]])
 
 
 def choose_view(trial: optuna.trial.BaseTrial, learner: Learner) -> str:
@@ -119,34 +148,37 @@ def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
     if key in kept:
         return kept[key][0], kept[key][1].copy()  # an estimator may work in place
     transformer = seeded(view.build(problem.task), problem.task.seed)
-    table, y = rows_of(problem, rows), problem.y[rows]
+    table, y = problem.rows_of(rows), problem.y[rows]
     method = getattr(transformer, "fit_transform", transformer.fit)
-    result = method(table, y, **wanted(method, cv=inner_splits(problem, rows)))
+    result = method(table, y, **wanted(method, **offers_for(method, problem, rows)))
     matrix = result if hasattr(transformer, "fit_transform") else transformer.transform(table)
     if hasattr(matrix, "size") and matrix.size + sum(other.size for _, other in kept.values()) <= MOST_KEPT_CELLS:
         kept[key] = transformer, matrix.copy()
     return transformer, matrix
 
 
-def rows_of(problem: Problem, rows: np.ndarray) -> pd.DataFrame:
-    return problem.table.take(rows).reset_index(drop=True)
-
-
-def inner_splits(problem: Problem, rows: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+def offers_for(method: Callable[..., Any], problem: Problem, rows: np.ndarray) -> dict[str, Any]:
+    """What any `fit` on these rows may ask for. Inner splits are made only if it does."""
+    splits = problem.splits_within(rows) if names(method, "cv") else []
     # Plain tuples, since an estimator may keep them and be pickled.
-    return [(train, test) for train, test in problem.splits_within(rows)]
+    return {"cv": [(train, test) for train, test in splits], "sample_weight": problem.truth_of(rows).weights}
 
 
-def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any, **offered: Any) -> None:
+def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any, offers: dict[str, Any]) -> None:
     if _is_pipeline(estimator):  # by hand, because X_val must pass through the same steps as X
         for _, step in estimator.steps[:-1]:
             if step not in (None, "passthrough"):
-                X = step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
+                if weighing := offers["sample_weight"] is not None and wanted(
+                    step.fit, sample_weight=offers["sample_weight"]
+                ):
+                    X = step.fit(X, y, **weighing).transform(X)
+                else:
+                    X = step.fit_transform(X, y) if hasattr(step, "fit_transform") else step.fit(X, y).transform(X)
                 X_val = None if X_val is None else step.transform(X_val)
-        return _fit_estimator(estimator.steps[-1][1], X, y, X_val, y_val, **offered)
+        return _fit_estimator(estimator.steps[-1][1], X, y, X_val, y_val, offers)
     if X_val is not None and getattr(estimator, "early_stopping", None) == "auto":
         estimator.early_stopping = True
-    estimator.fit(X, y, **wanted(estimator.fit, X_val=X_val, y_val=y_val, **offered))
+    estimator.fit(X, y, **wanted(estimator.fit, X_val=X_val, y_val=y_val, **{"sample_weight_val": None} | offers))
 
 
 def _is_pipeline(estimator: Any) -> bool:

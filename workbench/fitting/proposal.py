@@ -6,11 +6,11 @@ study lives nowhere: each proposal rebuilds it from the history, which also lets
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import optuna
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
 
 from workbench.api.errors import UserError, unknown_name
 from workbench.api.records import Presets, Settings, Task
@@ -23,6 +23,18 @@ NONE: Settings = {}
 class Proposal:
     settings: dict[str, Any] = field(default_factory=dict)
     space: dict[str, BaseDistribution] = field(default_factory=dict)
+
+    @classmethod
+    def from_details(cls, saved: dict[str, Any]) -> Self:
+        return cls(saved["settings"], {name: json_to_distribution(one) for name, one in saved.get("space", {}).items()})
+
+    def saved_space(self) -> dict[str, str]:
+        """A plugin may offer choices that JSON cannot hold, and then its study starts afresh after a resume."""
+        try:
+            saved = {name: distribution_to_json(one) for name, one in self.space.items()}
+        except TypeError:
+            return {}
+        return saved if all(json_to_distribution(saved[name]) == one for name, one in self.space.items()) else {}
 
 
 History = Sequence[tuple[Proposal, float]]  # greater values are better

@@ -1,6 +1,7 @@
 """How a search's time is shared between its phases."""
 
 import math
+import threading
 import time
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +10,13 @@ from workbench.data.problem import Problem
 
 DEFAULT_SECONDS = 60
 CELLS_AT_DEFAULT = 2_000_000
-CLOSING_SECONDS = 1.0  # saving, the report, and MLflow's last writes
+CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
+HURRIED_SECONDS = 0.7  # for each phase that is left
+
+
+def hung_after(problem: Problem) -> float:
+    """The cap on a job where no clock sets one."""
+    return 60 + problem.task.n_rows * problem.task.n_columns * problem.task.n_outputs / 2000
 
 
 @dataclass(frozen=True)
@@ -18,16 +25,18 @@ class Budget:
     seconds: float  # infinite when only trials count
     trials: int | None
     stops_when_flat: bool
-    hung_after: float  # the cap on a job where no clock sets one
+    hung_after: float
+    hurry: threading.Event  # set to finish with what there is
 
     @classmethod
-    def plan(cls, started: float, seconds: float | None, trials: int | None, problem: Problem) -> Self:
+    def plan(
+        cls, started: float, seconds: float | None, trials: int | None, problem: Problem, hurry: threading.Event
+    ) -> Self:
         cells = problem.task.n_rows * problem.task.n_columns
         is_default = seconds is None and trials is None
         if is_default:
             seconds = 10 * round(DEFAULT_SECONDS * max(1, math.sqrt(cells / CELLS_AT_DEFAULT)) / 10)
-        hung_after = 60 + cells * problem.task.n_outputs / 2000
-        return cls(started, seconds or math.inf, trials, is_default, hung_after)
+        return cls(started, seconds or math.inf, trials, is_default, hung_after(problem), hurry)
 
     @property
     def is_timed(self) -> bool:
@@ -35,11 +44,11 @@ class Budget:
 
     @property
     def composing(self) -> float:
-        return 0.5 + 0.05 * self.seconds
+        return 0.5 + min(0.05 * self.seconds, 3 + 0.015 * self.seconds)
 
     @property
     def explaining(self) -> float:
-        return 0.3 + 0.025 * self.seconds
+        return 0.4 + min(0.025 * self.seconds, 2 + 0.01 * self.seconds)
 
     @property
     def growing_ends(self) -> float:
@@ -47,9 +56,26 @@ class Budget:
             return math.inf
         return self.started + self.seconds - self.composing - self.explaining - CLOSING_SECONDS
 
+    def for_composing(self) -> float:
+        return self._granted(self.left() - self.explaining, self.composing)
+
+    def for_explaining(self) -> float:
+        return self._granted(self.left(), self.explaining)
+
+    def for_drawing(self) -> float:
+        """The report may take half of the tenth by which a search may run over."""
+        if self.hurry.is_set():
+            return HURRIED_SECONDS
+        return self.seconds - self.elapsed() + max(0.05 * self.seconds, 1.0)
+
     def elapsed(self) -> float:
         return time.monotonic() - self.started
 
     def left(self) -> float:
         """The time until only closing remains."""
         return self.seconds - self.elapsed() - CLOSING_SECONDS
+
+    def _granted(self, left: float, planned: float) -> float:
+        if self.hurry.is_set():
+            return HURRIED_SECONDS
+        return min(left, 2 * planned) if self.is_timed else math.inf

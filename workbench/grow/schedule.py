@@ -11,12 +11,16 @@ from workbench.fitting.bench import LATE_AFTER
 from workbench.grow.standing import Standing
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
+MANY_SLOTS = 4
+FIRST_SAMPLE = 1_250_000  # cells
+FIRST_ROWS = 25_000
+SAMPLE_GROWTH = 8
 PATIENCE = 20  # members
 NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to the same rows
 
 
 def next_learner(
-    learners: Sequence[Learner], standing: Standing, turns: Counter[str], seconds_left: float
+    learners: Sequence[Learner], standing: Standing, turns: Counter[str], seconds_left: float, slots: int = 1
 ) -> Learner | None:
     """Each learner's first turn, in the order given. After that, time follows weight in the ensemble.
 
@@ -25,7 +29,11 @@ def next_learner(
     for learner in learners:
         if not turns[learner.name] and not learner.late:
             return learner
-    # One that has yet to come back may be hanging, and must not take a second worker.
+    # One that has yet to come back may be hanging, and must not take more than its share of the workers.
+    unknown = [one for one in learners if not one.late and not standing.of_learner(one.name)]
+    for learner in sorted(unknown, key=lambda one: turns[one.name])[:1]:
+        if slots >= MANY_SLOTS and turns[learner.name] < slots / sum(not one.late for one in learners):
+            return learner
     known = [one for one in learners if standing.of_learner(one.name) and not standing.is_set_aside(one.name)]
     costs = {one.name: _cost(one, standing, math.isfinite(seconds_left)) for one in known}
     overhead = 0.5 * float(np.mean(list(costs.values()) or [0]))  # or cheap learners would flood the pool
@@ -50,8 +58,27 @@ def is_flat(standings: Sequence[Standing]) -> bool:
     if len(standings) <= PATIENCE or not standings[-1 - PATIENCE].weights:
         return False
     then, now = standings[-1 - PATIENCE], standings[-1]
-    gains = then.row_losses(then.ensemble()) - now.row_losses(now.ensemble())
+    gains = now.problem.truth.row_losses(then.ensemble) - now.problem.truth.row_losses(now.ensemble)
     return gains.mean() <= NOISE * gains.std() / math.sqrt(len(gains))
+
+
+def sample_size(standing: Standing, learner: str, seconds: float) -> int | None:
+    """On a large table, a learner starts on a sample, and gets more rows as it shows that it has the time."""
+    task, available = standing.problem.task, len(standing.problem.splits[0].train)
+    if not standing.problem.is_large:
+        return None
+    members = [one.member for one in standing.of_learner(learner) if one.member]
+    if not members:
+        return min(
+            int(np.clip(FIRST_SAMPLE // (task.n_columns * max(task.n_classes // 4, 1)), 1000, FIRST_ROWS)), available
+        )
+    largest = max(members, key=lambda member: (member.recipe.rows or available, -member.fit_seconds))
+    rows = largest.recipe.rows or available
+    if math.isinf(seconds):
+        return min(rows * SAMPLE_GROWTH, available)
+    # One that stops early also speeds up to meet its deadline, and more rows are worth more than more rounds.
+    growth = seconds / largest.fit_seconds * (2.5 if largest.rounds else 0.8)
+    return int(np.clip(rows * growth, min(1000, available), available))
 
 
 def _cost(learner: Learner, standing: Standing, is_timed: bool) -> float:

@@ -1,20 +1,24 @@
 """Where the search stands after some outcomes: its ensemble, and what each trial adds to that."""
 
 import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from workbench.api.losses import row_losses, solve_weights
 from workbench.data.problem import Problem
-from workbench.fitting.member import TRIAL_WEIGHT, Member, Outcome
+from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
+from workbench.fitting.training import TRIAL_WEIGHT
 from workbench.model.scoring import direction
 
 LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
+MOST_PREDICTIONS = 256 * 2**20  # bytes, in memory and on disk
 RECALLED = 8  # members without weight that get another chance whenever one arrives
+REMEMBERED = 40  # of a learner's latest trials, which its study sees beside those with weight
 FAILURES_IN_A_ROW = 3
 
 
@@ -25,15 +29,26 @@ class Standing:
     weights: dict[str, float] = field(default_factory=dict)
     evicted: frozenset[str] = frozenset()
 
+    @classmethod
+    def of(cls, problem: Problem, outcomes: Sequence[Outcome], unusable: Collection[str] = ()) -> Self:
+        """The standing of members that are already there."""
+        standing = cls(problem, tuple(outcomes), evicted=frozenset(unusable))
+        return replace(standing, weights=standing._solved(list(standing.members))) if standing.members else standing
+
     @cached_property
     def members(self) -> dict[str, Member]:
         """Those that a model can still use."""
         return {one.name: one.member for one in self.outcomes if one.member and one.name not in self.evicted}
 
-    def best_member(self) -> Member:
+    @cached_property
+    def ensemble(self) -> np.ndarray:
+        """The predictions of the members' best weighted average."""
+        return np.sum([weight * self.members[name].predictions for name, weight in self.weights.items()], axis=0)
+
+    def best_member(self, among: Collection[Member] = ()) -> Member:
         """By the user's metric, and among equals by the loss."""
-        sign = direction(self.problem.task.metric)
-        return max(self.members.values(), key=lambda one: (np.nan_to_num(sign * one.score, nan=-np.inf), -one.loss))
+        sign, members = direction(self.problem.task.metric), among or self.members.values()
+        return max(members, key=lambda one: (-math.inf if math.isnan(one.score) else sign * one.score, -one.loss))
 
     def failures(self) -> dict[str, str]:
         """What first went wrong for each learner. Being late counts only for one that finished nothing."""
@@ -44,26 +59,18 @@ class Standing:
                 failures.setdefault(one.learner, one.reason)
         return failures
 
-    def ensemble(self) -> np.ndarray:
-        """The predictions of the members' best weighted average."""
-        return np.sum([weight * self.members[name].predictions for name, weight in self.weights.items()], axis=0)
-
-    def row_losses(self, predictions: np.ndarray) -> np.ndarray:
-        return row_losses(self.problem.task.loss, self.problem.scored_y, predictions)
-
     def after(self, outcome: Outcome) -> Self:
         grown = replace(self, outcomes=(*self.outcomes, outcome))
         if outcome.member is None:
             return grown
         idle = sorted((m for m in self.members.values() if m.name not in self.weights), key=lambda m: m.loss)
-        names = [*self.weights, outcome.name, *(member.name for member in idle[:RECALLED])]
-        stack = np.stack([grown.members[name].predictions for name in names])
-        solved = solve_weights(self.problem.task.loss, self.problem.scored_y, stack)
-        weights = {name: weight for name, weight in zip(names, solved.tolist(), strict=True) if weight > 0}
-        return replace(grown, weights=weights, evicted=self.evicted | grown._too_many(weights))
+        weights = grown._solved([*self.weights, outcome.name, *(member.name for member in idle[:RECALLED])])
+        leaving = grown._too_many(weights)
+        outcomes = tuple(_emptied(one) if one.name in leaving else one for one in grown.outcomes)
+        return replace(grown, outcomes=outcomes, weights=weights, evicted=self.evicted | leaving)
 
     def of_learner(self, learner: str) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.learner == learner]
+        return self._by_learner.get(learner, [])
 
     def is_set_aside(self, learner: str) -> bool:
         """A lost worker is costly, so a learner that has never worked gets no second chance to lose one."""
@@ -71,7 +78,8 @@ class Standing:
         if "finished" not in statuses and ("lost" in statuses or "late" in statuses):
             return True
         recent = statuses[-FAILURES_IN_A_ROW:]
-        return statuses.count("lost") > 1 or sum(s in ("failed", "late") for s in recent) == FAILURES_IN_A_ROW
+        is_lossy = statuses.count("lost") > 1 + len(statuses) // 20
+        return is_lossy or sum(status in ("failed", "late") for status in recent) == FAILURES_IN_A_ROW
 
     def weight_of(self, learner: str) -> float:
         return sum(weight for name, weight in self.weights.items() if self.members[name].recipe.learner == learner)
@@ -81,28 +89,48 @@ class Standing:
 
         The sampler would return for ever to trials that it knew nothing of, so the others get the worst value.
         """
-        ensemble = self.ensemble() if self.weights else None
-        return [
-            (one.proposal, -math.inf if one.member is None or ensemble is None else self._gain(one.member, ensemble))
-            for one in self.of_learner(learner)
-            if one.proposal
-        ]
+        outcomes = self.of_learner(learner)
+        kept = [one for one in outcomes[:-REMEMBERED] if one.name in self.weights] + outcomes[-REMEMBERED:]
+        return [(one.proposal, self.value_of(one.name)) for one in kept if one.proposal]
 
-    def _gain(self, member: Member, ensemble: np.ndarray) -> float:
+    def value_of(self, name: str) -> float:
         """The fall in loss from giving this member a share of the ensemble of the others."""
-        weight = self.weights.get(member.name, 0.0)
-        if weight > 0.999:
+        if name not in self.members:
+            return -math.inf
+        if (weight := self.weights.get(name, 0.0)) > 0.999:
             return math.inf
-        others = (ensemble - weight * member.predictions) / (1 - weight)
-        joined = others + max(weight, TRIAL_WEIGHT) * (member.predictions - others)
-        return float(self.row_losses(others).mean() - self.row_losses(joined).mean())
+        truth, predictions = self.problem.truth, self.members[name].predictions
+        others = (self.ensemble - weight * predictions) / (1 - weight) if weight else self.ensemble
+        joined = others + max(weight, TRIAL_WEIGHT) * (predictions - others)
+        return (truth.mean_loss(others) if weight else self._loss) - truth.mean_loss(joined)
+
+    @cached_property
+    def _loss(self) -> float:
+        return self.problem.truth.mean_loss(self.ensemble)
+
+    @cached_property
+    def _by_learner(self) -> dict[str, list[Outcome]]:
+        outcomes = defaultdict(list)
+        for outcome in self.outcomes:
+            outcomes[outcome.learner].append(outcome)
+        return outcomes
+
+    def _solved(self, names: list[str]) -> dict[str, float]:
+        solved = self.problem.truth.solve(np.stack([self.members[name].predictions for name in names]))
+        return {name: weight for name, weight in zip(names, solved.tolist(), strict=True) if weight > 0}
 
     def _too_many(self, weights: dict[str, float]) -> set[str]:
-        """The largest members with no weight, enough of them to bring the pool within its size."""
+        """Members with no weight, enough to bring the pool within its sizes: the largest, and then the worst."""
+        idle, names = [one for one in self.members.values() if one.name not in weights and not one.is_outside], set()
         excess = sum(member.size for member in self.members.values()) - LARGEST_POOL
-        names = set()
-        for member in sorted(self.members.values(), key=lambda member: -member.size):
-            if excess > 0 and member.name not in weights:
+        for member in sorted(idle, key=lambda member: -member.size) if excess > 0 else ():
+            if excess > 0:
                 names.add(member.name)
                 excess -= member.size
-        return names
+        room = max(MOST_PREDICTIONS // self.members[next(iter(weights))].predictions.nbytes - len(weights), RECALLED)
+        kept = sorted((one for one in idle if one.name not in names), key=lambda member: member.loss)
+        return names | {member.name for member in kept[room:]}
+
+
+def _emptied(outcome: Outcome) -> Outcome:
+    return replace(outcome, member=outcome.member and replace(outcome.member, predictions=np.empty(0)))

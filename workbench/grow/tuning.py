@@ -9,8 +9,9 @@ import numpy as np
 from workbench.api.records import Combiner, Learner
 from workbench.compose.composition import Composition, Request, fit_composition
 from workbench.fitting.bench import Bench, member_name
-from workbench.fitting.member import Member, Order, Outcome, fit_member
+from workbench.fitting.member import Member, Order, Outcome
 from workbench.fitting.proposal import Proposal, derive_seed
+from workbench.fitting.training import fit_member
 from workbench.model.scoring import direction
 from workbench.workers.executor import JobError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import Metric, Record
+from workbench.api.records import CLUSTERING, Clusterer, Metric, Record
 from workbench.host.sources import PluginSource
 
 
@@ -67,6 +67,8 @@ class Catalogue:
 
 
 def suits(record: Record, task: str) -> bool:
+    if isinstance(record, Clusterer):
+        return task == CLUSTERING
     if isinstance(record, Metric) and (record.needs == "values") != (task == "regression"):
         return False
     return task in record.tasks

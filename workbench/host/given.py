@@ -26,6 +26,8 @@ def as_records(items: Iterable[Any]) -> list[Any]:
 
 
 def as_source(item: Any) -> PluginSource:
+    if isinstance(item, File | Pickled):
+        return item
     if isinstance(item, str | os.PathLike):
         return File.read(item)
     name = item.name if isinstance(item, Record) else getattr(item, "__name__", type(item).__name__)

@@ -7,12 +7,18 @@ from typing import Any
 import pluggy
 
 from workbench.api import hooks
-from workbench.api.arguments import wanted
+from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import Combiner, Learner, Metric, Record, View
+from workbench.api.records import Clusterer, Combiner, Learner, Metric, Record, View
 from workbench.host.sources import PluginSource
 
-RECORD_TYPES: dict[str, type[Record]] = {"learner": Learner, "combiner": Combiner, "view": View, "metric": Metric}
+RECORD_TYPES: dict[str, type[Record]] = {
+    "learner": Learner,
+    "combiner": Combiner,
+    "view": View,
+    "metric": Metric,
+    "clusterer": Clusterer,
+}
 HOOKS = {f"workbench_{kind}s": kind for kind in RECORD_TYPES}
 
 
@@ -25,9 +31,11 @@ class Deferred:
     name: str
     attribute: str
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, **weighing: Any) -> Any:
         function = getattr(load_records(self.source)[self.kind, self.name], self.attribute)
-        return function(*arguments, **wanted(function, sample_weight=None))
+        if weighing and not names(function, "sample_weight"):
+            raise UserError("It cannot take weights. Give it an argument `sample_weight`, or change --metric.")
+        return function(*arguments, **wanted(function, sample_weight=None) | weighing)
 
 
 @cache

@@ -5,7 +5,8 @@ import linecache
 import os
 import pickle
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import decode_source
 from pathlib import Path
@@ -117,3 +118,20 @@ def installed_sources() -> list[Installed]:
 
 def is_bundled(source: PluginSource) -> bool:
     return source.origin == DISTRIBUTION
+
+
+def write_source(source: PluginSource, write: Callable[[str, bytes], str]) -> dict[str, Any]:
+    """A source as JSON. `write` stores any code in a file, and gives that file's name."""
+    if isinstance(source, File):
+        return {"name": source.name, "file": write(f"plugins/{source.version}.py", source.text.encode())}
+    if isinstance(source, Pickled):
+        return {"name": source.name, "pickle": write(f"plugins/{source.version}.pkl", source.data)}
+    return asdict(source)
+
+
+def read_source(saved: dict[str, Any], read: Callable[[str], bytes]) -> PluginSource:
+    if "file" in saved:
+        return File(saved.get("path", saved["name"]), read(saved["file"]).decode())
+    if "pickle" in saved:
+        return Pickled(saved["name"], read(saved["pickle"]))
+    return Installed(**saved)

@@ -13,12 +13,12 @@ CONFIDENCE = 0.95
 
 def fold_scores(problem: Problem, trials: Sequence[np.ndarray]) -> list[float]:
     """A worker's job. For each fold, the other folds choose the trial and its rule, so more trials do not flatter."""
-    metric, y, scores = problem.task.metric, problem.scored_y, []
+    truth, scores = problem.truth, []
     for rest, fold in problem.scored_splits:
-        rules = [tune_rule(metric, y[rest], one[rest]) for one in trials]
-        merits = [merit(metric, y[rest], one[rest], rule) for one, rule in zip(trials, rules, strict=True)]
+        rules = [tune_rule(truth[rest], one[rest]) for one in trials]
+        merits = [merit(truth[rest], one[rest], rule) for one, rule in zip(trials, rules, strict=True)]
         best = int(np.nan_to_num(merits, nan=-np.inf).argmax())
-        scores.append(score(metric, y[fold], trials[best][fold], rules[best]))
+        scores.append(score(truth[fold], trials[best][fold], rules[best]))
     return scores
 
 
@@ -31,5 +31,5 @@ def paired_difference(ours: Sequence[float], theirs: Sequence[float], folds: int
     gaps = gaps[np.isfinite(gaps)]
     if len(gaps) < 2:
         return float("nan"), float("nan")
-    variance = gaps.var(ddof=1) * (1 / len(gaps) + 1 / (folds - 1))
+    variance = gaps.var(ddof=1) * (1 / len(gaps) + 1 / max(folds - 1, 1))
     return float(gaps.mean()), float(t.ppf((1 + CONFIDENCE) / 2, len(gaps) - 1) * np.sqrt(variance))

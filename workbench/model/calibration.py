@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from workbench.api.losses import row_losses
+from workbench.data.problem import Problem
+from workbench.data.truth import Truth
 
 FLOORS = (1e-6, 1e-3, 2e-2)  # forests and neighbours give exact zeros, which no power can lift
 EVIDENCE = 4.0  # the gain in log likelihood below which a calibration may be fitting noise
@@ -41,34 +42,45 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray((by_class / by_class.sum(axis=0)).T)
 
 
-def calibrate(loss: str, y: np.ndarray, predictions: np.ndarray, *, always: bool = False) -> Calibration:
+def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = False) -> tuple[Calibration, np.ndarray]:
+    """The calibration for the scored rows' predictions, and those calibrated: in time order, by earlier rows only."""
+    calibration = calibrate(problem.truth, predictions, always=always)
+    if not problem.is_ordered:
+        return calibration, calibration.apply(predictions)
+    forward = predictions.copy()
+    for past, future in problem.scored_splits:
+        forward[future] = calibrate(problem.truth[past], predictions[past], always=always).apply(predictions[future])
+    return calibration, forward
+
+
+def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) -> Calibration:
     """The calibration for these held-out predictions. Unless `always`, it must clearly beat none."""
-    if loss != "log_loss":
-        return _unbiased(y, predictions[:, 0]) if loss == "squared_error" else Calibration()
+    if truth.loss != "log_loss":
+        return _unbiased(truth, predictions[:, 0]) if truth.loss == "squared_error" else Calibration()
     step = predictions.size // MOST_VALUES + 1
-    y, predictions = y[::step], predictions[::step].astype(float)
+    truth, predictions = truth[::step], predictions[::step].astype(float)
     floors = FLOORS if predictions.min() < FLOORS[0] else FLOORS[:1]
-    least, best = min((_fit(y, predictions, floor) for floor in floors), key=lambda fit: fit[0])
-    gain = row_losses("log_loss", y, predictions).sum() - least * len(y)
+    least, best = min((_fit(truth, predictions, floor) for floor in floors), key=lambda fit: fit[0])
+    gain = (truth.mean_loss(predictions) - least) * len(truth)
     return best if always or gain > EVIDENCE else Calibration()
 
 
-def _unbiased(y: np.ndarray, values: np.ndarray) -> Calibration:
+def _unbiased(truth: Truth, values: np.ndarray) -> Calibration:
     """Only for values that are clearly too low on average, as those fitted on logarithms are."""
-    errors = y - values
-    if errors.mean() <= 2 * errors.std() / np.sqrt(len(y)) or values.min() < 0 or not values.any():
+    errors = (truth.y - values) * truth.shares
+    if errors.mean() <= 2 * errors.std() / np.sqrt(len(truth)) or values.min() < 0 or not values.any():
         return Calibration()
-    return Calibration(scale=float(y.mean() / values.mean()))
+    return Calibration(scale=float(truth.y @ truth.shares / (values @ truth.shares)))
 
 
-def _fit(y: np.ndarray, predictions: np.ndarray, floor: float) -> tuple[float, Calibration]:
-    logs = np.log(predictions + floor)
-    truth = np.eye(predictions.shape[1])[y]
+def _fit(truth: Truth, predictions: np.ndarray, floor: float) -> tuple[float, Calibration]:
+    logs, shares = np.log(predictions + floor), truth.shares[:, None] / len(truth)
+    indicators = np.eye(predictions.shape[1])[truth.y]
 
     def objective(point: np.ndarray) -> tuple[float, list[float]]:
-        calibrated = Calibration(floor, point[0], point[1]).apply(predictions)
-        errors = (calibrated - truth) / len(y)
-        return row_losses("log_loss", y, calibrated).mean(), [np.vdot(errors, logs), errors[:, -1].sum()]
+        tried = Calibration(floor, point[0], point[1]).apply(predictions)
+        errors = (tried - indicators) * shares
+        return truth.mean_loss(tried), [np.vdot(errors, logs), errors[:, -1].sum()]
 
     shifts = (-10, 10) if predictions.shape[1] == 2 else (0, 0)
     found = minimize(objective, [1, 0], jac=True, method="L-BFGS-B", bounds=[(0.02, 20), shifts], tol=1e-6)

@@ -1,7 +1,8 @@
-"""A model on disk: a plain manifest, pickled parts, and the text of any one-file plugins."""
+"""A model as files: a plain manifest, pickled parts, and the text of any one-file plugins."""
 
 import json
 import platform
+from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -10,15 +11,18 @@ from typing import Any
 from workbench.api.errors import UserError, describe
 from workbench.data.schema import Schema
 from workbench.data.target import Target
-from workbench.host.sources import DISTRIBUTION, File, Installed, Pickled, PluginSource, is_bundled
+from workbench.host.sources import DISTRIBUTION, Installed, PluginSource, is_bundled, read_source, write_source
 from workbench.model.calibration import Calibration
 from workbench.model.graph import CompositionNode, Graph, MemberNode
 from workbench.model.model import Model
 from workbench.model.scoring import Rule
+from workbench.model.spread import Spread
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 LIBRARIES = (DISTRIBUTION, "numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
+
+Reader = Callable[[str], bytes]  # a file's contents, by its name
 
 
 def save_model(model: Model, folder: Path) -> None:
@@ -27,16 +31,14 @@ def save_model(model: Model, folder: Path) -> None:
         (folder / name).write_bytes(data)
         return name
 
-    def saved_plugin(source: PluginSource) -> dict[str, str]:
-        if isinstance(source, File):
-            return {"name": source.name, "file": write(f"plugins/{source.version}.py", source.text.encode())}
-        if isinstance(source, Pickled):
-            return {"name": source.name, "pickle": write(f"plugins/{source.version}.pkl", source.data)}
-        return asdict(source)
-
     def saved_member(node: MemberNode) -> dict[str, Any]:
-        files = [write(f"members/{node.name}/{fold}.pkl", part) for fold, part in enumerate(node.parts)]
-        return {"name": node.name, "learner": node.learner, "calibration": asdict(node.calibration), "files": files}
+        return {
+            "name": node.name,
+            "learner": node.learner,
+            "weight": node.weight,
+            "calibration": asdict(node.calibration),
+            "files": [write(f"members/{node.name}/{fold}.pkl", part) for fold, part in enumerate(node.parts)],
+        }
 
     def saved_composition(node: CompositionNode) -> dict[str, Any]:
         return {
@@ -51,11 +53,14 @@ def save_model(model: Model, folder: Path) -> None:
         "format": FORMAT,
         "python": platform.python_version(),
         "libraries": _versions([*LIBRARIES, *(s.origin for s in model.plugins if isinstance(s, Installed))]),
-        "plugins": [saved_plugin(source) for source in model.plugins],
-        "metric": {"name": model.metric, "plugin": saved_plugin(model.metric_plugin)},
+        "plugins": [write_source(source, write) for source in model.plugins],
+        "metric": {"name": model.metric, "plugin": write_source(model.metric_plugin, write)},
+        "scores_probabilities": model.scores_probabilities,
+        "weight_column": model.weight_column,
         "target": asdict(model.target),
         "log_target": model.log_target,
         "rule": asdict(model.rule),
+        "spread": model.spread and write("spread.json", json.dumps(asdict(model.spread)).encode()),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
         "compositions": [saved_composition(node) for node in model.graph.compositions],
@@ -65,22 +70,30 @@ def save_model(model: Model, folder: Path) -> None:
     write(MANIFEST, json.dumps(manifest, indent=1).encode())
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def in_folder(folder: Path) -> Reader:
+    return lambda name: (folder / name).read_bytes()
+
+
+def read_manifest(read: Reader, where: object) -> dict[str, Any]:
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
+        manifest = json.loads(read(MANIFEST))
         found = int(manifest["format"])
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"The model in {folder} is damaged: {describe(error)}") from None
+        raise UserError(f"The model in {where} is damaged: {describe(error)}") from None
     if found > FORMAT:
-        raise UserError(f"The model in {folder} has format {found}, from a newer workbench. Upgrade to open it.")
+        raise UserError(f"The model in {where} has format {found}, from a newer workbench. Upgrade to open it.")
     return manifest
 
 
 def load_model(folder: Path) -> Model:
-    """Open a model. This runs code from its pickles and plugins."""
-    manifest = read_manifest(folder)
+    return open_model(in_folder(folder), folder)
+
+
+def open_model(read: Reader, where: object) -> Model:
+    """This runs code from the model's pickles and plugins."""
+    manifest = read_manifest(read, where)
     try:
-        model = _assemble(manifest, folder)
+        model = assemble(manifest, read)
         for source in model.plugins:
             if not is_bundled(source):
                 load_plugin(source)
@@ -91,11 +104,7 @@ def load_model(folder: Path) -> Model:
     except UserError:
         raise
     except Exception as error:
-        made_with = ", ".join(f"{name}=={number}" for name, number in manifest.get("libraries", {}).items())
-        raise UserError(
-            f"Cannot load the model in {folder}. {describe(error)}. Either it is damaged, or it needs what it "
-            f"was made with: Python {manifest.get('python')}, {made_with}."
-        ) from error
+        raise UserError(f"Cannot load the model in {where}. {describe(error)}. {_remedy(manifest)}") from error
     return model
 
 
@@ -111,30 +120,21 @@ def load_plugin(source: PluginSource) -> None:
         ) from None
 
 
-def _assemble(manifest: dict[str, Any], folder: Path) -> Model:
-    def plugin(saved: dict[str, Any]) -> PluginSource:
-        if "file" in saved:
-            return File(saved["name"], (folder / saved["file"]).read_bytes().decode())
-        if "pickle" in saved:
-            return Pickled(saved["name"], (folder / saved["pickle"]).read_bytes())
-        return Installed(**saved)
-
+def assemble(manifest: dict[str, Any], read: Reader) -> Model:
+    """The model, with nothing yet unpickled."""
     members = [
         MemberNode(
             saved["name"],
             saved["learner"],
             Calibration(**saved["calibration"]),
-            [(folder / file).read_bytes() for file in saved["files"]],
+            [read(file) for file in saved["files"]],
+            saved.get("weight", 1.0),
         )
         for saved in manifest["members"]
     ]
     compositions = [
         CompositionNode(
-            saved["name"],
-            saved["combiner"],
-            saved["members"],
-            Calibration(**saved["calibration"]),
-            (folder / saved["file"]).read_bytes(),
+            saved["name"], saved["combiner"], saved["members"], Calibration(**saved["calibration"]), read(saved["file"])
         )
         for saved in manifest["compositions"]
     ]
@@ -144,10 +144,22 @@ def _assemble(manifest: dict[str, Any], folder: Path) -> Model:
         log_target=manifest["log_target"],
         graph=Graph(members, compositions, manifest["blend"], Calibration(**manifest["calibration"])),
         rule=Rule(**manifest["rule"]),
-        plugins=[plugin(saved) for saved in manifest["plugins"]],
+        plugins=[read_source(saved, read) for saved in manifest["plugins"]],
         metric=manifest["metric"]["name"],
-        metric_plugin=plugin(manifest["metric"]["plugin"]),
+        metric_plugin=read_source(manifest["metric"]["plugin"], read),
+        scores_probabilities=manifest.get("scores_probabilities", False),
+        weight_column=manifest.get("weight_column"),
+        spread=Spread(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
     )
+
+
+def _remedy(manifest: dict[str, Any]) -> str:
+    made_with = {name: number for name, number in manifest.get("libraries", {}).items() if name != DISTRIBUTION}
+    here = _versions(list(made_with))
+    if not (others := {name: number for name, number in made_with.items() if here.get(name) != number}):
+        return f"It is damaged, or needs Python {manifest.get('python')}, which it was made with."
+    changes = ", ".join(f"{name} {number} (here: {here.get(name, 'none')})" for name, number in others.items())
+    return f"It was made with {changes}. Run: pip install {' '.join(map('=='.join, others.items()))}"
 
 
 def _versions(packages: list[str]) -> dict[str, str]:

@@ -1,27 +1,44 @@
 """The model: from a user's table to predictions, spelt as in training."""
 
 import warnings
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from workbench.api.errors import UserError
-from workbench.data.reading import Source, name_of, read_cells
-from workbench.data.schema import Schema
+from workbench.api.errors import UserError, listed
+from workbench.data.dialect import Sheet
+from workbench.data.schema import Schema, TableReader
 from workbench.data.target import Target
 from workbench.host.sources import PluginSource
-from workbench.model.graph import Graph
+from workbench.model.graph import NONE_OUTSIDE, Graph, Outside
 from workbench.model.scoring import Rule, to_user_scale
+from workbench.model.spread import Spread
 
-ROWS_AT_ONCE = 20_000
+MOST_ROWS = 20_000  # at once
+MOST_CELLS = 4_000_000
+ROWS_FOR_THREADS = 200
 
 
 class DataWarning(UserWarning):
     """Some cells could not be used."""
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to predict, beyond a label or a value."""
+
+    proba: bool = False
+    threshold: float | None = None
+    interval: float | None = None
+
+
+PLAIN = Wanted()
 
 
 @dataclass(frozen=True)
@@ -34,36 +51,68 @@ class Model:
     plugins: list[PluginSource]  # those whose code it may run
     metric: str
     metric_plugin: PluginSource
+    scores_probabilities: bool = False  # as its metric does
+    weight_column: str | None = None
+    spread: Spread | None = None
 
-    def predict(self, source: Source, *, proba: bool = False, threshold: float | None = None) -> pd.DataFrame:
-        return self.predict_cells(read_cells(source), name_of(source), proba=proba, threshold=threshold)
+    def predict(self, sheet: Sheet, wanted: Wanted = PLAIN, outside: Outside = NONE_OUTSIDE) -> pd.DataFrame:
+        self.check(wanted, outside)
+        return self.answer(self.typed(sheet), wanted, outside).set_axis(sheet.cells.index)
 
-    def predict_cells(
-        self, cells: pd.DataFrame, where: str, *, proba: bool = False, threshold: float | None = None
-    ) -> pd.DataFrame:
-        """A column named after the target, and with `proba` one more for each class."""
+    def check(self, wanted: Wanted, outside: Iterable[str] = ()) -> None:
         name, classes = self.target.name, self.target.classes
-        if proba and not classes:
+        if wanted.proba and not classes:
             raise UserError(f"There are no probabilities in regression: this model predicts the value of {name!r}.")
-        if threshold is not None and (len(classes) != 2 or not 0 <= threshold <= 1):
+        if wanted.threshold is not None and (len(classes) != 2 or not 0 <= wanted.threshold <= 1):
             raise UserError("--threshold takes a probability from 0 to 1, and a model with two classes.")
-        outputs = self.outputs(cells, where)
-        if not classes:
-            return pd.DataFrame({name: to_user_scale(self.log_target, outputs[:, 0])}, cells.index)
-        rule = self.rule if threshold is None else replace(self.rule, threshold=threshold)
-        columns = {name: pd.Series(classes).array[rule.decide(outputs)]}
-        if proba:
-            columns |= {f"proba_{label}": outputs[:, classes.index(label)] for label in self.target.labels}
-        return pd.DataFrame(columns, cells.index)
+        if wanted.interval is not None and (classes or not 0 < wanted.interval < 1):
+            raise UserError("--interval takes a share between 0 and 1, such as 0.9, and a regression model.")
+        if wanted.interval is not None and self.spread is None:
+            raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
+        if lacking := [name for name in self.graph.outside if name not in outside]:
+            raise UserError(
+                f"The model lacks inputs: it blends in predictions that were made elsewhere, by {listed(lacking)}. "
+                f"Give them for these rows with `workbench predict --add {lacking[0]}=FILE`."
+            )
 
-    def outputs(self, cells: pd.DataFrame, where: str) -> np.ndarray:
-        """Probabilities, or values on the fitting scale."""
-        table, lost_cells = self.schema.apply(cells, where)
-        for message in lost_cells:
-            warnings.warn(message, DataWarning, stacklevel=4)
-        chunks = [np.empty((0, len(self.target.classes) or 1))]
-        with threadpool_limits(1), ThreadPoolExecutor(cpu_count()) as threads:
-            for start in range(0, len(table), ROWS_AT_ONCE):
-                rows = table.iloc[start : start + ROWS_AT_ONCE].reset_index(drop=True)
-                chunks.append(self.graph.predict(rows, threads.map))
+    def reader(self, first: Sheet) -> TableReader:
+        return TableReader(self.schema, first, self.target.name)
+
+    def typed(self, sheet: Sheet) -> pd.DataFrame:
+        reader = self.reader(sheet)
+        table = reader.read(sheet)
+        for message in sheet.notes + reader.warnings():
+            warnings.warn(message, DataWarning, stacklevel=5)
+        return table
+
+    def answer(self, table: pd.DataFrame, wanted: Wanted, outside: Outside = NONE_OUTSIDE) -> pd.DataFrame:
+        """A column named after the target, and any for probabilities or an interval."""
+        name, classes, outputs = self.target.name, self.target.classes, self.outputs(table, outside)
+        if not classes:
+            values = {name: outputs[:, 0]}
+            if wanted.interval is not None and self.spread:
+                lower, upper = self.spread.bounds(table, outputs[:, 0], wanted.interval)
+                values |= {f"{name}_lower": lower, f"{name}_upper": upper}
+            return pd.DataFrame({key: to_user_scale(self.log_target, column) for key, column in values.items()})
+        rule = self.rule if wanted.threshold is None else replace(self.rule, threshold=wanted.threshold)
+        columns = {name: pd.Series(classes).array[rule.decide(outputs)]}
+        if wanted.proba:
+            columns |= {f"proba_{label}": outputs[:, classes.index(label)] for label in self.target.labels}
+        return pd.DataFrame(columns)
+
+    def outputs(self, table: pd.DataFrame, outside: Outside = NONE_OUTSIDE) -> np.ndarray:
+        """Probabilities, or values on the fitting scale, for a typed table."""
+        width = len(self.target.classes) or 1
+        chunks, size = [np.empty((0, width))], min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
+        controller, cpus = self._threading
+        with controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
+            for start in range(0, len(table), size):
+                rows = table.iloc[start : start + size].reset_index(drop=True)
+                given = {name: values[start : start + size] for name, values in outside.items()}
+                chunks.append(self.graph.predict(rows, threads.map if len(rows) >= ROWS_FOR_THREADS else map, given))
         return np.concatenate(chunks)
+
+    @cached_property
+    def _threading(self) -> tuple[ThreadpoolController, int]:
+        """Finding these takes longer than predicting a row does."""
+        return ThreadpoolController(), cpu_count()

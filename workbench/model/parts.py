@@ -37,6 +37,7 @@ class FittedLearner(Part):
 
     classes: list[int] | None = None  # those that it saw
     columns: list[str] | None = None  # those that it reads, if not all
+    view_key: str | None = None  # equal for parts whose views give the same matrix
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         return self.predict_matrix(self.matrix(table), len(table))

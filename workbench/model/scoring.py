@@ -1,4 +1,4 @@
-"""From predictions to labels, and to the user's metric. `y` and predictions are on the fitting scale."""
+"""From predictions to labels, and to the user's metric. Predictions are on the fitting scale."""
 
 import warnings
 from dataclasses import dataclass, field
@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import expit, logit
 
-from workbench.api.records import Metric, Task
+from workbench.api.records import Metric
+from workbench.data.problem import Problem
+from workbench.data.truth import Truth
 
 THRESHOLDS = 61
 PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -40,51 +42,67 @@ def to_user_scale(log_target: bool, values: np.ndarray) -> np.ndarray:
     return np.expm1(np.maximum(values, 0)) if log_target else values
 
 
-def score(metric: Metric, y: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
+def score(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
     """The metric in its own units. It is NaN where undefined, as AUC is on one class."""
-    predictions = predictions.astype(float)
+    metric, predictions = truth.metric, predictions.astype(float)
     if metric.needs == "labels":
-        given = rule.decide(predictions)
-    elif metric.needs == "values":
-        y, given = (to_user_scale(metric.log_target, values) for values in (y, predictions[:, 0]))
-    else:
-        predictions /= predictions.sum(axis=1, keepdims=True)
-        given = predictions[:, 1] if predictions.shape[1] == 2 else predictions
-    with warnings.catch_warnings(action="ignore"):
-        return float(metric.score(y, given))
+        return _called(truth, truth.y, rule.decide(predictions))
+    if metric.needs == "values":
+        return _called(truth, *(to_user_scale(metric.log_target, values) for values in (truth.y, predictions[:, 0])))
+    predictions /= predictions.sum(axis=1, keepdims=True)
+    return _called(truth, truth.y, predictions[:, 1] if predictions.shape[1] == 2 else predictions)
 
 
-def merit(metric: Metric, y: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
+def merit(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
     """The score, signed so that more is better."""
-    return direction(metric) * score(metric, y, predictions, rule)
+    return direction(truth.metric) * score(truth, predictions, rule)
 
 
 def direction(metric: Metric) -> int:
     return 1 if metric.greater_is_better else -1
 
 
-def tuned_score(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> float:
-    return score(metric, y, predictions, tune_rule(metric, y, predictions))
+def tuned_score(truth: Truth, predictions: np.ndarray) -> float:
+    return score(truth, predictions, tune_rule(truth, predictions))
 
 
-def tune_rule(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> Rule:
+def tune_rule(truth: Truth, predictions: np.ndarray) -> Rule:
     """The rule that scores best on these rows. Ties go to the plain one."""
-    if metric.needs != "labels":
+    if truth.metric.needs != "labels":
         return Rule()
     if predictions.shape[1] == 2:
-        rivals = [_best_threshold(metric, y, predictions)]
-    elif metric.ordinal:
-        rivals = [_best_cuts(metric, y, predictions)]
+        rivals = [_best_threshold(truth, predictions)]
+    elif truth.metric.ordinal:
+        rivals = [_best_cuts(truth, predictions)]
     else:
-        sizes = np.maximum(np.bincount(y, minlength=predictions.shape[1]), 1)
+        sizes = np.maximum(np.bincount(truth.y, truth.shares, predictions.shape[1]), 1)
         rivals = [Rule(class_weights=((sizes.max() / sizes) ** power).tolist()) for power in PRIOR_POWERS[1:]]
-    return max([Rule(), *rivals], key=lambda rule: merit(metric, y, predictions, rule))
+    return max([Rule(), *rivals], key=lambda rule: merit(truth, predictions, rule))
 
 
-def _best_threshold(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> Rule:
+def constant_guess(problem: Problem) -> np.ndarray:
+    """The best predictions for the scored rows that ignore the features. In time order they know only the past."""
+    known = problem.truth_of(problem.splits[0].train) if problem.is_ordered else problem.truth
+    if classes := problem.task.n_classes:
+        guess = np.maximum(np.bincount(known.y, known.shares, classes), 0.5)
+        guess /= guess.sum()
+    elif known.loss == "absolute_error":
+        guess = np.quantile(known.y, [0.5], weights=known.shares, method="inverted_cdf")
+    else:
+        guess = np.array([np.average(known.y, weights=known.weights)])
+    return np.tile(guess, (len(problem.scored), 1))
+
+
+def _called(truth: Truth, y: np.ndarray, given: np.ndarray) -> float:
+    weighing = {} if truth.weights is None else {"sample_weight": truth.weights}
+    with warnings.catch_warnings(action="ignore"):
+        return float(truth.metric.score(y, given, **weighing))
+
+
+def _best_threshold(truth: Truth, predictions: np.ndarray) -> Rule:
     span = logit(np.clip([predictions[:, 1].min(), predictions[:, 1].max()], 1e-3, 1 - 1e-3).astype(float))
     rules = [Rule(float(threshold)) for threshold in expit(np.linspace(span[0], span[1], THRESHOLDS))]
-    merits = np.array([merit(metric, y, predictions, rule) for rule in rules])
+    merits = np.array([merit(truth, predictions, rule) for rule in rules])
     merits[np.isnan(merits)] = -np.inf
     # A broad peak carries over to new rows, and a lone spike does not.
     smooth = np.convolve(np.pad(merits, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
@@ -92,13 +110,15 @@ def _best_threshold(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> R
     return rules[peaks[len(peaks) // 2]]
 
 
-def _best_cuts(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> Rule:
+def _best_cuts(truth: Truth, predictions: np.ndarray) -> Rule:
     """Start where each class gets its true share of the rows, then move one cut at a time."""
     ranks = _expected_ranks(predictions)
-    cuts = np.quantile(ranks, np.bincount(y, minlength=predictions.shape[1]).cumsum()[:-1] / len(y))
+    cuts = np.quantile(ranks, np.bincount(truth.y, minlength=predictions.shape[1]).cumsum()[:-1] / len(truth))
 
     def merit_of(tried: np.ndarray) -> float:
-        return np.nan_to_num(direction(metric) * metric.score(y, np.searchsorted(tried, ranks)), nan=-np.inf)
+        return np.nan_to_num(
+            direction(truth.metric) * _called(truth, truth.y, np.searchsorted(tried, ranks)), nan=-np.inf
+        )
 
     for step in ranks.std() * np.array([0.2, 0.1, 0.05]):
         for shift in step * np.eye(len(cuts)):
@@ -108,12 +128,3 @@ def _best_cuts(metric: Metric, y: np.ndarray, predictions: np.ndarray) -> Rule:
 
 def _expected_ranks(probabilities: np.ndarray) -> np.ndarray:
     return probabilities @ np.arange(probabilities.shape[1])
-
-
-def constant_guess(task: Task, y: np.ndarray) -> np.ndarray:
-    """The best predictions that ignore the features."""
-    if task.is_classification:
-        guess = np.bincount(y, minlength=task.n_classes) / len(y)
-    else:
-        guess = np.array([np.median(y) if task.loss == "absolute_error" else y.mean()])
-    return np.tile(guess, (len(y), 1))

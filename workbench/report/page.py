@@ -8,7 +8,8 @@ import jinja2
 
 from workbench.report import wording
 from workbench.store.files import committing, read_json
-from workbench.store.folder import COMPOSITIONS, REPORT, SUMMARY, leaderboard
+from workbench.store.folder import COMPOSITIONS, REPORT, SUMMARY
+from workbench.store.pool import Pool
 
 MOST_MEMBERS = 100
 
@@ -18,10 +19,10 @@ def load_in_background() -> None:
     threading.Thread(target=import_module, args=["workbench.report.charts"]).start()
 
 
-def write_report(folder: Path) -> None:
+def write_report(folder: Path, seconds: float) -> None:
     from workbench.report import charts
 
-    summary, trials, members = (read_json(folder / SUMMARY), read_json(folder / COMPOSITIONS), leaderboard(folder))
+    summary, trials, members = (read_json(folder / SUMMARY), read_json(folder / COMPOSITIONS), Pool(folder).leaderboard())
     loss = summary["loss"].replace("_", " ")
     chosen = [one["name"] for one in summary["compositions"] if one["weight"]]
     means, errors = summary["importances"], summary["importance_errors"]

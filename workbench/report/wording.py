@@ -6,8 +6,8 @@ from typing import Any
 
 CHOICES = {
     "blend": "a blend of the best compositions",
-    "composition": "one composition, which clearly beat the other choices",
-    "member": "the best single member, which no composition beat",
+    "composition": "one composition",
+    "member": "the best single member",
 }
 
 
@@ -39,6 +39,34 @@ def gain(summary: Mapping[str, Any]) -> str:
 
 def model_kind(summary: Mapping[str, Any]) -> str:
     combiners = ", ".join(summary["combiners"])
-    if summary["choice"] == "composition" and len(summary["compositions"]) == 1:
-        return f"one composition ({combiners})"
     return CHOICES[summary["choice"]] + (f" ({combiners})" if combiners else "")
+
+
+def verdict(summary: Mapping[str, Any]) -> list[str]:
+    """The result in a few sentences, the most telling first."""
+    metric = f"{summary['metric']} ({'higher' if summary['greater_is_better'] else 'lower'} is better)"
+    lines = [f"Expected {metric} on new rows: {expectation(summary)}"]
+    if test := summary.get("evaluation"):
+        found = expectation({"expected_score": test["score"], "standard_error": test["standard_error"]})
+        lines.insert(0, f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}")
+    if not summary.get("has_learnt", True):
+        lines.append("Nothing was learnt: the model does no better than a constant guess.")
+    lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
+    counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
+    lines.append(f"The model is {model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
+    if light := summary.get("light"):
+        speed = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
+        scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
+        lines.append(f"The cost of a light model: its members' best average validates at {scores}.{speed}")
+    if covered := summary.get("interval_coverage", {}).get("0.9"):
+        lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.")
+    return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
+
+
+def _refit(refit: Mapping[str, Any]) -> list[str]:
+    drifted = ", ".join(f"{one['column']} ({one['distance']:.0%})" for one in refit["drift"][:10])
+    drift = f"Drifted, with the share of rows that moved: {drifted}." if drifted else "No column has clearly drifted."
+    if refit["old_score"] is None:
+        return ["The old model was trained on nearly all of these rows, so it has no fair score on them.", drift]
+    old, new = figure(refit["old_score"]), figure(refit["new_score"])
+    return [f"On {refit['rows']:,} new rows, the old model scores {old}, and the new one validates at {new}.", drift]

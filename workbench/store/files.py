@@ -14,14 +14,26 @@ import numpy as np
 @contextmanager
 def committing(path: Path) -> Iterator[Path]:
     """A place to write a file or folder, which takes the final name only once it is whole."""
-    draft = path.with_name(f".{path.name}.draft")
+    draft, former = (path.with_name(f".{path.name}.{stage}") for stage in ("draft", "former"))
+    _remove(draft)  # left by a writer that was killed
     try:
         yield draft
+        if path.is_dir() and draft.is_dir():  # a folder can replace only an empty one
+            _remove(former)
+            path.replace(former)
         draft.replace(path)
+        _remove(former)
     finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        draft.unlink(missing_ok=True)
+        _remove(draft)
+
+
+def write_table(path: Path, table: Any) -> None:
+    """A data frame as CSV, in which no text can become a formula in a spreadsheet."""
+
+    def as_text(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    table.astype(object).map(as_text).rename(columns=as_text).to_csv(path, index=False)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -46,3 +58,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)

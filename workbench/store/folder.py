@@ -1,43 +1,48 @@
-"""A run's folder: claiming it, and keeping the pool in it."""
+"""A run's folder: what is in it, and claiming it."""
 
+import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from workbench.api.errors import UserError
-from workbench.data.dataset import Dataset
-from workbench.data.problem import Problem
-from workbench.data.reading import Source
-from workbench.store.files import committing, read_json, write_json
 
 FORMAT = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"
 POOL = "pool"
+TABLES = "tables"
+SUBMISSION = "submission.csv"
+PROBLEM = "pool/problem.json"
 COMPOSITIONS = "pool/compositions.json"
+EVENTS = "events.jsonl"
 LOCK = ".lock"
 
 
-def stem_of(source: Source) -> str:
+def stem_of(source: object) -> str:
     """The data's name, for a run's folder and its MLflow run."""
     return (Path(source).name.partition(".")[0] if isinstance(source, str | os.PathLike) else "") or "table"
 
 
+def latest_folder(stem: str) -> Path | None:
+    """The last of this data's folders under runs/."""
+    found = {path: re.fullmatch(rf"{re.escape(stem)}-(\d+)", path.name) for path in Path("runs").glob("*")}
+    return max(((int(match[1]), path) for path, match in found.items() if match), default=(0, None))[1]
+
+
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
-        raise UserError(f"{folder} already exists, and is never overwritten. Choose another --out, or delete it.")
+        raise UserError(f"{folder} already exists, and is never overwritten. Choose another --out, or pass --resume.")
 
 
 @contextmanager
-def claim(asked: Path | None, stem: str) -> Iterator[Path]:
+def claim(asked: Path | None, stem: str, *, is_reopened: bool = False) -> Iterator[Path]:
     """Hold the folder that was asked for, or else a new one under runs/, as its only writer."""
     try:
         folder = (asked or _new_folder(stem)).absolute()
@@ -45,12 +50,20 @@ def claim(asked: Path | None, stem: str) -> Iterator[Path]:
         lock = FileLock(folder / LOCK)
         lock.acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another search is writing to {asked}. Choose another --out.") from None
+        raise UserError(f"Another search is writing to {asked}. Wait for it, or choose another --out.") from None
     except OSError as error:
         raise UserError(f"Cannot write to {error.filename}: {error.strerror}. Choose another --out.") from None
     try:
-        refuse_used(folder)
+        if not is_reopened or not {EVENTS, POOL} & {path.name for path in folder.iterdir()}:
+            refuse_used(folder)
         yield folder
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS):
+            raise
+        raise UserError(
+            f"Cannot write to {folder}: {os.strerror(error.errno)}. What was saved there is whole. "
+            "Once that is put right, `workbench search --resume` goes on from it."
+        ) from None
     finally:
         lock.release()
 
@@ -65,55 +78,3 @@ def _new_folder(stem: str) -> Path:
         except FileExistsError:
             continue
         return folder
-
-
-class PoolStore:
-    """The problem and every finished member. Fold models are read back only when the model needs them."""
-
-    def __init__(self, folder: Path) -> None:
-        self._pool = folder / POOL
-
-    def save_problem(self, dataset: Dataset, problem: Problem, details: dict[str, Any]) -> None:
-        (self._pool / "members").mkdir(parents=True)
-        problem.table.to_parquet(self._pool / "table.parquet")
-        rows: dict[str, Any] = {
-            f"{side}_{fold}": places
-            for fold, split in enumerate(problem.splits)
-            for side, places in split._asdict().items()
-        }
-        np.savez_compressed(self._pool / "rows.npz", y=dataset.y, **rows)
-        described = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
-        write_json(self._pool / "problem.json", {"format": FORMAT} | details | described)
-
-    def commit(self, name: str, details: dict[str, Any], predictions: np.ndarray, parts: list[bytes]) -> None:
-        with committing(self._pool / "members" / name) as draft:
-            draft.mkdir()
-            write_json(draft / "member.json", details)
-            np.save(draft / "predictions.npy", predictions)
-            for fold, part in enumerate(parts):
-                (draft / f"{fold}.pkl").write_bytes(part)
-
-    def members(self) -> list[dict[str, Any]]:
-        """The details of every finished member."""
-        folders = sorted((self._pool / "members").glob("[!.]*"))
-        return [read_json(folder / "member.json") for folder in folders]
-
-    def parts(self, name: str) -> list[bytes]:
-        return [path.read_bytes() for path in self._part_files(name)]
-
-    def evict(self, name: str) -> None:
-        """Free a member's fold models. Its recipe and predictions stay."""
-        for path in self._part_files(name):
-            path.unlink()
-
-    def _part_files(self, name: str) -> list[Path]:
-        return sorted((self._pool / "members" / name).glob("*.pkl"), key=lambda path: int(path.stem))
-
-
-def leaderboard(folder: Path) -> list[dict[str, Any]]:
-    """Every finished member of a finished run, with its weight in the model, the best first."""
-    summary = read_json(folder / SUMMARY)
-    weights = {member["name"]: member["weight"] for member in summary["members"]}
-    sign = -1 if summary["greater_is_better"] else 1
-    rows = [member | {"weight": weights.get(member["name"], 0.0)} for member in PoolStore(folder).members()]
-    return sorted(rows, key=lambda row: (sign * (row["validation_score"] or 0), row["loss"]))

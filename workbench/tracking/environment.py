@@ -10,16 +10,18 @@ DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_UV_AUTO_DETECT": "false",  # or it copies the working folder's project files into the model
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",  # by default, a server that is down costs four minutes
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "15",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # by default, a server that is down costs four minutes
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # which takes a dozen processes and 2 GB
 }
+PATIENT = {"MLFLOW_HTTP_REQUEST_TIMEOUT": "120"}  # where talking to MLflow is the whole job
 UI_PORT = 5000
+TRAINING_VIEW = "workflowType=machine_learning"  # without it, a link opens the view for language models
 
 
-def mlflow_environment() -> dict[str, str]:
+def mlflow_environment(changes: dict[str, str] | None = None) -> dict[str, str]:
     """For a process that will import MLflow. Whatever the user has set stands."""
-    return DEFAULTS | dict(os.environ)
+    return DEFAULTS | (changes or {}) | dict(os.environ)
 
 
 def tracking_uri() -> str:
@@ -42,6 +44,5 @@ def without_password(uri: str) -> str:
 
 
 def run_url(uri: str, experiment_id: str, run_id: str) -> str:
-    """Without `workflowType`, the UI opens in its view for language models."""
     site = without_password(uri).rstrip("/") if is_server(uri) else f"http://127.0.0.1:{UI_PORT}"
-    return f"{site}/#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+    return f"{site}/#/experiments/{experiment_id}/runs/{run_id}?{TRAINING_VIEW}"

@@ -1,35 +1,52 @@
 """The model as an MLflow pyfunc. Logged models name this module, so it must never move."""
 
+import io
+import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
-import mlflow.pyfunc
 import pandas as pd
+from mlflow.exceptions import MlflowException
 
-from workbench.model.folder import load_model, read_manifest
-from workbench.model.model import Model
+from workbench.api.errors import UserError, listed
+from workbench.data.dialect import Sheet
+from workbench.data.reading import read_sheet
+from workbench.model.folder import load_model
+from workbench.model.model import Model, Wanted
+
+SERVER = "mlflow.pyfunc.scoring_server"
 
 
 class Predictor:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The columns that `workbench predict` writes."""
-        return self._model.predict(pd.DataFrame(model_input))
+        try:
+            return self._model.predict(_sheet_of(model_input), Wanted(**params or {}))
+        except UserError as error:  # of any other kind, the server would say only that it was unexpected
+            raise MlflowException.invalid_parameter_value(str(error)) from None
 
 
-def log_model(run_id: str, folder: Path) -> None:
-    """It has no signature, because a typed one would refuse blanks and other ordinary cells."""
-    requirements = [f"{name}=={version}" for name, version in read_manifest(folder)["libraries"].items()]
-    mlflow.start_run(run_id)
-    try:
-        mlflow.pyfunc.log_model(
-            name="model", loader_module=__name__, data_path=str(folder), pip_requirements=requirements
-        )
-    finally:
-        mlflow.end_run("RUNNING")
+def _sheet_of(given: Any) -> Sheet:
+    if not isinstance(given, io.StringIO):
+        return read_sheet(given if hasattr(given, "columns") else pd.DataFrame(given))  # never a path
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "request.csv")).write_bytes(given.getvalue().encode())
+        return read_sheet(path)
 
 
 def _load_pyfunc(path: str) -> Predictor:
-    return Predictor(load_model(Path(path)))
+    model = load_model(Path(path))
+    if outside := model.graph.outside:
+        raise UserError(
+            f"MLflow cannot load or serve this model: it blends in predictions made elsewhere, by {listed(outside)}. "
+            f"Use `workbench predict --add {outside[0]}=FILE`."
+        )
+    if f"{SERVER}.app" in sys.modules:
+        # This process serves this model alone. MLflow would parse a CSV request with pandas' defaults, which turn
+        # 007 into 7 and NA into a blank, and it has no setting for that. So the text comes to our reader untouched.
+        vars(sys.modules[SERVER])["parse_csv_input"] = lambda csv_input, schema=None: csv_input
+    return Predictor(model)

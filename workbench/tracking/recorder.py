@@ -1,139 +1,175 @@
-"""A run's events as MLflow runs: one parent, and a child for each member and each combiner's best composition."""
+"""A run's events as MLflow runs: one parent, and a child for each member and each combiner's best composition.
 
-import re
-from contextlib import nullcontext
+Every follower reads the events from the first, and writes only what MLflow lacks.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-import mlflow
 import pandas as pd
-from filelock import FileLock
-from mlflow.entities import Metric, Param
+from mlflow.entities import Dataset, DatasetInput
 
-from workbench.store.events import Event
-from workbench.store.files import read_json, write_json
-from workbench.store.folder import COMPOSITIONS, MODEL, REPORT, SUMMARY
-from workbench.tracking.environment import database_of, run_url, without_password
-from workbench.tracking.pyfunc import log_model
-from workbench.tracking.tracker import ADDRESS
+from workbench.store.events import Event, read_events
+from workbench.store.files import read_json, to_json, write_json
+from workbench.store.folder import COMPOSITIONS, MODEL, REPORT, SUMMARY, TABLES
+from workbench.store.pool import Pool
+from workbench.tracking.environment import run_url, without_password
+from workbench.tracking.experiment import connect, find_experiment
+from workbench.tracking.notes import NOTE, as_code, member_note, members_view, parent_note
+from workbench.tracking.predictions import OutOfFold
+from workbench.tracking.publishing import publish
+from workbench.tracking.runs import Entry, Family
+from workbench.tracking.tracker import ADDRESS, with_address
 
 EXPERIMENT = "workbench"
-MEMBER_STATUSES = {"finished": "FINISHED", "dropped": "KILLED", "late": "KILLED", "failed": "FAILED", "lost": "FAILED"}
+WRITTEN = "workbench.events"  # the parent's tag: MLflow has at least this many events
+ENDINGS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
+STATUSES = {"finished": "FINISHED", "dropped": "KILLED", "late": "KILLED"}  # a member with any other has FAILED
+FACTS = ["data", "target", "task", "metric", "rows", "splits"]
 SCORES = ["validation_score", "loss", "fit_seconds", "diversity", "objective"]
 TOTALS = ["expected_score", "standard_error", "validation_score", "baseline_score", "diversity", "seconds"]
+RESULTS = [REPORT, "importance.png", "importance.svg", TABLES]
+MOST_POINTS = 40  # on a curve
 
 
 class Recorder:
     def __init__(self, folder: Path, uri: str) -> None:
         self._folder, self._uri = folder, uri
-        self._children: dict[str, str] = {}
-        self._parent = self._experiment = ""
-        self._status = "KILLED"  # unless an event says otherwise
-        self._clock = 0
-        mlflow.set_tracking_uri(uri)
+        self._start: Event = {}
+        self._ending: Event = {}
+        self._events = self._members = self._written = self._clock = 0
 
     def record(self, event: Event) -> None:
-        if handle := getattr(self, f"_on_{event['event']}", None):
-            self._clock = int(1000 * event["time"])
+        kind = event["event"]
+        self._clock = int(1000 * event["time"])
+        self._events += 1
+        self._members += kind == "member"
+        if kind == "started":
+            self._ending = {}
+            if not self._start:  # a resumed search goes on in the same run
+                self._open(event)
+        elif kind in ENDINGS:
+            self._ending = self._ending or event  # a resumption that was refused changes nothing
+        elif self._start and self._events > self._written and (handle := getattr(self, f"_on_{kind}", None)):
             handle(event)
+            if kind not in ("member", "composition"):  # those are known by their names
+                self._parent.log(self._clock, tags={WRITTEN: self._events})
 
     def close(self) -> None:
-        if self._parent:
-            self._client.set_terminated(self._parent, self._status)
+        if not self._start:
+            return
+        summary = read_json(self._folder / SUMMARY) if (self._folder / SUMMARY).exists() else {}
+        if summary:
+            self._client.log_text(self._parent.id, to_json(with_address(summary, self._address), 2), SUMMARY)
+        self._upload(RESULTS)
+        ending = {"workbench.status": self._ending.get("reason") or self._ending.get("event", "killed")}
+        self._parent.log(self._clock, {name: summary.get(name) for name in TOTALS}, tags=ending)
+        self._parent.end(ENDINGS[self._ending.get("event", "stopped")], self._clock)
 
-    def _on_started(self, event: Event) -> None:
-        database = database_of(self._uri)
-        # Two processes that both create the database, or the experiment, break each other.
-        with FileLock(f"{database}.lock") if database else nullcontext():
-            self._client = mlflow.MlflowClient(self._uri)
-            self._experiment = self._find_experiment(event["options"]["experiment"] or EXPERIMENT, database)
-        tags = {"workbench.kind": event["command"], "workbench.folder": str(self._folder)}
-        run = self._client.create_run(self._experiment, self._clock, tags, run_name=self._folder.name)
-        self._parent = run.info.run_id
-        url = run_url(self._uri, self._experiment, self._parent)
-        write_json(
-            self._folder / ADDRESS, {"tracking_uri": without_password(self._uri), "run_id": self._parent, "url": url}
+    def _open(self, start: Event) -> None:
+        self._start, self._client, self._pool = start, connect(self._uri), Pool(self._folder)
+        name = start["options"].get("experiment") or os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+        identity = hashlib.sha256(to_json(start).encode()).hexdigest()[:16]  # which survives moving the folder
+        self._family = Family(
+            self._client, find_experiment(self._client, name), identity, self._folder.name, self._clock
         )
-        given = {name: value for name, value in event["options"].items() if value not in (None, [], {})}
-        found = {name: event[name] for name in ("data", "target", "task", "metric", "rows", "splits")}
-        self._log(self._parent, params=given | found | {"data_digest": event["fingerprints"]["data"]})
+        self._parent, self._written = self._family.parent, int(self._family.tags.get(WRITTEN, 0))
+        url = run_url(self._uri, self._family.experiment, self._parent.id)
+        self._address = {"tracking_uri": without_password(self._uri), "run_id": self._parent.id, "url": url}
+        write_json(self._folder / ADDRESS, self._address)
+        self._out_of_fold = OutOfFold(self._pool, start.get("classes") or [], start.get("log_target", False))
+        if not self._written:
+            self._introduce(start)
+
+    def _introduce(self, start: Event) -> None:
+        digest, sources = start["fingerprints"]["data"], start.get("sources") or []
+        dataset = Dataset(str(start["data"]), digest[:16], "local", to_json({"uri": start["data"]}))
+        self._client.log_inputs(self._parent.id, [DatasetInput(dataset)])
+        params = start["options"] | {name: start[name] for name in FACTS if name in start} | {"data_digest": digest}
+        tags = {"workbench.kind": start["command"], "workbench.folder": self._folder, WRITTEN: self._events}
+        self._client.set_experiment_tag(self._family.experiment, *members_view(self._parent.id, start["command"]))
+        tags[NOTE] = parent_note(self._family.experiment, self._parent.id, start["command"], sources)
+        if sources:
+            tags["workbench.sources"] = ",".join(source["run_id"] for source in sources if source["run_id"])
+        given = {name: value for name, value in params.items() if value not in (None, [], {})}
+        self._parent.log(self._clock, params=given, tags=tags)
 
     def _on_member(self, event: Event) -> None:
+        if not self._family.lacks(name := event["name"], self._clock):
+            return
+        status = STATUSES.get(event["status"], "FAILED")
+        can_predict = status == "FINISHED" and self._start["command"] not in ("compare", "cluster")
         tags = {"workbench.learner": event["learner"], "workbench.status": event["status"]}
-        if event["reason"]:
-            tags["mlflow.note.content"] = tags["workbench.reason"] = event["reason"]
-        recipe = {name: event[name] for name in ("learner", "view", "seed", "columns") if event.get(name) is not None}
-        self._add_child("member", event, tags, event.get("settings", {}) | recipe, MEMBER_STATUSES[event["status"]])
+        if reason := event.get("reason"):
+            tags |= {"workbench.reason": reason, NOTE: as_code(reason)}
+        elif can_predict and event.get("view") != "none":
+            tags[NOTE] = member_note(self._folder, name)
+        recipe = {key: event[key] for key in ("learner", "view", "seed", "columns") if event.get(key) is not None}
+        curves = {f"{key}_loss": _thinned(curve) for key, curve in event.get("curves", {}).items()}
+        curves["fold_score"] = list(enumerate(event.get("fold_scores", [])))
+        with self._adding("member", event, status) as child:
+            params = (event.get("settings") or {}) | recipe
+            child.log(self._clock, _scores_of(event), curves=curves, params=params, tags=tags)
+            if can_predict and (file := self._out_of_fold.file_of(name)):
+                self._client.log_text(child.id, file[1], file[0])
+            if event.get("findings"):
+                child.set_table("findings.json", pd.DataFrame(event["findings"]))
 
     def _on_composition(self, event: Event) -> None:
-        params = event["settings"] | {"combiner": event["combiner"], "members": ", ".join(event["weights"])}
-        self._add_child("composition", event, {"workbench.combiner": event["combiner"]}, params, "FINISHED")
+        if self._family.lacks(event["name"], self._clock):
+            params = event["settings"] | {"combiner": event["combiner"], "members": ", ".join(event["weights"])}
+            with self._adding("composition", event) as child:
+                child.log(self._clock, _scores_of(event), params=params, tags={"workbench.combiner": event["combiner"]})
 
     def _on_standing(self, event: Event) -> None:
         scores = {"ensemble_score": event["score"], "best_member_score": event["best_score"]}
-        self._log(self._parent, scores, step=len(self._children))
+        self._parent.log(self._clock, curves={name: [(self._members, score)] for name, score in scores.items()})
 
     def _on_model(self, event: Event) -> None:
-        for name, weight in (event["weights"] | event["blend"]).items():
-            self._log(self._children[name], {"weight": weight}, step=1)
-        trials = pd.DataFrame(read_json(self._folder / COMPOSITIONS))
-        if len(trials):
-            self._client.log_table(self._parent, trials.astype({"settings": str, "weights": str}), "compositions.json")
-        log_model(self._parent, self._folder / MODEL)
+        publish(self._client, self._family.experiment, self._parent.id, self._folder / MODEL)
+        announced = {one["name"] for one in read_events(self._folder) if one.get("status") == "finished"}
+        for member in self._pool.members():
+            if member["name"] not in announced:  # a kill can come between saving a member and announcing it
+                self._on_member(member | {"status": "finished"})
+        self._family.reweigh(event["blend"] | event["weights"], self._clock)
+        if (self._folder / COMPOSITIONS).exists() and (trials := read_json(self._folder / COMPOSITIONS)):
+            self._parent.set_table("compositions.json", pd.DataFrame(trials).astype({"settings": str, "weights": str}))
 
     def _on_comparison(self, event: Event) -> None:
-        self._client.log_table(self._parent, pd.DataFrame(event["rows"]), "comparison.json")
+        self._parent.set_table("comparison.json", pd.DataFrame(event["rows"]))
         for row in event["rows"]:
-            scores = {name: value for name, value in row.items() if name not in ("name", "kind", "verdict")}
-            tags = {"workbench.verdict": row["verdict"]}
-            name = f"{row['name']} ({row['kind']})"
-            self._add_child("contender", {"name": name}, tags, {row["kind"]: row["name"]}, "FINISHED")
-            self._log(self._children[name], scores)
+            if self._family.lacks(name := f"{row['name']} ({row['kind']})", self._clock):
+                with self._adding("contender", {"name": name}) as child:
+                    child.log(
+                        self._clock, row, params={row["kind"]: row["name"]}, tags={"workbench.verdict": row["verdict"]}
+                    )
 
-    def _on_finished(self, event: Event) -> None:
-        summary = read_json(self._folder / SUMMARY)
-        self._log(self._parent, {name: summary.get(name) for name in TOTALS})
-        for name in (SUMMARY, REPORT):
-            if (self._folder / name).exists():
-                self._client.log_artifact(self._parent, str(self._folder / name))
-        self._status = "FINISHED"
+    def _on_artifacts(self, event: Event) -> None:
+        self._upload(event.get("files", []))
+        self._parent.log(self._clock, event.get("scores", {}))
 
-    def _on_failed(self, event: Event) -> None:
-        if self._parent:
-            self._client.set_tag(self._parent, "mlflow.note.content", event["reason"])
-        self._status = "FAILED"
+    def _adding(self, kind: str, event: Event, status: str = "FINISHED") -> AbstractContextManager[Entry]:
+        began = self._clock - int(1000 * (event.get("fit_seconds") or 0))
+        return self._family.adding(event["name"], {"workbench.kind": kind}, status, began, self._clock)
 
-    def _find_experiment(self, name: str, database: Path | None) -> str:
-        if experiment := self._client.get_experiment_by_name(name):
-            if experiment.lifecycle_stage == "deleted":
-                raise RuntimeError(f"The experiment {name!r} is deleted. Restore it, or change --experiment.")
-            return experiment.experiment_id
-        # By default, artifacts would go under the working folder, wherever the database is.
-        location = (database.parent / "mlruns" / _key(name)).as_uri() if database else None
-        return self._client.create_experiment(name, location, {"mlflow.experimentKind": "custom_model_development"})
-
-    def _add_child(self, kind: str, event: Event, tags: dict[str, str], params: dict[str, Any], status: str) -> None:
-        tags |= {"mlflow.parentRunId": self._parent, "workbench.kind": kind}
-        began = self._clock - int(1000 * event.get("fit_seconds", 0))
-        child = self._client.create_run(self._experiment, began, tags, run_name=event["name"]).info.run_id
-        self._children[event["name"]] = child
-        scores = {name: event.get(name) for name in SCORES}
-        self._log(child, scores | ({"weight": 0.0} if "loss" in event else {}), params)
-        if event.get("findings"):
-            self._client.log_table(child, pd.DataFrame(event["findings"]), "findings.json")
-        self._client.set_terminated(child, status, self._clock)
-
-    def _log(
-        self, run: str, metrics: dict[str, Any] | None = None, params: dict[str, Any] | None = None, step: int = 0
-    ) -> None:
-        keyed = {_key(name): str(value)[:6000] for name, value in (params or {}).items()}
-        self._client.log_batch(
-            run,
-            [Metric(name, value, self._clock, step) for name, value in (metrics or {}).items() if value is not None],
-            [Param(name, value) for name, value in keyed.items()],
-        )
+    def _upload(self, names: list[str]) -> None:
+        for name in names:
+            if (path := self._folder / name).is_dir():
+                self._client.log_artifacts(self._parent.id, str(path), name)
+            elif path.exists():
+                self._client.log_artifact(self._parent.id, str(path), os.path.dirname(name) or None)
 
 
-def _key(name: str) -> str:
-    """One key that MLflow refuses would lose its whole batch."""
-    return re.sub(r"[^\w -]", "_", name)[:250].strip() or "_"
+def _scores_of(event: Event) -> Mapping[str, Any]:
+    weight = {"weight": 0.0} if "loss" in event else {}
+    return {name: event.get(name) for name in SCORES} | weight | event.get("scores", {})
+
+
+def _thinned(curve: list[Any]) -> list[Any]:
+    """Evenly spaced points, with the first and the last."""
+    places = {round(step * (len(curve) - 1) / (MOST_POINTS - 1)) for step in range(MOST_POINTS)}
+    return [point for place, point in enumerate(curve) if place in places]

@@ -1,6 +1,7 @@
 """The search's side of tracking: it starts the process that follows its events, and never imports MLflow."""
 
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -10,14 +11,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
-from workbench.api.errors import describe
+from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
-from workbench.tracking.environment import mlflow_environment, tracking_uri, without_password
+from workbench.tracking.environment import PATIENT, mlflow_environment, tracking_uri, without_password
 from workbench.workers.nursery import ONE_THREAD
 
 ADDRESS = "mlflow.json"
-PATIENCE_SECONDS = 120.0
+FOLLOWER = [sys.executable, "-P", "-m", "workbench.tracking.follower"]
+SHORTFALL = "MLflow did not get all of this run"
+PATIENCE_SECONDS = 120.0  # with a store that answers. The follower itself gives up on one that does not
+PARTING_SECONDS = 1.0  # when the user wants to stop at once
 
 
 class Tracker:
@@ -28,7 +32,7 @@ class Tracker:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with the tracker)
         if is_on:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "workbench.tracking.follower"],
+                FOLLOWER,
                 bufsize=0,
                 stdin=subprocess.PIPE,  # its closing says that the search is over, even after a kill
                 stdout=self._log,
@@ -49,42 +53,72 @@ class Tracker:
     @contextmanager
     def following(self, folder: Path, events: EventLog) -> Iterator[None]:
         """Leaving the context logs how the search ended, and waits for MLflow to catch up."""
-        self._address = folder / ADDRESS
+        self._folder, patience = folder, PATIENCE_SECONDS
         if self._process and self._process.stdin:
+            (folder / ADDRESS).unlink(missing_ok=True)  # an earlier sitting may have used another store
             with suppress(BrokenPipeError):
-                self._process.stdin.write(f"{json.dumps(str(folder))}\n".encode())
+                self._process.stdin.write(_order(folder))
         try:
             yield
             events.emit("finished")
         except BaseException as error:
-            events.emit("failed" if isinstance(error, Exception) else "stopped", reason=describe(error))
+            has_failed = isinstance(error, Exception)
+            patience = patience if has_failed else PARTING_SECONDS
+            with suppress(OSError):  # the error may be a full disk
+                events.emit("failed" if has_failed else "stopped", reason=describe(error))
             raise
         finally:
-            if not self._has_caught_up() and not self._has_warned:
-                events.emit("warning", message=self._trouble())
+            if not self._has_caught_up(patience) and not self._has_warned:
+                with suppress(OSError):
+                    events.emit("warning", message=self._trouble())
 
     def address(self, warn: Callable[[str], None]) -> dict[str, Any]:
         """Where MLflow has the run. Its values are None if it has not."""
-        path, end = self._address, time.monotonic() + PATIENCE_SECONDS
+        path, end = self._folder / ADDRESS, time.monotonic() + PATIENCE_SECONDS
         if self._process:
             while not path.exists() and self._process.poll() is None and time.monotonic() < end:
                 time.sleep(POLL_SECONDS)
-            if self._process.poll() or not path.exists():
+            if (self._process.poll() or not path.exists()) and not self._has_warned:
                 self._has_warned = True
                 warn(self._trouble())
+                self._process.kill()
         return read_json(path) if path.exists() else dict.fromkeys(["tracking_uri", "run_id", "url"])
 
-    def _has_caught_up(self) -> bool:
+    def _has_caught_up(self, patience: float) -> bool:
         if not self._process or not self._process.stdin:
             return True
         self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(PATIENCE_SECONDS)
+            self._process.wait(patience)
         return self._process.returncode == 0
 
     def _trouble(self) -> str:
         self._log.seek(0)
-        lines = self._log.read().decode(errors="replace").strip().splitlines()
-        cause = lines[-1] if lines else "It did not answer."
-        where = without_password(tracking_uri())
-        return f"MLflow at {where} did not get all of this run, but its folder is complete. {cause}"
+        return (
+            f"{SHORTFALL}, but its folder is complete. {_cause(self._log.read())} "
+            f"Send the rest with `workbench sync {shlex.quote(str(self._folder))}`."
+        )
+
+
+def send(folder: Path) -> dict[str, Any]:
+    """Bring MLflow level with a run that nothing is writing to, and return the run's address."""
+    done = subprocess.run(FOLLOWER, input=_order(folder), capture_output=True, env=mlflow_environment(PATIENT))
+    if done.returncode:
+        raise UserError(f"{SHORTFALL}. {_cause(done.stderr)} Put that right, or change MLFLOW_TRACKING_URI.")
+    return read_json(folder / ADDRESS)
+
+
+def with_address(summary: dict[str, Any], address: dict[str, Any]) -> dict[str, Any]:
+    """A run's summary, once MLflow has all of the run."""
+    if "warnings" in summary:
+        summary = summary | {"warnings": [one for one in summary["warnings"] if not one.startswith(SHORTFALL)]}
+    return summary | {"mlflow": address}
+
+
+def _order(folder: Path) -> bytes:
+    return f"{json.dumps(str(folder.absolute()))}\n".encode()
+
+
+def _cause(log: bytes) -> str:
+    last_line = log.decode(errors="replace").strip().rpartition("\n")[2]
+    return f"At {without_password(tracking_uri())}: {last_line or 'it had not caught up.'}"

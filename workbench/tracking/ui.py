@@ -6,7 +6,14 @@ import sys
 from typing import NoReturn
 
 from workbench.api.errors import UserError
-from workbench.tracking.environment import database_of, is_server, mlflow_environment, tracking_uri, without_password
+from workbench.tracking.environment import (
+    TRAINING_VIEW,
+    database_of,
+    is_server,
+    mlflow_environment,
+    tracking_uri,
+    without_password,
+)
 
 HOST = "127.0.0.1"
 
@@ -22,7 +29,7 @@ def ui_address(port: int) -> str:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot use port {port} ({error}). Choose another with --port.") from None
-    return f"http://{HOST}:{port}/#/experiments?workflowType=machine_learning"
+    return f"http://{HOST}:{port}/#/experiments?{TRAINING_VIEW}"
 
 
 def serve_ui(port: int) -> NoReturn:

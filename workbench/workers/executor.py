@@ -20,8 +20,9 @@ class JobTimeout(WorkerLost):
 
 
 class Executor(Protocol):
-    slots: int
+    slots: int  # it may change
     busy_seconds: float  # over all slots
+    trouble: str  # why the search should wind up, if it should
 
     def share(self, value: Value) -> Value:
         """A stand-in to pass to `submit` in place of a large value, which then reaches each worker once."""

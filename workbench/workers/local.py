@@ -3,6 +3,7 @@
 import pickle
 import signal
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,18 +15,19 @@ from typing import Any, Self, cast
 
 import cloudpickle
 
-from workbench.api.errors import describe
+from workbench.api.errors import UserError, describe
 from workbench.workers.executor import JobError, JobTimeout, Value, WorkerLost
 from workbench.workers.nursery import Nursery, kill
-from workbench.workers.serve import Shared
+from workbench.workers.shelf import Shared, Shelf, pack
 
 
 @dataclass(frozen=True)
 class Job:
     call: bytes
-    shared: dict[int, bytes]
+    shared: dict[int, Shared]
     timeout: float
     future: Future[Any]
+    finish: Callable[[bytes], Any]
 
 
 class Worker:
@@ -35,16 +37,13 @@ class Worker:
         self._nursery = nursery
         self._pid, self._line = nursery.fork()
         self._stream = self._line.makefile("rwb")
-        self._holds: set[int] = set()
         self.is_dead = False
 
-    def run(self, job: Job) -> Any:
-        news = {number: value for number, value in job.shared.items() if number not in self._holds}
-        self._holds.update(news)
+    def run(self, job: Job) -> bytes:
         alarm = threading.Timer(job.timeout, self.kill)
         alarm.start()
         try:
-            pickle.dump((news, job.call), self._stream, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((job.call, job.shared), self._stream, pickle.HIGHEST_PROTOCOL)
             self._stream.flush()
             failure, result = pickle.load(self._stream)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -54,12 +53,14 @@ class Worker:
             code = self._nursery.bury(self._pid)
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             self._pid = 0
+            if code == -signal.SIGKILL:  # that came from outside, so the next job may well succeed
+                raise JobError("Its worker process was killed, probably for lack of memory.") from None
             raise WorkerLost(f"It crashed its worker process ({cause}).") from None
         finally:
             alarm.cancel()
         if failure is not None:
             raise JobError(failure)
-        return pickle.loads(result)
+        return result
 
     def kill(self) -> None:
         if not self.is_dead:
@@ -84,9 +85,10 @@ class LocalExecutor:
         """`preload` are modules to import once for all workers. That starts at once."""
         self.slots = slots
         self.busy_seconds = 0.0
-        self._nursery = Nursery(preload)
+        self.trouble = ""
+        self.shelf = Shelf()
+        self._nursery = Nursery(preload, self.shelf.file.fileno())
         self._queue: SimpleQueue[Job | None] = SimpleQueue()
-        self._shared: list[bytes] = []
         self._running: dict[Worker, Future[Any]] = {}  # each worker's latest job
         self._lock = threading.Lock()
         self._is_closed = False
@@ -110,15 +112,27 @@ class LocalExecutor:
             thread.join()
         self._nursery.stop()
         self._nursery.close()
+        with suppress(OSError):  # on a full disk it still has bytes to write
+            self.shelf.file.close()
 
     def share(self, value: Value) -> Value:
-        self._shared.append(cloudpickle.dumps(value))
-        return cast(Value, Shared(len(self._shared) - 1))
+        try:
+            return cast(Value, self.shelf.put(pack(value)))
+        except OSError as error:
+            raise UserError(
+                f"Cannot share the data through {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR elsewhere."
+            ) from None
 
     def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
-        shared = {int(a): self._shared[a] for a in arguments if isinstance(a, Shared)}
-        future: Future[Value] = Future()
-        self._queue.put(Job(cloudpickle.dumps((job, arguments)), shared, timeout, future))
+        shared = {place: one for place, one in enumerate(arguments) if isinstance(one, Shared)}
+        return self.submit_pickled(cloudpickle.dumps((job, arguments)), shared, timeout, pickle.loads)
+
+    def submit_pickled(
+        self, call: bytes, shared: dict[int, Shared], timeout: float, finish: Callable[[bytes], Any] = bytes
+    ) -> Future[Any]:
+        """For a caller that only relays jobs and their results."""
+        future: Future[Any] = Future()
+        self._queue.put(Job(call, shared, timeout, future, finish))
         return future
 
     def cancel(self, future: Future[Any]) -> None:
@@ -148,13 +162,13 @@ class LocalExecutor:
                     if not job.future.set_running_or_notify_cancel():
                         continue
                     self._running[worker] = job.future
-                job.future.set_result(self._timed(worker, job))
+                job.future.set_result(job.finish(self._timed(worker, job)))
             except Exception as error:
                 if not job.future.cancelled():
                     job.future.set_exception(error if isinstance(error, JobError) else JobError(describe(error)))
         self._retire(worker)
 
-    def _timed(self, worker: Worker, job: Job) -> Any:
+    def _timed(self, worker: Worker, job: Job) -> bytes:
         began = time.monotonic()
         try:
             return worker.run(job)

@@ -30,12 +30,13 @@ NUMBER = struct.Struct("i")
 class Nursery:
     """The parent's side. A request with a socket forks a worker, and one with a process id buries it."""
 
-    def __init__(self, preload: Sequence[str]) -> None:
+    def __init__(self, preload: Sequence[str], shelf: int) -> None:
         self._line, theirs = socket.socketpair()
         self._lock = threading.Lock()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, *preload],
+                [sys.executable, "-P", "-m", __name__, str(shelf), *preload],
+                pass_fds=[shelf],
                 stdin=theirs.fileno(),
                 stdout=2,  # plugins may print, even from native code
                 env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
@@ -77,7 +78,7 @@ def kill(worker: int) -> None:
         os.killpg(worker, signal.SIGKILL)  # with any processes that a plugin started
 
 
-def _main(preload: Sequence[str]) -> None:
+def _main(shelf: int, preload: Sequence[str]) -> None:
     line = socket.socket(fileno=os.dup(0))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     sys.stdout = sys.stderr
@@ -93,7 +94,7 @@ def _main(preload: Sequence[str]) -> None:
         while True:
             request, files, _, _ = socket.recv_fds(line, NUMBER.size, 1)
             if files:
-                workers.add(answer := _fork(line, files[0]))
+                workers.add(answer := _fork(line, files[0], shelf))
             else:
                 workers.remove(worker := NUMBER.unpack(request)[0])
                 kill(worker)
@@ -105,7 +106,7 @@ def _main(preload: Sequence[str]) -> None:
         os._exit(0)
 
 
-def _fork(line: socket.socket, file: int) -> int:
+def _fork(line: socket.socket, file: int, shelf: int) -> int:
     with socket.socket(fileno=file) as to_parent:
         to_parent.set_inheritable(False)
         if worker := os.fork():
@@ -113,10 +114,10 @@ def _fork(line: socket.socket, file: int) -> int:
             return worker
         try:
             line.close()
-            serve(to_parent)
+            serve(to_parent, shelf)
         finally:
             os._exit(0)
 
 
 if __name__ == "__main__":
-    _main(sys.argv[1:])
+    _main(int(sys.argv[1]), sys.argv[2:])

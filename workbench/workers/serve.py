@@ -2,31 +2,36 @@
 
 import pickle
 import socket
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 
 from workbench.api.errors import describe
+from workbench.workers.shelf import Shared
+
+KEPT_VALUES = 4
 
 
-class Shared(int):
-    """The number of a value that the worker already holds."""
-
-
-def serve(line: socket.socket) -> None:
-    shared: dict[int, Any] = {}
+def serve(line: socket.socket, shelf: int) -> None:
+    with suppress(OSError):  # when memory runs out, the kernel should kill a worker and spare the search
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    fetch = lru_cache(KEPT_VALUES)(lambda shared: shared.load(shelf))
     with line.makefile("rwb") as stream:
         while True:  # until the line ends
-            news, call = pickle.load(stream)
-            pickle.dump(_run(news, call, shared), stream, pickle.HIGHEST_PROTOCOL)
+            call, shared = pickle.load(stream)
+            pickle.dump(_run(call, shared, fetch), stream, pickle.HIGHEST_PROTOCOL)
             stream.flush()
 
 
-def _run(news: dict[int, bytes], call: bytes, shared: dict[int, Any]) -> tuple[str | None, bytes | None]:
-    """What went wrong, or else the pickled result."""
+def _run(call: bytes, shared: dict[int, Shared], fetch: Callable[[Shared], Any]) -> tuple[str | None, bytes | None]:
+    """What went wrong, or else the pickled result. `shared` are the arguments that the call leaves out, by place."""
     try:
-        shared.update({number: pickle.loads(value) for number, value in news.items()})
         job, arguments = pickle.loads(call)
-        return None, cloudpickle.dumps(job(*(shared[a] if isinstance(a, Shared) else a for a in arguments)))
+        given = [fetch(shared[place]) if place in shared else one for place, one in enumerate(arguments)]
+        return None, cloudpickle.dumps(job(*given))
     except BaseException as error:  # a plugin's sys.exit() too
         return describe(error), None

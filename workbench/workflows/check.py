@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import KINDS, Combiner, Learner, Metric, Task
+from workbench.api.records import CLUSTERING, KINDS, Combiner, Learner, Metric, Task
 from workbench.checks.contract import check_in_a_new_process, check_in_one_process
 from workbench.checks.samples import sample_problem
 from workbench.checks.subjects import SUBJECTS, Subject
 from workbench.data.dataset import read_dataset
+from workbench.data.dialect import Source
 from workbench.data.problem import Problem
-from workbench.data.reading import Source
+from workbench.data.roles import Roles
 from workbench.data.splits import make_folds
 from workbench.host.catalogue import Catalogue, Entry, suits
 from workbench.host.given import as_source
@@ -92,7 +93,7 @@ def check_entries(
         (entry, _subject(catalogue, entry, problem))
         for entry in entries
         for problem in problems
-        if suits(entry.record, problem.task.kind)
+        if suits(entry.record, problem.task.kind) or (entry.kind == "clusterer" and problem is problems[0])
     ]
     if not subjects:
         raise UserError(f"{entries[0].record.name!r} declares no task that this data poses.")
@@ -103,7 +104,12 @@ def check_entries(
         arguments = subjects[place][1], jobs[place].result()
         jobs[place] = executor.submit(check_in_a_new_process, *arguments, timeout=CHECK_SECONDS)
     return [
-        Verdict(entry.record.name, entry.kind, subject.problem.task.kind, _failure(job))
+        Verdict(
+            entry.record.name,
+            entry.kind,
+            CLUSTERING if entry.kind == "clusterer" else subject.problem.task.kind,
+            _failure(job),
+        )
         for (entry, subject), job in zip(subjects, jobs, strict=True)
     ]
 
@@ -131,7 +137,7 @@ def _subject(catalogue: Catalogue, entry: Entry, problem: Problem) -> Subject:
 
 def _own(data: Source, target: str | None, metrics: dict[str, Metric]) -> Problem:
     """The problem that a sample of the user's table poses."""
-    dataset = read_dataset(data, target=target)
+    dataset = read_dataset(data, Roles(target=target))
     rows = np.random.default_rng(0).permutation(len(dataset.y))[:MOST_ROWS]
     kind, table, y = dataset.target.kind, dataset.table.take(rows).reset_index(drop=True), dataset.y[rows]
     sizes = {"n_rows": len(y), "n_columns": table.shape[1], "n_classes": len(dataset.target.classes)}

@@ -11,9 +11,9 @@ import numpy as np
 from workbench.api.errors import SearchError, UserError
 from workbench.api.records import Combiner, Learner
 from workbench.compose.study import shortlist
-from workbench.data.reading import Source
+from workbench.data.dialect import Source
 from workbench.fitting.member import Member
-from workbench.grow.budget import Budget
+from workbench.grow.budget import hung_after
 from workbench.grow.tuning import Tuner
 from workbench.insight.contest import fold_scores, paired_difference
 from workbench.model.scoring import constant_guess, direction
@@ -22,8 +22,9 @@ from workbench.store.folder import FORMAT, SUMMARY, stem_of
 from workbench.workers.executor import Executor, JobError
 from workbench.workflows.journal import Journal
 from workbench.workflows.options import Options
-from workbench.workflows.session import Watcher, open_session
-from workbench.workflows.setup import make_splits
+from workbench.workflows.session import Session, Watcher
+from workbench.workflows.setup import set_up
+from workbench.workflows.validation import make_splits
 
 TRIALS = 8
 YARDSTICK = "lightgbm_default"
@@ -39,9 +40,12 @@ def compare(
     if isinstance(repeats, bool) or not isinstance(repeats, int) or repeats < 1:
         raise UserError(f"--repeats takes a whole number from 1 up, not {repeats!r}.")
     trials = options.trials or TRIALS
-    options = replace(options, time=None, trials=trials, members=(), subsets=())
-    with open_session(source, options, executor, started, watch) as session:
-        setup, journal = session.setup, session.journal
+    options = replace(options, time=None, trials=trials, members=(), subsets=(), resume=False)
+    if repeats > 1 and (options.order_by or options.fold_column):
+        raise UserError("--repeats needs new splits, which --order-by and --fold-column do not allow.")
+    with Session(options, started, watch) as session:
+        setup = set_up(source, options, executor)
+        journal = session.open(setup, stem_of(source))
         bench, problem = setup.bench, setup.bench.problem
         (yardstick,) = setup.catalogue.choose("learner", [YARDSTICK], problem.task.kind)
         learners = [yardstick, *(one for one in bench.lineup.learners if not one.late and one.name != YARDSTICK)]
@@ -50,9 +54,9 @@ def compare(
         journal.phase("comparing")
         contest = Contest(journal, learners, combiners)
         for repeat in range(repeats):
-            splits = make_splits(problem.y, replace(setup.options, seed=options.seed + repeat))
+            splits = make_splits(setup.dataset, problem.ties, replace(setup.options, seed=options.seed + repeat))
             again = replace(bench, problem=replace(problem, splits=splits))
-            contest.play(Tuner(again, trials, repeat, Budget.plan(started, None, trials, problem).hung_after))
+            contest.play(Tuner(again, trials, repeat, hung_after(problem)))
         rows = contest.rows(direction(problem.task.metric), len(problem.scored_splits))
         journal.events.emit("comparison", rows=rows)
         summary = {
@@ -63,12 +67,12 @@ def compare(
             "greater_is_better": problem.task.metric.greater_is_better,
             "trials": trials,
             "repeats": repeats,
-            "folder": str(session.folder),
+            "folder": str(journal.pool.run),
             "contenders": rows,
             "failures": setup.failures | contest.failures,
             "mlflow": session.tracker.address(journal.warn),
         }
-        write_json(session.folder / SUMMARY, summary)
+        write_json(journal.pool.run / SUMMARY, summary)
     return summary
 
 
@@ -84,7 +88,7 @@ class Contest:
     def play(self, tuner: Tuner) -> None:
         """One repeat. Contenders run side by side, and each one's trials follow one another."""
         problem = tuner.bench.problem
-        self._score(tuner, ("baseline", CONSTANT), [constant_guess(problem.task, problem.scored_y)], [0.0])
+        self._score(tuner, ("baseline", CONSTANT), [constant_guess(problem)], [0.0])
         threads = ThreadPoolExecutor(len(self.learners) + len(self.combiners))
         try:
             yardstick, *others = threads.map(lambda learner: self._tune_learner(tuner, learner), self.learners)

@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.workflows.options import Options, as_list
+from workbench.workflows.options import FILES, REPEATED_FLAGS, SPLITTERS, Options, as_list
 
 PROJECT = Path("pyproject.toml")
 COMMAND_OPTIONS = ("json", "repeats")  # flags that are no option of a search
-FLAG_NAMES = {"plugin": "plugins", "subset": "subsets"}
+FLAG_NAMES = {flag: option for option, flag in REPEATED_FLAGS.items()}
 
 
 def with_config(given: Mapping[str, Any], path: str | os.PathLike[str] | None) -> dict[str, Any]:
-    """The given options, over those in the file. Plugins add up, and so do settings for different learners."""
+    """The given options, over those in the file."""
     stored = _read(Path(path), is_asked=True) if path else _read(PROJECT, is_asked=False)
     options = {name: value for name, value in stored.items() if name in given or name not in COMMAND_OPTIONS}
+    return overlaid(options, given)
+
+
+def overlaid(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Plugins add up, and so do settings for different learners."""
     chosen = {name: value for name, value in given.items() if value is not None}
-    for rivals in ({"folds", "holdout"}, {"time", "trials"}):
+    for rivals in (set(SPLITTERS), {"time", "trials"}):
         if rivals & chosen.keys():  # a new choice of splits or budget replaces the stored one
             options = {name: value for name, value in options.items() if name not in rivals}
     if "plugins" in chosen:
@@ -44,12 +49,13 @@ def _read(path: Path, *, is_asked: bool) -> dict[str, Any]:
         if is_asked and not table:
             raise UserError(f"{path} has no [tool.workbench] table.")
     known = [*(option.name for option in fields(Options)), *COMMAND_OPTIONS]
-    options = {FLAG_NAMES.get(name, name): value for name, value in table.items()}
+    options = {FLAG_NAMES.get(name, name.replace("-", "_")): value for name, value in table.items()}
     for name in options:
         if name not in known:
             raise unknown_name("option", name, known, str(path))
     # Paths are relative to the file, so that it works from any folder.
     options["plugins"] = [path.parent / str(plugin) for plugin in as_list(options.get("plugins", []))]
-    if isinstance(options.get("out"), str):
-        options["out"] = path.parent / options["out"]
+    for name in ("out", *FILES):
+        if isinstance(options.get(name), str):
+            options[name] = path.parent / options[name]
     return options

@@ -18,7 +18,7 @@ class Discovery:
     def __init__(self, executor: Executor, given: Sequence[PluginSource], seconds: float | None = None) -> None:
         """`given` are the user's plugins beside the installed ones, and `seconds` is the search's budget."""
         patience = min(LOADING_SECONDS, max(seconds / 3, 3)) if seconds else LOADING_SECONDS
-        self._given = given
+        self.given = given
         self._loading = {
             source: executor.submit(
                 portable_records, source, timeout=BUNDLED_LOADING_SECONDS if is_bundled(source) else patience
@@ -38,7 +38,7 @@ class Discovery:
     def strict_catalogue(self) -> Catalogue:
         """The catalogue, provided that every plugin that the user gave has loaded."""
         catalogue = self.catalogue()
-        for source in self._given:
+        for source in self.given:
             if source in catalogue.failures:
                 raise UserError(f"The plugin {source.name} failed to load. {catalogue.failures[source]}")
         return catalogue

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.api.records import KINDS
+from workbench.api.records import CLUSTERING, KINDS
 from workbench.host.catalogue import suits
 from workbench.host.given import as_source
 from workbench.host.loading import RECORD_TYPES
@@ -20,7 +20,7 @@ def take_inventory(plugins: Sequence[Any]) -> dict[str, list[dict[str, Any]]]:
             {
                 "name": entry.record.name,
                 "kind": entry.kind,
-                "tasks": [task for task in KINDS if suits(entry.record, task)],
+                "tasks": [task for task in (*KINDS, CLUSTERING) if suits(entry.record, task)],
                 "late": getattr(entry.record, "late", False),
                 "origin": entry.source.origin,
                 "version": entry.source.version,

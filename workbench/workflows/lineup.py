@@ -6,22 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.errors import UserError, describe, unknown_name
-from workbench.api.records import Combiner, Learner, Settings
+from workbench.api import arguments
+from workbench.api.errors import UserError, describe, listed, unknown_name
+from workbench.api.records import Combiner, Learner, Settings, Task
 from workbench.data.problem import Problem
 from workbench.fitting.bench import Bench, Lineup, Pin
-from workbench.fitting.learner import Fitter, Recipe, choose_view
+from workbench.fitting.learner import NO_WEIGHTS, Fitter, Recipe, choose_view, last_step
 from workbench.fitting.proposal import build_with, preset_for, propose
 from workbench.host.catalogue import Catalogue
 from workbench.host.sources import is_bundled
-from workbench.workers.executor import JobError
+from workbench.workers.executor import Executor, JobError
 from workbench.workflows.options import Options
 
 TRIAL_ROWS = 100
 TRIAL_SECONDS = 30.0
+BUILD_SECONDS = 5.0
 
 
-def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> tuple[Lineup, dict[str, str]]:
+def choose_lineup(
+    catalogue: Catalogue, options: Options, problem: Problem, executor: Executor
+) -> tuple[Lineup, dict[str, str]]:
     """The lineup, and why any plugin that the user did not name is left out of it."""
     kind, left_out = problem.task.kind, {}
     views = {view.name: view for view in catalogue.choose("view", None, kind)}
@@ -38,7 +42,12 @@ def choose_lineup(catalogue: Catalogue, options: Options, problem: Problem) -> t
                 records.append(replace(record, late=False))
             elif not record.late or options.time or options.trials:
                 records.append(record)
-        return records
+        unweighted = [] if problem.weights is None else _unweighted(records, problem.task, executor)
+        if unweighted and len(unweighted) == len(records):
+            raise UserError(f"--sample-weight leaves no {role}: {listed(unweighted)} cannot take weights.")
+        # A late one would hardly have had a turn, so it is not worth a line.
+        left_out.update({one.name: NO_WEIGHTS for one in records if one.name in unweighted and not one.late})
+        return [record for record in records if record.name not in unweighted]
 
     learners = sorted(usable("learner", options.learners), key=lambda learner: (learner.late, learner.cost))
     if not learners:
@@ -68,6 +77,18 @@ def check_settings(bench: Bench) -> None:
             bench.executor.submit(_try, bench.shared_problem, lineup, record, fixed, timeout=TRIAL_SECONDS).result()
         except JobError as error:
             raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
+
+
+def _unweighted(records: Sequence[Learner | Combiner], task: Task, executor: Executor) -> list[str]:
+    """Those whose `fit` has no place for weights. One that cannot even be built fails later, in its own turn."""
+    jobs = {one.name: executor.submit(_takes_weights, one, task, timeout=BUILD_SECONDS) for one in records}
+    return [name for name, job in jobs.items() if not job.exception() and not job.result()]
+
+
+def _takes_weights(record: Learner | Combiner, task: Task) -> bool:
+    preset = {name: value for name, value in preset_for(record.presets, task, 0).items() if name != "view"}
+    settings = propose(lambda trial: record.build(trial, task), [], preset, 0).settings
+    return arguments.names(last_step(build_with(record.build, settings, task)).fit, "sample_weight")
 
 
 def _try(problem: Problem, lineup: Lineup, record: Learner | Combiner, fixed: Settings) -> None:

@@ -1,26 +1,34 @@
 """The main job: table -> problem -> pool -> compositions -> blend -> model -> report."""
 
 import os
+import shlex
 import time as clock
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
-from workbench.data.reading import Source
+from workbench.data.dialect import Dialect, Source, is_path
+from workbench.data.reading import read_sheet
+from workbench.data.roles import Roles
 from workbench.grow.budget import Budget
 from workbench.grow.grower import Grower
-from workbench.model.folder import save_model
-from workbench.report.page import load_in_background, write_report
-from workbench.store.files import committing, write_json
-from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY, stem_of
+from workbench.grow.standing import Standing
+from workbench.report.page import load_in_background
+from workbench.store.folder import stem_of
 from workbench.workers.executor import Executor
+from workbench.workflows.choosing import choose
 from workbench.workflows.config import with_config
+from workbench.workflows.discovery import Discovery
+from workbench.workflows.errands import Errands, read_beside
 from workbench.workflows.finish import Finisher
 from workbench.workflows.options import Options
+from workbench.workflows.resume import Earlier
 from workbench.workflows.run import Run
-from workbench.workflows.session import Watcher, open_session
-from workbench.workflows.summary import summarise
-from workbench.workflows.workers import start_workers
+from workbench.workflows.session import Session, Watcher
+from workbench.workflows.setup import Setup, pose, read_data, with_names
+from workbench.workflows.submission import target_of
+from workbench.workflows.workers import open_executor
 
 
 def search(
@@ -48,55 +56,90 @@ def search(
     settings: Mapping[str, Mapping[str, Any]] | None = None,
     members: Sequence[Mapping[str, Any]] | None = None,
     config: str | os.PathLike[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    fold_column: str | None = None,
+    group_by: str | None = None,
+    order_by: str | None = None,
+    gap: str | float | None = None,
+    sample_weight: str | None = None,
+    resume: bool | None = None,
+    test: Source | None = None,
+    like: Source | None = None,
+    submit: str | None = None,
+    evaluate_on: Source | None = None,
+    slice_by: str | None = None,
+    max_members: int | None = None,
+    max_predict_ms: float | None = None,
+    scheduler: Any = None,
 ) -> Run:
-    """Search for the best ensemble for a data frame or a CSV file, and return the finished run.
+    """Search for the best ensemble for a data frame or a file, and return the finished run.
 
     The options are the flags of `workbench search`. Beside names, `learners` takes `Learner` records
     and scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`.
     `plugins` takes any of those, plugin objects and paths, and adds them to what is installed.
+    `scheduler` takes an address or a `distributed.Client`.
     """
     given = {name: value for name, value in locals().items() if name not in ("data", "config")}
-    started, options = clock.monotonic(), Options.of(with_config(given, config))
-    with start_workers(options.jobs) as executor:
-        return run_search(data, options, executor, started)
+    started, given = clock.monotonic(), with_config(given, config)
+    with open_executor(given) as executor:
+        return run_search(data, given, executor, started)
 
 
 def run_search(
-    source: Source, options: Options, executor: Executor, started: float, watch: Watcher = nullcontext
+    source: Source, given: Mapping[str, Any], executor: Executor, started: float, watch: Watcher = nullcontext
 ) -> Run:
     """`started` is when the budget began, and `watch` may show the progress that is logged in the folder."""
-    with open_session(source, options, executor, started, watch) as session:
-        setup, journal, folder = session.setup, session.journal, session.folder
-        budget = Budget.plan(started, options.time, options.trials, setup.bench.problem)
+    earlier = Earlier.find(source, given) if given.get("resume") else None
+    options = earlier.options if earlier else Options.of(given)
+    with Session(options, started, watch) as session:
+        setup, errands = _prepare(source, options, executor, earlier)
+        journal, problem = session.open(setup, stem_of(source), can_hurry=True), setup.bench.problem
+        seconds, trials = earlier.budget() if earlier else (options.time, options.trials)
+        budget = Budget.plan(started, seconds, trials, problem, session.hurry)
+        start, used = earlier.restore(setup, journal) if earlier else (Standing(problem), set())
+        plan = {"planned": trials, "budget": budget.seconds, "stops_when_flat": budget.stops_when_flat}
         journal.open(
-            command="search",
-            planned=options.trials,
-            data=stem_of(source),
-            budget=budget.seconds,
-            stops_when_flat=budget.stops_when_flat,
+            has_rows=bool(earlier), command="search", data=stem_of(source), earlier=len(start.outcomes), **plan
         )
+        errands.announce(journal)
         load_in_background()
 
         journal.phase("growing")
-        standing = Grower(setup.bench, budget, journal.on_outcome, journal.on_standing).grow()
+        standing = Grower(setup.bench, budget, journal.on_outcome, journal.on_standing).grow(start, used)
+        if budget.hurry.is_set():
+            journal.events.emit("hurried")
+            cause = executor.trouble or "The search was stopped"
+            journal.warn(f"{cause}, so this is the best model so far. --resume goes on from it.")
 
-        journal.phase("composing")
-        finisher = Finisher(setup, budget, journal, standing)
-        study = finisher.compose()
-        write_json(folder / COMPOSITIONS, [study.details(one) for one in study.compositions])
-        for composition in study.winners():
-            journal.events.emit("composition", **study.details(composition))
+        data = shlex.quote(os.fspath(source)) if is_path(source) else "DATA"
+        command = f"workbench search {data} {setup.options.as_flags()}"
+        Finisher(session, setup, budget, journal).finish(
+            choose(setup, budget, journal, standing), errands, command=command
+        )
+    return Run(journal.pool.run)
 
-        journal.phase("blending")
-        ensemble = finisher.blend(study)
-        with committing(folder / MODEL) as draft:
-            save_model(finisher.assemble(ensemble), draft)
-        journal.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights)
 
-        journal.phase("explaining")
-        expectation, importances = finisher.assess(ensemble, study)
-        address = session.tracker.address(journal.warn)
-        summary = summarise(finisher, study, ensemble, expectation, importances) | {"mlflow": address}
-        write_json(folder / SUMMARY, summary)
-        write_report(folder)
-    return Run(folder)
+def _prepare(source: Source, options: Options, executor: Executor, earlier: Earlier | None) -> tuple[Setup, Errands]:
+    options, plugins = with_names(options)
+    if earlier:
+        plugins = earlier.plugins(plugins)
+        options = replace(options, plugins=[plugin.origin for plugin in plugins])
+    discovery = Discovery(executor, plugins, options.time)
+    sheet = read_sheet(source, options.part(Dialect))
+    test, sample = read_beside(options.test, options), read_beside(options.like, options)
+    target = test and not options.target and target_of(sheet, test, sample, options.part(Roles).named_columns())
+    dataset = read_data(sheet, replace(options, target=target or options.target), discovery)
+    del sheet
+    if test and target:
+        options, dataset.reasons["target"] = replace(options, target=target), f"because {test.name} lacks it"
+    if earlier:
+        options = earlier.with_new_learners(options, discovery.strict_catalogue())
+    setup = pose(dataset, options, discovery, executor)
+    if earlier:
+        earlier.check(setup)
+    return setup, Errands.plan(setup, test, sample)

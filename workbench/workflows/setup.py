@@ -1,16 +1,21 @@
 """From a table and options to a problem that is ready to search. All bad input is refused here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow
 
-from workbench.api.errors import UserError, listed
+from workbench.api.errors import UserError, listed, unknown_name
 from workbench.api.records import Metric, Record, Task
-from workbench.data.dataset import Dataset, read_dataset
+from workbench.data.dataset import Dataset, understand
+from workbench.data.dialect import Dialect, Sheet, Source
 from workbench.data.problem import Problem
-from workbench.data.reading import Source
-from workbench.data.splits import Split, make_folds, make_holdout
+from workbench.data.reading import read_sheet
+from workbench.data.roles import Roles
+from workbench.data.splits import Split
+from workbench.data.suspicions import suspicions
 from workbench.fitting.bench import Bench
 from workbench.host.catalogue import Catalogue, suits
 from workbench.host.given import as_records, as_source
@@ -20,9 +25,8 @@ from workbench.workers.executor import Executor, JobError
 from workbench.workflows.discovery import Discovery
 from workbench.workflows.lineup import check_settings, choose_lineup
 from workbench.workflows.options import Options
+from workbench.workflows.validation import check_splits, make_splits, ties_of, with_plan
 
-FOLDS = 5
-FEWEST_ON_A_SIDE = 5
 RARE_SHARE = 0.1
 METRIC_SECONDS = 30.0
 
@@ -33,27 +37,20 @@ class Setup:
     dataset: Dataset
     catalogue: Catalogue
     bench: Bench
+    plugins: list[PluginSource]  # those that the user gave
     baseline: float  # the score of a constant guess
     reasons: dict[str, str]  # why the target, the task and the metric were chosen
     failures: dict[str, str]  # by plugin
 
 
 def set_up(source: Source, options: Options, executor: Executor) -> Setup:
-    options, given = _with_names(options)
-    discovery = Discovery(executor, given, options.time)
-    dataset = _read(source, options, options.task)
-    catalogue = discovery.strict_catalogue()
-    dataset = _as_the_metric_needs(source, dataset, catalogue, options)
-    metric, why_metric = _choose_metric(catalogue, dataset, options.metric)
-    problem = _pose(dataset, metric, options)
-    lineup, left_out = choose_lineup(catalogue, options, problem)
-    bench = Bench(executor, problem, lineup)
-    check_settings(bench)
-    reasons = dataset.reasons | {"metric": why_metric}
-    return Setup(options, dataset, catalogue, bench, _baseline(bench), reasons, catalogue.faults() | left_out)
+    options, plugins = with_names(options)
+    discovery = Discovery(executor, plugins, options.time)
+    dataset = read_data(read_sheet(source, options.part(Dialect)), options, discovery)
+    return pose(dataset, options, discovery, executor)
 
 
-def _with_names(options: Options) -> tuple[Options, list[PluginSource]]:
+def with_names(options: Options) -> tuple[Options, list[PluginSource]]:
     """Objects passed from Python become plugins, and are then chosen by name like any other."""
     count = len(options.learners)
     converted = as_records([*options.learners, *options.plugins])
@@ -73,24 +70,50 @@ def _with_names(options: Options) -> tuple[Options, list[PluginSource]]:
         combiners=[named("combiner", item) for item in options.combiners],
         metric=None if options.metric is None else named("metric", options.metric),
     )
-    sources = [as_source(plugin) for plugin in plugins]
+    sources = list(dict.fromkeys(map(as_source, plugins)))
     return replace(options, plugins=[source.origin for source in sources]), sources
 
 
-def _read(source: Source, options: Options, task: str | None) -> Dataset:
-    return read_dataset(source, target=options.target, task=task, positive=options.positive, drop=options.drop)
+def read_data(sheet: Sheet, options: Options, discovery: Discovery) -> Dataset:
+    roles = options.part(Roles)
+    dataset = understand(sheet, roles)
+    metric = discovery.strict_catalogue().of_kind("metric").get(options.metric)
+    if metric and not options.task and (task := _task_that_suits(metric, dataset)):
+        dataset = understand(sheet, replace(roles, task=task))
+        dataset.reasons["task"] = f"because the metric is {metric.name}"
+    return replace(dataset, warnings=dataset.warnings + suspicions(dataset))
 
 
-def _as_the_metric_needs(source: Source, dataset: Dataset, catalogue: Catalogue, options: Options) -> Dataset:
-    """Whole numbers can be classes or quantities. Without --task, a metric that suits only one settles it."""
-    metric, target = catalogue.of_kind("metric").get(options.metric), dataset.target
+def pose(
+    dataset: Dataset, options: Options, discovery: Discovery, executor: Executor, splits: Sequence[Split] = ()
+) -> Setup:
+    """Without `splits`, the options make them."""
+    pyarrow.default_memory_pool().release_unused()  # the file's text, which is the larger part
+    catalogue = discovery.strict_catalogue()
+    sliceable = [*dataset.table, *filter(None, [options.group_by, options.order_by])]
+    if options.slice_by not in (None, *sliceable):
+        raise unknown_name("feature", str(options.slice_by), sliceable, "--slice-by")
+    metric, why_metric = _choose_metric(catalogue, dataset, options.metric)
+    y = _fitting_values(dataset, metric)
+    task, ties = _task(dataset, y, metric, options.seed), ties_of(dataset, options)
+    options = with_plan(options, task)
+    weights = dataset.asides["weight"].to_numpy() / dataset.asides["weight"].mean() if options.sample_weight else None
+    problem = Problem(dataset.table, y, task, list(splits) or make_splits(dataset, ties, options), ties, weights)
+    check_splits(problem, options)
+    lineup, left_out = choose_lineup(catalogue, options, problem, executor)
+    bench = Bench(executor, problem, lineup)
+    baseline = _baseline(bench)
+    check_settings(bench)
+    reasons, failures = dataset.reasons | {"metric": why_metric}, catalogue.faults() | left_out
+    return Setup(options, dataset, catalogue, bench, list(discovery.given), baseline, reasons, failures)
+
+
+def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:
+    """Whole numbers can be classes or quantities. A metric that suits only the other reading settles it."""
+    target = dataset.target
     other = "multiclass" if target.kind == "regression" else "regression"
-    if options.task or not metric or suits(metric, target.kind) or not suits(metric, other):
-        return dataset
-    if any(isinstance(label, str) for label in target.classes) or (dataset.y % 1).any():
-        return dataset
-    dataset = _read(source, options, other)
-    return replace(dataset, reasons=dataset.reasons | {"task": f"because the metric is {metric.name}"})
+    is_whole = not any(isinstance(label, str) for label in target.classes) and not (dataset.y % 1).any()
+    return other if is_whole and suits(metric, other) and not suits(metric, target.kind) else None
 
 
 def _choose_metric(catalogue: Catalogue, dataset: Dataset, asked: str | None) -> tuple[Metric, str]:
@@ -106,7 +129,7 @@ def _choose_metric(catalogue: Catalogue, dataset: Dataset, asked: str | None) ->
     return catalogue.choose("metric", [name], kind)[0], reason
 
 
-def _pose(dataset: Dataset, metric: Metric, options: Options) -> Problem:
+def _fitting_values(dataset: Dataset, metric: Metric) -> np.ndarray:
     target = dataset.target
     if metric.log_target and dataset.y.min() < 0:
         raise UserError(f"{metric.name} takes logarithms, but {target.name!r} has negative values. Change --metric.")
@@ -114,28 +137,20 @@ def _pose(dataset: Dataset, metric: Metric, options: Options) -> Problem:
         raise UserError(
             f"{metric.name} needs classes in order, but {listed(target.classes)} are text. Number them by rank."
         )
-    y = to_fitting_scale(metric.log_target, dataset.y)
-    task = Task(
-        kind=target.kind,
+    return to_fitting_scale(metric.log_target, dataset.y)
+
+
+def _task(dataset: Dataset, y: np.ndarray, metric: Metric, seed: int) -> Task:
+    classes = len(dataset.target.classes)
+    return Task(
+        kind=dataset.target.kind,
         n_rows=len(y),
         n_columns=dataset.table.shape[1],
-        n_classes=len(target.classes),
+        n_classes=classes,
         metric=metric,
-        seed=options.seed,
-        skew=float(np.mean(((y - y.mean()) / y.std()) ** 3)) if not target.classes and y.min() >= 0 else 0.0,
+        seed=seed,
+        skew=float(np.mean(((y - y.mean()) / y.std()) ** 3)) if not classes and y.min() >= 0 else 0.0,
     )
-    return Problem(dataset.table, y, task, make_splits(y, options))
-
-
-def make_splits(y: np.ndarray, options: Options) -> list[Split]:
-    if options.holdout:
-        split = make_holdout(y, options.holdout, options.seed)
-        if min(map(len, split)) < FEWEST_ON_A_SIDE:
-            raise UserError(f"--holdout {options.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
-        return [split]
-    if (options.folds or 0) > len(y):
-        raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
-    return make_folds(y, options.folds or FOLDS, options.seed)
 
 
 def _baseline(bench: Bench) -> float:
@@ -147,4 +162,4 @@ def _baseline(bench: Bench) -> float:
 
 
 def _constant_score(problem: Problem) -> float:
-    return tuned_score(problem.task.metric, problem.scored_y, constant_guess(problem.task, problem.scored_y))
+    return tuned_score(problem.truth, constant_guess(problem))

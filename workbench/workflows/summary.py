@@ -7,17 +7,16 @@ import numpy as np
 
 from workbench.compose.diversity import diversity
 from workbench.compose.expectation import Expectation
-from workbench.compose.study import Study
+from workbench.compose.light import Light
 from workbench.fitting.member import Member
-from workbench.insight.importance import Importances
 from workbench.store.folder import FORMAT
-from workbench.workflows.finish import Ensemble, Finisher
+from workbench.workflows.choosing import Choice
+from workbench.workflows.setup import Setup
+from workbench.workflows.validation import in_words
 
 
-def summarise(
-    finisher: Finisher, study: Study, ensemble: Ensemble, expectation: Expectation, importances: Importances
-) -> dict[str, Any]:
-    setup, standing, blend = finisher.setup, finisher.standing, ensemble.blend
+def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[str, Any]:
+    standing, study, ensemble, blend = choice.standing, choice.study, choice.ensemble, choice.ensemble.blend
     problem, target = setup.bench.problem, setup.dataset.target
     task, weights = problem.task, np.array(list(ensemble.weights.values()))
     predictions = np.stack([member.predictions for member in ensemble.members])
@@ -34,10 +33,12 @@ def summarise(
         "rows": task.n_rows,
         "columns": task.n_columns,
         "splits": len(problem.splits),
-        "seconds": finisher.budget.elapsed(),
+        "validation": in_words(problem, setup.options),
         "busy_seconds": setup.bench.executor.busy_seconds,
         "expected_score": expectation.score,
         "standard_error": expectation.standard_error,
+        "has_learnt": expectation.has_learnt,
+        "beats_best_member": expectation.beats_best_member,
         "validation_score": blend.score,
         "baseline_score": setup.baseline,
         "best_member": _brief(standing.best_member()),
@@ -48,15 +49,18 @@ def summarise(
         "loss": task.loss,
         "validation_loss": blend.loss,
         "member_loss": float(weights @ [member.loss for member in ensemble.members]),
-        "diversity": diversity(task.loss, problem.scored_y, predictions, weights),
+        "diversity": diversity(problem.truth, predictions, weights),
         "diversity_weight": setup.options.diversity,
-        "importances": importances.means,
-        "importance_errors": importances.errors,
-        "importance_rows": importances.rows,
+        "light": choice.light and _light(choice.light),
+        "refit": None,
         "trained": dict(Counter(outcome.learner for outcome in standing.outcomes if outcome.member)),
         "failures": setup.failures | standing.failures() | study.failures,
-        "warnings": finisher.journal.warnings,
     }
+
+
+def _light(light: Light) -> dict[str, Any]:
+    scores = {"score": light.score, "unlimited_score": light.unlimited_score}
+    return {"members": len(light.names), **scores, "predict_ms": light.predict_ms or None}
 
 
 def _brief(member: Member) -> dict[str, Any]:

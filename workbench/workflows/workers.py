@@ -1,14 +1,31 @@
 """Starting the workers. This imports little, so that a command can start them before its own slow imports."""
 
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
 from workbench.host.sources import installed_sources, is_bundled
+from workbench.workers.executor import Executor
 from workbench.workers.local import LocalExecutor
+from workbench.workers.resources import usual_jobs
+from workbench.workflows.options import Options
 
 PRELOAD = ["workbench.workflows.setup", "workbench.compose.study", "sklearn.pipeline"]
 
 
 def start_workers(jobs: int | None) -> LocalExecutor:
-    """Other packages' plugins are not preloaded, since they may hang or crash on import."""
-    from joblib import cpu_count
+    return LocalExecutor(jobs or usual_jobs(), _preload())
 
-    plugins = [source.module for source in installed_sources() if is_bundled(source) and not source.is_optional]
-    return LocalExecutor(jobs or cpu_count(), [*PRELOAD, *plugins])
+
+def open_executor(given: Mapping[str, Any]) -> AbstractContextManager[Executor]:
+    """The executor that these options ask for."""
+    if (scheduler := given.get("scheduler")) is None:
+        return start_workers(Options(jobs=given.get("jobs")).jobs)
+    from workbench.workers.cluster import ClusterExecutor
+
+    return ClusterExecutor(scheduler, _preload())
+
+
+def _preload() -> list[str]:
+    """Other packages' plugins are not preloaded, since they may hang or crash on import."""
+    return [*PRELOAD, *(one.module for one in installed_sources() if is_bundled(one) and not one.is_optional)]

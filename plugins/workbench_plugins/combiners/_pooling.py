@@ -21,12 +21,17 @@ def centred_logs(predictions: np.ndarray) -> np.ndarray:
     return logs - logs.mean(axis=1, keepdims=True)
 
 
-def cross_entropy(logits: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+def shares_of(y: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
+    """Each row's share of a mean."""
+    return np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
+
+
+def cross_entropy(logits: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean log loss of logits shaped (classes, rows), and its slope at each of them."""
     slopes, truth = softmax(logits, axis=0), (y, np.arange(len(y)))
-    loss = -np.log(np.maximum(slopes[truth], 1e-300)).mean()
+    loss = -np.log(np.maximum(slopes[truth], 1e-300)) @ shares
     slopes[truth] -= 1
-    return loss, slopes / len(y)
+    return loss, slopes * shares
 
 
 def votes(predictions: np.ndarray) -> np.ndarray:

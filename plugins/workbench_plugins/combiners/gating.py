@@ -12,12 +12,13 @@ from optuna.trial import BaseTrial
 from scipy.special import softmax
 
 from workbench import Combiner, Task, hookimpl, row_losses, solve_weights
+from workbench_plugins.combiners._pooling import shares_of
+from workbench_plugins.learners._estimator import Splits
 from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters
 
 STEPS = 400
 BATCH = 128
 CHECK_EVERY = 20
-CHECKED_SHARE = 0.2  # of the rows, which choose the step to stop at
 
 
 class Gating:
@@ -27,23 +28,34 @@ class Gating:
         self.learning_rate = learning_rate
         self.seed = seed
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray, X: np.ndarray, deadline: float = math.inf) -> Self:
-        """It starts at the best fixed weights, and stays there unless the features help."""
+    def fit(
+        self,
+        predictions: np.ndarray,
+        y: np.ndarray,
+        X: np.ndarray,
+        cv: Splits = (),
+        sample_weight: np.ndarray | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        """It starts at the best fixed weights, and stays there unless the features help on the last split."""
         generator, X = np.random.default_rng(self.seed), X.astype(np.float32)
-        checked, rows = np.split(generator.permutation(len(y)), [math.ceil(CHECKED_SHARE * len(y))])
         self.sizes_ = [X.shape[1], self.width, len(predictions)]
         self.parameters_ = initial_parameters(self.sizes_, generator)
         layers, optimiser = as_layers(self.parameters_, self.sizes_), Adam(self.parameters_, decay=0.1)
-        layers[-1][1][:] = np.log(solve_weights(self.loss, y, predictions) + 0.02)
-        unit = float(row_losses(self.loss, y, predictions).mean()) or 1.0
+        layers[-1][1][:] = np.log(solve_weights(self.loss, y, predictions, sample_weight) + 0.02)
+        if not cv:
+            return self
+        (rows, checked), shares = cv[-1], shares_of(y, sample_weight)
+        unit = float(row_losses(self.loss, y, predictions).mean(axis=0) @ shares) or 1.0
+        batches = generator.choice(rows, (STEPS + 1, BATCH), p=shares[rows] / shares[rows].sum())
         best = math.inf, self.parameters_
-        for step in range(STEPS + 1):
+        for step, batch in enumerate(batches):
             if step % CHECK_EVERY == 0:
-                loss = row_losses(self.loss, y[checked], self.predict(predictions[:, checked], X[checked])).mean()
+                gated = self.predict(predictions[:, checked], X[checked])
+                loss = row_losses(self.loss, y[checked], gated) @ shares[checked]
                 best = min(best, (loss, self.parameters_.copy()), key=lambda state: state[0])
                 if time.monotonic() > deadline:
                     break
-            batch = generator.choice(rows, BATCH)
             outputs = forward(layers, X[batch])
             slope = self._slope(softmax(outputs[-1], axis=1), predictions[:, batch], y[batch]) / unit
             backward(layers, outputs, slope.astype(np.float32), as_layers(optimiser.gradient, self.sizes_))

@@ -14,14 +14,14 @@ class Greedy(WeightedAverage):
         self.loss = loss
         self.picks = picks
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if self.loss == "log_loss":  # only the true class counts, so leave the others out of the sums
             predictions, y = predictions[:, np.arange(len(y)), y, None], np.zeros_like(y)
         predictions = np.ascontiguousarray(predictions)
         counts, total = np.zeros(len(predictions)), np.zeros(predictions.shape[1:])
         best = np.inf
         for picks in range(1, self.picks + 1):
-            losses = row_losses(self.loss, y, (total + predictions) / picks).mean(axis=1)
+            losses = np.average(row_losses(self.loss, y, (total + predictions) / picks), axis=1, weights=sample_weight)
             counts[losses.argmin()] += 1
             total += predictions[losses.argmin()]
             if losses.min() < best:

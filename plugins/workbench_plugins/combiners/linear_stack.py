@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from workbench import Combiner, Task, hookimpl
-from workbench_plugins.combiners._pooling import centred_logs, cross_entropy
+from workbench_plugins.combiners._pooling import centred_logs, cross_entropy, shares_of
 
 
 class LinearStack:
@@ -21,10 +21,11 @@ class LinearStack:
         self.loss = loss
         self.penalty = penalty
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        shares = shares_of(y, sample_weight)
         if self.loss != "log_loss":  # work in units of the best member's error, so that the penalty has one meaning
-            self.centre_ = float(y.mean())
-            self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2).mean(axis=1).min())) or 1.0
+            self.centre_ = float(y @ shares)
+            self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2 @ shares).min())) or 1.0
             y = (y - self.centre_) / self.unit_
         inputs = self._inputs(predictions)
         count, outputs = inputs.shape[:2]
@@ -32,7 +33,7 @@ class LinearStack:
         pull = self.penalty / len(y)
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, slopes = self._loss(np.tensordot(point[:count], inputs, axes=1) + point[count:, None], y)
+            loss, slopes = self._loss(np.tensordot(point[:count], inputs, axes=1) + point[count:, None], y, shares)
             gradient = np.concatenate([np.tensordot(inputs, slopes, axes=2), slopes.sum(axis=1)])
             return loss + pull * ((point - prior) ** 2).sum() / 2, gradient + pull * (point - prior)
 
@@ -56,14 +57,14 @@ class LinearStack:
             return centred_logs(predictions)
         return (predictions.transpose(0, 2, 1) - self.centre_) / self.unit_
 
-    def _loss(self, scores: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    def _loss(self, scores: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         if self.loss == "log_loss":
-            return cross_entropy(scores, y)
+            return cross_entropy(scores, y, shares)
         errors = scores - y
         if self.loss == "squared_error":
-            return (errors**2).mean() / 2, errors / len(y)
+            return errors[0] ** 2 @ shares / 2, errors * shares
         sizes = np.hypot(errors, 1e-3)  # absolute error, with its corner rounded for the solver
-        return sizes.mean(), errors / sizes / len(y)
+        return sizes[0] @ shares, errors / sizes * shares
 
 
 def build(trial: BaseTrial, task: Task) -> LinearStack:

@@ -9,7 +9,8 @@ from workbench_plugins.combiners._pooling import votes, with_ties_broken
 
 
 class MajorityVote:
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        """It learns nothing from the rows, so it holds under any `sample_weight`."""
         self.weights_ = np.ones(len(predictions))
         return self
 

@@ -9,7 +9,8 @@ from workbench_plugins.combiners._pooling import WeightedAverage
 
 
 class Mean(WeightedAverage):
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        """It learns nothing from the rows, so it holds under any `sample_weight`."""
         self.weights_ = np.full(len(predictions), 1 / len(predictions))
         return self
 

@@ -11,15 +11,15 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from workbench import Combiner, hookimpl
-from workbench_plugins.combiners._pooling import centred_logs, cross_entropy
+from workbench_plugins.combiners._pooling import centred_logs, cross_entropy, shares_of
 
 
 class Product:
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
-        logits = centred_logs(predictions)
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        logits, shares = centred_logs(predictions), shares_of(y, sample_weight)
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-            loss, slopes = cross_entropy(np.tensordot(weights, logits, axes=1), y)
+            loss, slopes = cross_entropy(np.tensordot(weights, logits, axes=1), y, shares)
             return loss, np.tensordot(logits, slopes, axes=2)
 
         start = np.full(len(logits), 1 / len(logits))

@@ -6,7 +6,6 @@ A rank is a place among the member's training predictions, so no row's result de
 from typing import Self
 
 import numpy as np
-from scipy.stats import rankdata
 
 from workbench import Combiner, hookimpl
 
@@ -14,9 +13,9 @@ MOST_KNOTS = 2000
 
 
 class RankMean:
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         self.weights_ = np.ones(len(predictions))
-        self.scales_ = [_scale(member[:, 1]) for member in predictions]
+        self.scales_ = [_scale(member[:, 1], sample_weight) for member in predictions]
         return self
 
     def predict(self, predictions: np.ndarray) -> np.ndarray:
@@ -25,11 +24,12 @@ class RankMean:
         return np.column_stack([1 - mean, mean])
 
 
-def _scale(probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scale(probabilities: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
     """Some of the distinct values, and the share of the rows below each."""
-    values, places = np.unique(probabilities, return_index=True)
+    values, places = np.unique(probabilities, return_inverse=True)
+    counts = np.bincount(places, weights)
     knots = np.linspace(0, len(values) - 1, min(len(values), MOST_KNOTS)).round().astype(int)
-    return values[knots], (rankdata(probabilities)[places[knots]] - 0.5) / len(probabilities)
+    return values[knots], (counts.cumsum() - counts / 2)[knots] / counts.sum()
 
 
 @hookimpl

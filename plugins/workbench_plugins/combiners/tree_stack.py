@@ -5,6 +5,7 @@ Boosting (Friedman 2001) starts from the stack's output, so with nothing to corr
 
 import math
 import time
+from functools import cached_property
 from typing import Self
 
 import lightgbm
@@ -14,14 +15,14 @@ from optuna.trial import BaseTrial
 
 from workbench import Combiner, Task, hookimpl
 from workbench_plugins.combiners.linear_stack import LinearStack
-from workbench_plugins.learners._boosting import as_matrix
+from workbench_plugins.learners._boosting import SavedTrees, as_matrix
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 
 MOST_INPUTS = 60  # with many classes, the trees see the stack's output but not each member's
 MOST_TREES = 200
 
 
-class TreeStack:
+class TreeStack(SavedTrees):
     def __init__(self, loss: str, rounds: int, leaves: int, seed: int) -> None:
         self.linear = LinearStack(loss, penalty=20.0)
         self.rounds = rounds
@@ -32,8 +33,15 @@ class TreeStack:
     def weights_(self) -> np.ndarray:
         return self.linear.weights_
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray, X: pd.DataFrame, deadline: float = math.inf) -> Self:
-        linear = self.linear.fit(predictions, y)
+    def fit(
+        self,
+        predictions: np.ndarray,
+        y: np.ndarray,
+        X: pd.DataFrame,
+        sample_weight: np.ndarray | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        linear = self.linear.fit(predictions, y, sample_weight)
         start = self._start(predictions)
         n_classes = predictions.shape[2] if linear.loss == "log_loss" else 0
         parameters = {
@@ -50,21 +58,28 @@ class TreeStack:
         }
         labels = y if n_classes else (y - linear.centre_) / linear.unit_
         data = lightgbm.Dataset(
-            self._inputs(predictions, start, X), labels, init_score=start.squeeze(), params=parameters
+            self._inputs(predictions, start, X),
+            labels,
+            weight=sample_weight,
+            init_score=start.squeeze(),
+            params=parameters,
         )
         booster = lightgbm.Booster(parameters, data)
         for _ in range(min(self.rounds, MOST_TREES // start.shape[1] + 1)):
             if booster.update() or time.monotonic() > deadline:
                 break
-        self.model_ = booster.model_to_string()
+        self._keep(booster.model_to_string())
         return self
 
     def predict(self, predictions: np.ndarray, X: pd.DataFrame) -> np.ndarray:
         start = self._start(predictions)
-        booster = lightgbm.Booster(model_str=self.model_)
-        changes = booster.predict(self._inputs(predictions, start, X), raw_score=True, num_threads=1)
+        changes = self._booster.predict(self._inputs(predictions, start, X), raw_score=True, num_threads=1)
         scores = start + np.asarray(changes).reshape(start.shape)
         return self.linear.from_scores(np.hstack([0 * scores, scores]) if predictions.shape[2] == 2 else scores)
+
+    @cached_property
+    def _booster(self) -> lightgbm.Booster:
+        return lightgbm.Booster(model_str=self.model_)
 
     def _start(self, predictions: np.ndarray) -> np.ndarray:
         """The stack's scores as LightGBM counts them: with two classes, one column of log odds."""

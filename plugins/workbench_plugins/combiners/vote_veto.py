@@ -17,11 +17,11 @@ class VoteVeto:
         self.least_precision = least_precision
         self.least_recall = least_recall
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         said, truth = votes(predictions), y[:, None] == np.arange(predictions.shape[2])
-        hits = (said & truth).sum(axis=1, keepdims=True)
-        precision = hits / np.maximum(said.sum(axis=1, keepdims=True), 1)
-        recall = hits / np.maximum(truth.sum(axis=0), 1)
+        weights = (np.ones(len(y)) if sample_weight is None else sample_weight)[None]
+        hits = weights @ (said & truth)
+        precision, recall = (hits / np.maximum(weights @ flags, 1e-300) for flags in (said, truth))
         self.votes_ = np.where(precision >= self.least_precision, precision, 0)
         self.vetoes_ = np.where(recall >= self.least_recall, recall, 0)
         return self

@@ -18,9 +18,10 @@ class WeightedVote(MajorityVote):
     def __init__(self, sharpness: float) -> None:
         self.sharpness = sharpness
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
-        right = (predictions.argmax(axis=2) == y).sum(axis=1)
-        odds = (right + 1) / (len(y) - right + 1) * (predictions.shape[2] - 1)
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        right = (predictions.argmax(axis=2) == y) @ weights
+        odds = (right + 1) / (weights.sum() - right + 1) * (predictions.shape[2] - 1)
         self.weights_ = np.maximum(np.log(odds), 1e-3) ** self.sharpness
         return self
 

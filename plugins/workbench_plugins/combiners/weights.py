@@ -12,8 +12,8 @@ class Weights(WeightedAverage):
     def __init__(self, loss: str) -> None:
         self.loss = loss
 
-    def fit(self, predictions: np.ndarray, y: np.ndarray) -> Self:
-        self.weights_ = solve_weights(self.loss, y, predictions)
+    def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.weights_ = solve_weights(self.loss, y, predictions, sample_weight)
         return self
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from optuna.trial import BaseTrial
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from workbench import Task
+from workbench_plugins.learners._weighing import ClassifierCommittee, RegressorCommittee
 
 FOR_TWO_CLASSES = ("linear", "svm", "tree")
 
@@ -29,10 +29,11 @@ def base_learner(trial: BaseTrial, task: Task, choices: Sequence[str] = ("tree",
 
 
 def decision_tree(task: Task, **settings: object) -> BaseEstimator:
-    return (DecisionTreeClassifier if task.is_classification else DecisionTreeRegressor)(**settings)
+    lightest = {"min_weight_fraction_leaf": 0.1 / task.n_rows}  # rows that hardly count cannot fill a leaf
+    return (DecisionTreeClassifier if task.is_classification else DecisionTreeRegressor)(**lightest | settings)
 
 
 def committee(trial: BaseTrial, task: Task, **sampling: object) -> BaseEstimator:
     """Copies of one base learner, each on its own sample, averaged."""
-    averaged = BaggingClassifier if task.is_classification else BaggingRegressor
+    averaged = ClassifierCommittee if task.is_classification else RegressorCommittee
     return averaged(base_learner(trial, task), trial.suggest_int("copies", 10, 100, log=True), **sampling)

@@ -2,21 +2,30 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from workbench import UserError
-from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._chunks import in_chunks
+from workbench_plugins.learners._estimator import Curves, Estimator
 
 MOST_ROUNDS = 4000
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
+CURVE_SPACING = 1.4  # the training loss costs a pass over the rows, so it is taken ever more rarely
+ROWS_AT_ONCE = 50_000
+
+
+class Rows(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -25,11 +34,25 @@ class Session:
 
     step: Callable[[float], None]  # add a round at this learning rate
     validate: Callable[[], float]  # the loss on the validation rows
+    training_loss: Callable[[], float]
     export: Callable[[int], Any]  # the first rounds, in the library's own format, which outlives its pickles
 
 
-class Booster(Estimator):
+class SavedTrees:
+    """`model_` is in the library's own format. Subclasses cache its parsed form as `_booster`, which is not pickled."""
+
+    def _keep(self, model: Any) -> None:
+        self.model_ = model
+        self.__dict__.pop("_booster", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_booster"}
+
+
+class Booster(SavedTrees, Estimator):
     """Users may set `monotone`, from a column's name to 1 or -1, and `parameters`, which go to the library."""
+
+    reports_root = False  # of the squared error
 
     def __init__(
         self,
@@ -57,16 +80,27 @@ class Booster(Estimator):
         y_val: np.ndarray | None = None,
         rounds: int | None = None,
         deadline: float = math.inf,
+        sample_weight: np.ndarray | None = None,
+        sample_weight_val: np.ndarray | None = None,
     ) -> Self:
         """Rounds are counted at `learning_rate`: one at twice that rate, to meet the deadline, counts as two."""
-        y = self._fit_target(y)
-        validation = None if X_val is None or y_val is None else (as_matrix(X_val), self._target(y_val))
+        y, validation = self._fit_target(y, sample_weight), None
+        if X_val is not None and y_val is not None:
+            validation = Rows(as_matrix(X_val), self._target(y_val), sample_weight_val)
         is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
         constraints = {"monotone_constraints": self._directions(X)} if self.monotone else {}
-        settings = self.settings | constraints | (self.parameters or {})
-        session = self._start(as_matrix(X), y, validation, is_category, settings)
+        if not isinstance(self.parameters or {}, dict):
+            raise UserError("`parameters` takes a table from the library's parameter names to their values.")
+        session = self._start(
+            Rows(as_matrix(X), y, sample_weight), validation, is_category, self.settings | constraints
+        )
+        self._train(session, validation is not None, rounds, deadline)
+        return self
+
+    def _train(self, session: Session, validates: bool, rounds: int | None, deadline: float) -> None:
+        curves: Curves = {"training": [], "validation": []}
         usual = rounds or USUAL_DISTANCE / self.learning_rate
-        limit = MOST_ROUNDS if validation and not rounds else usual
+        limit = MOST_ROUNDS if validates and not rounds else usual
         pace, steps, done, best = 1.0, 0, 0.0, (math.inf, 1, 1.0)
         while done < limit and (steps == 0 or time.monotonic() < deadline):
             if steps == 1:  # the first round also sets things up
@@ -76,17 +110,20 @@ class Booster(Estimator):
                 pace = max(1, min(usual / max(affordable, 1), HIGHEST_RATE / self.learning_rate))
             session.step(pace * self.learning_rate)
             steps, done = steps + 1, done + pace
-            loss = session.validate() if validation else -steps
+            loss = session.validate() if validates else -steps
+            if validates:
+                curves["validation"].append((round(done), loss))
+            if steps == 1 or done >= CURVE_SPACING * curves["training"][-1][0]:
+                curves["training"].append((round(done), session.training_loss()))
             if loss < best[0] - 2e-5 * abs(loss):
                 best = loss, steps, done
             elif done - best[2] > 10 + 1 / self.learning_rate + 0.15 * best[2]:
                 break
-        self.model_, self.rounds_ = session.export(best[1]), round(best[2])
-        self.__dict__.pop("_booster", None)
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_booster"}
+        if curves["training"][-1][0] < round(done):
+            curves["training"].append((round(done), session.training_loss()))
+        self.rounds_ = round(best[2])
+        self._keep(session.export(best[1]))
+        self._keep_curves(curves, self.reports_root)
 
     def _directions(self, X: pd.DataFrame) -> tuple[int, ...]:
         if self.n_classes_ > 2:
@@ -96,18 +133,11 @@ class Booster(Estimator):
         numbers = list(X.select_dtypes("number"))
         for name in self.monotone:
             if name not in numbers:
-                nearest = get_close_matches(name, numbers, n=1)
-                hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-                raise UserError(f"`monotone` names {name!r}, which is not a numeric feature.{hint}")
+                raise UserError(f"`monotone` names {name!r}, which is not a numeric feature.{_hint(name, numbers)}")
         return tuple(int(self.monotone.get(name, 0)) for name in X)
 
     def _start(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        validation: tuple[np.ndarray, np.ndarray] | None,
-        is_category: list[bool],
-        settings: dict[str, Any],
+        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
     ) -> Session:
         raise NotImplementedError
 
@@ -119,12 +149,31 @@ class Booster(Estimator):
         raise NotImplementedError
 
 
+def check_parameter(name: str, library: str, known: Collection[str], managed: Collection[str]) -> None:
+    """The libraries pass over a name that they do not know, and the training loop overrides those that it manages."""
+    if name in managed:
+        raise UserError(
+            f"`parameters` cannot set {name!r}: the search decides how long and how fast to train. "
+            "To fix the rate, put `learning_rate` beside `parameters`."
+        )
+    if name not in known:
+        raise UserError(f"`parameters` names {name!r}, which {library} does not have.{_hint(name, known)}")
+
+
+def _hint(name: str, known: Collection[str]) -> str:
+    nearest = get_close_matches(name, known, n=1)
+    return f" Did you mean {nearest[0]!r}?" if nearest else ""
+
+
 def as_matrix(table: pd.DataFrame) -> np.ndarray:
     """Categories as their codes. An array also keeps the user's column names from libraries that refuse some."""
+    if len(table) > ROWS_AT_ONCE:
+        return in_chunks(lambda rows: as_matrix(table.iloc[rows]), len(table), ROWS_AT_ONCE)
     is_category = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes])
+    if not is_category.any():
+        return np.ascontiguousarray(table.to_numpy(np.float32))
     matrix = np.empty(table.shape, np.float32)
-    matrix[:, ~is_category] = table.loc[:, ~is_category].to_numpy(np.float32)
-    for place in np.flatnonzero(is_category):
-        codes = table.iloc[:, place].array.codes
-        matrix[:, place] = np.where(codes < 0, np.nan, codes)
+    matrix[:, ~is_category] = table.take(np.flatnonzero(~is_category), axis="columns").to_numpy(np.float32)
+    codes = np.array([table.iloc[:, place].array.codes for place in np.flatnonzero(is_category)], np.float32).T
+    matrix[:, is_category] = np.where(codes < 0, np.nan, codes)
     return matrix

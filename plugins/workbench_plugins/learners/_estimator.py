@@ -1,5 +1,6 @@
 """What the bundled estimators share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,15 @@ from scipy.special import boxcox1p, inv_boxcox1p
 from sklearn.base import BaseEstimator
 
 from workbench import Task
+from workbench_plugins.learners._chunks import in_chunks
+
+Splits = Sequence[tuple[np.ndarray, np.ndarray]]
+Curves = dict[str, list[tuple[int, float]]]
 
 SKEWED = 0.8
+WIDE = 1000  # columns, beyond which learners economise
+ROWS_AT_ONCE = 20_000
+MOST_POINTS = 48  # on a curve, besides its last and its lowest
 
 
 class Estimator(BaseEstimator):
@@ -23,7 +31,7 @@ class Estimator(BaseEstimator):
     power: float = 1.0
 
     def predict(self, X: Any) -> np.ndarray:
-        outputs = self._outputs(X)
+        outputs = self._all_outputs(X)
         if self.n_classes_:
             return outputs.argmax(axis=1)
         values = outputs.ravel() * self.spread_ + self.centre_
@@ -32,17 +40,23 @@ class Estimator(BaseEstimator):
         return self.unit_ * inv_boxcox1p(np.clip(values, 0, self.ceiling_), self.power)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        return self._outputs(X)
+        return self._all_outputs(X)
+
+    def _all_outputs(self, X: Any) -> np.ndarray:
+        if len(X) <= ROWS_AT_ONCE:
+            return self._outputs(X)
+        return in_chunks(lambda rows: self._outputs(X[rows]), len(X), ROWS_AT_ONCE)
 
     def _outputs(self, X: Any) -> np.ndarray:
         """Probabilities, or standardised values."""
         raise NotImplementedError
 
-    def _fit_target(self, y: np.ndarray) -> np.ndarray:
+    def _fit_target(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         self.n_classes_ = int(y.max()) + 1 if self.loss == "log_loss" else 0
-        self.unit_ = float(np.abs(y).mean()) / 20 or 1.0
+        self.unit_ = float(np.average(np.abs(y), weights=weights)) / 20 or 1.0
         drawn_in = self._drawn_in(y)
-        self.centre_, self.spread_ = float(drawn_in.mean()), float(drawn_in.std()) or 1.0
+        self.centre_ = float(np.average(drawn_in, weights=weights))
+        self.spread_ = float(np.sqrt(np.average((drawn_in - self.centre_) ** 2, weights=weights))) or 1.0
         self.ceiling_ = float(self._drawn_in(1.2 * y.max()))
         return self._target(y)
 
@@ -51,6 +65,21 @@ class Estimator(BaseEstimator):
 
     def _drawn_in(self, y: np.ndarray) -> np.ndarray:
         return y if self.power == 1 else boxcox1p(y / self.unit_, self.power)
+
+    def _keep_curves(self, curves: Curves, is_root: bool = False) -> None:
+        """From losses on the standardised target. `is_root` says that a squared error comes as its root."""
+        unit = 1.0 if self.n_classes_ else self.spread_ ** (2 if self.loss == "squared_error" else 1)
+        power = 2 if is_root and self.loss == "squared_error" else 1
+        self.curves_ = {
+            name: [(step, unit * float(loss) ** power) for step, loss in thinned(curve)]
+            for name, curve in curves.items()
+            if curve
+        }
+
+
+def thinned(curve: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    lowest = min(curve, key=lambda point: point[1])
+    return sorted({*curve[:: len(curve) // MOST_POINTS + 1], lowest, curve[-1]})
 
 
 def suggest_power(trial: BaseTrial, task: Task) -> float:

@@ -19,7 +19,10 @@ TREES_A_GROVE = 10
 TIME_SHARE = 0.35  # of what it is offered: more trees add little, and other learners can use the rest
 MOST_TREES = 100  # in each fold's model
 MOST_NODES = 1_000_000
+MOST_VALUES = 16_000_000
+TREE_BYTES = 32_000_000  # the most for one of scikit-learn's, while it is grown
 ROWS_AT_ONCE = 4000
+LIGHT = 0.5  # of the mean weight
 
 
 class Forest(Estimator):
@@ -29,17 +32,23 @@ class Forest(Estimator):
         self.settings = settings
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
-        X, y = np.asfortranarray(X, np.float32), self._fit_target(y)
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf, sample_weight: np.ndarray | None = None
+    ) -> Self:
+        X, y = np.asfortranarray(X, np.float32), self._fit_target(y, sample_weight)
+        fewest = 2 * len(y) * (64 + 8 * self.n_classes_) // TREE_BYTES  # leaves grow with a large table
+        settings = self.settings | {"min_samples_leaf": max(self.settings["min_samples_leaf"], fewest)}
         grower = getattr(ensemble, self.kind + ("Classifier" if self.n_classes_ else "Regressor"))
         deadline -= (1 - TIME_SHARE) * (deadline - time.monotonic()) if math.isfinite(deadline) else 0
         seeds = np.random.RandomState(self.random_state)
         self.groves_: list[dict[str, np.ndarray]] = []
         for _ in range(MOST_TREES // TREES_A_GROVE):
             began = time.monotonic()
-            trees = grower(TREES_A_GROVE, random_state=seeds, **self.settings).fit(X, y).estimators_
+            weights = None if sample_weight is None else _without_light_rows(sample_weight, seeds)
+            trees = grower(TREES_A_GROVE, random_state=seeds, **settings).fit(X, y, weights).estimators_
             self.groves_.append(_flatten([tree.tree_ for tree in trees]))
             is_large = sum(len(grove["right"]) for grove in self.groves_) > MOST_NODES
+            is_large |= sum(grove["values"].size for grove in self.groves_) > MOST_VALUES
             if is_large or 2 * time.monotonic() - began > deadline:
                 break
         return self
@@ -50,6 +59,12 @@ class Forest(Estimator):
         return np.concatenate(
             [np.mean([_mean_leaf(grove, chunk) for grove in self.groves_], axis=0) for chunk in chunks]
         )
+
+
+def _without_light_rows(weights: np.ndarray, generator: np.random.RandomState) -> np.ndarray:
+    """A row that hardly counts would still get a leaf of its own. So it takes part by lot, and then weighs more."""
+    floor = LIGHT * weights.mean()
+    return np.where(generator.random(len(weights)) * floor < weights, np.maximum(weights, floor), 0)
 
 
 def _flatten(trees: list[Any]) -> dict[str, np.ndarray]:

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import cho_solve, lapack
 
 STEPS = 60
 BATCH = 320
 SAMPLE = 4 * BATCH  # a batch is one row's neighbours in such a sample, so that fine detail counts
 SMALLEST_NOISE = 3e-4  # which single precision can still solve for
 FURTHEST = 15  # beyond this, products become subnormal numbers, which are very slow
+TRAIN, TEST = 1, 2
 
 
 @dataclass
@@ -39,29 +40,40 @@ class Kernel:
             gram += gram * np.minimum(away, FURTHEST)
         return gram
 
-    def factor(self, away: np.ndarray) -> np.ndarray:
-        """Cholesky's upper factor, for these distances among the training rows."""
+    def factor(self, away: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        """Cholesky's upper factor, for these distances among the training rows. A light row is a noisy one."""
+        noise = self.noise if weights is None else np.maximum(self.noise / weights, SMALLEST_NOISE)
         gram = self.at(away)
         for extra in (0, 1e-3, 1e-1, 10):  # rounding can leave it short of positive definite
-            np.fill_diagonal(gram, 1 + self.noise + extra)
+            np.fill_diagonal(gram, 1 + noise + extra)
             factor, trouble = lapack.spotrf(gram.T)
             if not trouble:
                 break
         return factor
 
     def learn(
-        self, X: np.ndarray, targets: np.ndarray, criterion: str, rotation: float, seed: int | None, deadline: float
+        self,
+        X: np.ndarray,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        criterion: str | np.ndarray,
+        rotation: float,
+        seed: int | None,
+        deadline: float,
     ) -> None:
-        """Adam's steps on the "likelihood" or the "leave_one_out" error, shrinking to nothing by the deadline."""
+        """Adam's steps, shrinking to nothing by the deadline.
+
+        The criterion is the "likelihood", the "leave_one_out" error, or the error on splits given as rows' roles.
+        """
         began, means, squares = time.monotonic(), [0.0] * 3, [0.0] * 3
-        for step, batch in enumerate(self._batches(X, np.random.default_rng(seed)), start=1):
+        for step, batch in enumerate(self._batches(X, weights, np.random.default_rng(seed)), start=1):
             progress = max(step / (STEPS + 1), (time.monotonic() - began) / max(deadline - began, 1e-3))
             if progress >= 1:
                 return
             if not np.ptp(targets[batch], axis=0).any():
                 continue
-            moves = []
-            for place, slope in enumerate(self._slopes(X[batch], targets[batch], criterion)):
+            moves, measure = [], criterion if isinstance(criterion, str) else criterion[:, batch]
+            for place, slope in enumerate(self._slopes(X[batch], targets[batch], measure)):
                 means[place] = 0.7 * means[place] + 0.3 * slope
                 squares[place] = 0.95 * squares[place] + 0.05 * slope**2
                 # Sharing some of the size keeps a column with a faint slope from moving as far as the others.
@@ -77,29 +89,26 @@ class Kernel:
         self._misfit += (misfit - self._misfit) / 4 if self._misfit else misfit
         return self._misfit + 1e-9
 
-    def _batches(self, X: np.ndarray, generator: np.random.Generator) -> Iterator[np.ndarray]:
+    def _batches(
+        self, X: np.ndarray, weights: np.ndarray | None, generator: np.random.Generator
+    ) -> Iterator[np.ndarray]:
         while True:
-            sample = generator.permutation(len(X))[:SAMPLE]
+            sample = generator.permutation(len(X))
+            if weights is not None:  # a row's chance of taking part follows its weight, up to twice the mean
+                sample = sample[generator.random(len(X)) * min(weights.max(), 2 * weights.mean()) < weights[sample]]
+            sample = sample[:SAMPLE]
             points = self.points(X[sample])
             yield sample[distances(points[:1], points)[0].argsort()[:BATCH]]
 
-    def _slopes(self, X: np.ndarray, targets: np.ndarray, criterion: str) -> list[Any]:
+    def _slopes(self, X: np.ndarray, targets: np.ndarray, criterion: str | np.ndarray) -> list[Any]:
         """Of the criterion's logarithm: at the logarithms of the scales and the noise, and at the mixing."""
         X, targets = X - X.mean(axis=0), targets - targets.mean(axis=0)
         points = self.points(X)
         away = np.minimum(distances(points, points), FURTHEST)
-        root = lapack.strtri(self.factor(away))[0]
-        inverse = root @ root.T
-        weights = inverse @ targets
-        if criterion == "likelihood":
-            at_gram = inverse / len(X) - weights @ weights.T / self._typical(np.vdot(weights, targets))
+        if isinstance(criterion, str):
+            at_gram = self._slope_within(away, targets, criterion)
         else:
-            diagonal = inverse.diagonal()[:, None]
-            errors = weights / diagonal
-            cross, squared = inverse @ (errors / diagonal) @ weights.T, (errors**2).sum(axis=1)
-            at_gram = (2 * (inverse * (squared / diagonal.T)) @ inverse - cross - cross.T) / self._typical(
-                squared.sum()
-            )
+            at_gram = self._slope_across(away, targets, criterion)
         pulls = at_gram * np.exp(-away)
         if not self.smooth:
             pulls /= away + 1e-3
@@ -109,6 +118,32 @@ class Kernel:
         if self.mixing is None:
             return [(scaled * at_points).sum(axis=0), at_noise]
         return [(scaled * (at_points @ self.mixing.T)).sum(axis=0), at_noise, scaled.T @ at_points]
+
+    def _slope_within(self, away: np.ndarray, targets: np.ndarray, criterion: str) -> np.ndarray:
+        """At the Gram matrix, where every row is judged by all the others."""
+        root = lapack.strtri(self.factor(away))[0]
+        inverse = root @ root.T
+        weights = inverse @ targets
+        if criterion == "likelihood":
+            return inverse / len(away) - weights @ weights.T / self._typical(np.vdot(weights, targets))
+        diagonal = inverse.diagonal()[:, None]
+        errors = weights / diagonal
+        cross, squared = inverse @ (errors / diagonal) @ weights.T, (errors**2).sum(axis=1)
+        return (2 * (inverse * (squared / diagonal.T)) @ inverse - cross - cross.T) / self._typical(squared.sum())
+
+    def _slope_across(self, away: np.ndarray, targets: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """At the Gram matrix, where each split's test rows are judged by its training rows."""
+        slope, misfit = np.zeros_like(away), 0.0
+        for role in roles:
+            train, test = np.flatnonzero(role == TRAIN), np.flatnonzero(role == TEST)
+            if len(train) and len(test):
+                factor, across = (self.factor(away[np.ix_(train, train)]), False), self.at(away[np.ix_(test, train)])
+                weights = cho_solve(factor, targets[train], check_finite=False)
+                errors = across @ weights - targets[test]
+                slope[np.ix_(test, train)] += errors @ weights.T
+                slope[np.ix_(train, train)] -= cho_solve(factor, across.T @ errors, check_finite=False) @ weights.T
+                misfit += float((errors**2).sum())
+        return (slope + slope.T) / self._typical(misfit)
 
 
 def distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:

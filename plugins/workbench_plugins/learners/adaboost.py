@@ -13,7 +13,7 @@ from workbench_plugins.learners._bases import decision_tree
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     return (AdaBoostClassifier if task.is_classification else AdaBoostRegressor)(
-        decision_tree(task, max_depth=trial.suggest_int("max_depth", 1, 6)),
+        decision_tree(task, max_depth=trial.suggest_int("max_depth", 1, 6), min_weight_fraction_leaf=0.0),
         n_estimators=trial.suggest_int("rounds", 20, 200, log=True),
         learning_rate=trial.suggest_float("learning_rate", 0.05, 1.0, log=True),
     )

@@ -13,13 +13,13 @@ from optuna.trial import BaseTrial
 from scipy.special import expit
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import AdaBoostClassifier
-from sklearn.utils.class_weight import compute_sample_weight
 
 from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import Splits
 
 FIRST_SIZE = 2  # stumps
 LARGEST_SIZE = 256
-SETTING_SHARE = 0.3  # of the training rows, kept aside to set the thresholds
+SETTING_FOLDS = 2  # the last of the inner folds, kept aside to set the thresholds
 FEWEST_NEGATIVES = 5
 
 
@@ -40,23 +40,31 @@ class Cascade(BaseEstimator):
         self.stages = stages
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
-        generator = np.random.default_rng(self.random_state)
-        positives, check_positives = _divided(generator.permutation(X[y == 1]))
-        negatives, check_negatives = _divided(generator.permutation(X[y == 0]))
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        cv: Splits = (),
+        sample_weight: np.ndarray | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight
+        positives, check_positives = _divided(y == 1, cv)
+        negatives, check_negatives = _divided(y == 0, cv)
         self.stages_: list[Stage] = []
         size = FIRST_SIZE
         while len(self.stages_) < self.stages:
-            rows, labels = np.vstack([negatives, positives]), np.repeat([0, 1], [len(negatives), len(positives)])
+            rows = np.append(negatives, positives)
             while True:
-                stage = self._stage(size, rows, labels, check_positives)
-                is_enough = np.mean(stage.margins(check_negatives) >= 0) < self.false_alarm_rate
+                stage = self._stage(size, X, y, weights, rows, check_positives)
+                alarms = np.average(stage.margins(X[check_negatives]) >= 0, weights=weights[check_negatives])
+                is_enough = alarms < self.false_alarm_rate
                 if is_enough or size >= LARGEST_SIZE or time.monotonic() > deadline:
                     break
                 size = min(2 * size, LARGEST_SIZE)
             if is_enough or not self.stages_:  # a stage that misses its rates ends the chain
                 self.stages_.append(stage)
-            negatives, check_negatives = (some[stage.margins(some) >= 0] for some in (negatives, check_negatives))
+            negatives, check_negatives = (some[stage.margins(X[some]) >= 0] for some in (negatives, check_negatives))
             if not is_enough or min(len(negatives), len(check_negatives)) < FEWEST_NEGATIVES:
                 break
             size += size // 2
@@ -100,18 +108,23 @@ class Cascade(BaseEstimator):
             )
         return table
 
-    def _stage(self, size: int, X: np.ndarray, y: np.ndarray, check_positives: np.ndarray) -> Stage:
+    def _stage(
+        self, size: int, X: np.ndarray, y: np.ndarray, weights: np.ndarray, rows: np.ndarray, positives: np.ndarray
+    ) -> Stage:
+        """Fitted on `rows`, with both classes weighing the same, and set to pass enough of the `positives`."""
         booster = AdaBoostClassifier(n_estimators=size, random_state=self.random_state)
-        booster.fit(X, y, compute_sample_weight("balanced", y))
-        return Stage(
-            booster, np.quantile(booster.decision_function(check_positives), 1 - self.hit_rate, method="lower")
-        )
+        booster.fit(X[rows], y[rows], weights[rows] / np.bincount(y[rows], weights[rows])[y[rows]])
+        scores = booster.decision_function(X[positives])
+        return Stage(booster, np.quantile(scores, 1 - self.hit_rate, weights=weights[positives], method="inverted_cdf"))
 
 
-def _divided(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rows to fit on, and rows to set thresholds on. Very few must serve as both."""
-    aside = int(SETTING_SHARE * len(rows))
-    return (rows[aside:], rows[:aside]) if aside else (rows, rows)
+def _divided(is_wanted: np.ndarray, cv: Splits) -> tuple[np.ndarray, np.ndarray]:
+    """Of these rows, those to fit on, and those to set thresholds on. Very few must serve as both."""
+    rows = fitting = np.flatnonzero(is_wanted)
+    setting = rows[:0]
+    for train, test in cv[-min(SETTING_FOLDS, max(len(cv) - 1, 1)) :]:
+        fitting, setting = np.intersect1d(fitting, train), np.append(setting, test[is_wanted[test]])
+    return (fitting, setting) if len(fitting) and len(setting) else (rows, rows)
 
 
 def _share(flags: np.ndarray) -> float:

@@ -11,10 +11,11 @@ import pandas as pd
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._estimator import WIDE, Estimator
 
 MOST_ROUNDS = 2000
 PATIENCE = 60
+MANY_CLASSES = 30
 
 
 @dataclass
@@ -39,9 +40,11 @@ class CatBoost(Estimator):
         y_val: np.ndarray | None = None,
         rounds: int | None = None,
         deadline: float = math.inf,
+        sample_weight: np.ndarray | None = None,
+        sample_weight_val: np.ndarray | None = None,
     ) -> Self:
-        rows = _pool(X, self._fit_target(y))
-        validation = None if X_val is None or y_val is None else _pool(X_val, self._target(y_val))
+        rows = _pool(X, self._fit_target(y, sample_weight), sample_weight)
+        validation = None if X_val is None or y_val is None else _pool(X_val, self._target(y_val), sample_weight_val)
         parameters = {
             "loss_function": self._objective(),
             "iterations": rounds or (MOST_ROUNDS if validation else MOST_ROUNDS // 4),
@@ -53,6 +56,9 @@ class CatBoost(Estimator):
         self.model_ = catboost.CatBoost(parameters | self.settings)
         self.model_.fit(rows, eval_set=validation, early_stopping_rounds=PATIENCE, callbacks=[Until(deadline)])
         self.rounds_ = self.model_.tree_count_
+        losses = {name: found[self._objective()] for name, found in self.model_.get_evals_result().items()}
+        curves = {"training": losses.get("learn", []), "validation": losses.get("validation", [])}
+        self._keep_curves({name: list(enumerate(curve, start=1)) for name, curve in curves.items()}, is_root=True)
         return self
 
     def _objective(self) -> str:
@@ -64,22 +70,27 @@ class CatBoost(Estimator):
         return self.model_.predict(_pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)
 
 
-def _pool(table: pd.DataFrame, y: np.ndarray | None = None) -> catboost.Pool:
+def _pool(table: pd.DataFrame, y: np.ndarray | None = None, weights: np.ndarray | None = None) -> catboost.Pool:
     """Categories go as codes, since CatBoost refuses a missing one."""
-    columns = [column for _, column in table.items()]
-    categories = [place for place, column in enumerate(columns) if column.dtype == "category"]
-    coded = {place: column.cat.codes if place in categories else column for place, column in enumerate(columns)}
-    return catboost.Pool(pd.DataFrame(coded), y, cat_features=categories, thread_count=1)
+    categories = [place for place, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    coded = table.set_axis(range(table.shape[1]), axis="columns")
+    for place in categories:
+        coded[place] = coded[place].array.codes
+    return catboost.Pool(coded, y, weight=weights, cat_features=categories, thread_count=1)
 
 
 def build(trial: BaseTrial, task: Task) -> CatBoost:
-    settings = {
+    settings: dict[str, Any] = {
         "depth": trial.suggest_int("depth", 4, 8),
         "learning_rate": trial.suggest_float("learning_rate", 0.04, 0.2, log=True),
         "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 1, 10, log=True),
         "one_hot_max_size": trial.suggest_categorical("one_hot_max_size", [2, 16]),
         "border_count": 128,
     }
+    if task.n_columns > WIDE:
+        settings |= {"border_count": 16, "rsm": 0.2}
+    if task.n_classes > MANY_CLASSES:  # its statistics of the target take room for each level and class
+        settings |= {"simple_ctr": "Counter", "combinations_ctr": "Counter", "max_ctr_complexity": 1}
     return CatBoost(task.loss, settings)
 
 

@@ -10,9 +10,10 @@ from sklearn.multiclass import OutputCodeClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import FOR_TWO_CLASSES, base_learner
+from workbench_plugins.learners._weighing import RoutesWeights
 
 
-class OutputCodes(OutputCodeClassifier):
+class OutputCodes(RoutesWeights, OutputCodeClassifier):
     """scikit-learn's gives only the nearest class. The distances say how sure that is."""
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:

@@ -28,27 +28,32 @@ class Experts(Estimator):
         self.penalty = penalty
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
-        y = self._fit_target(y)
-        shares, best = self._first_shares(X, y), -math.inf
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf, sample_weight: np.ndarray | None = None
+    ) -> Self:
+        y = self._fit_target(y, sample_weight)
+        weights = np.ones((len(y), 1)) if sample_weight is None else sample_weight[:, None]
+        shares, best = self._first_shares(X, y, weights), -math.inf
         self.gate_ = LogisticRegression(C=10 / self.penalty, warm_start=True)
         for _ in range(MOST_ROUNDS):
+            shares = shares * weights
             likelihoods = self._fit_experts(X, y, shares)
             # Soft targets: each row stands once for each expert, weighted by that expert's share of it.
             self.gate_.fit(np.repeat(X, self.count, axis=0), np.tile(np.arange(self.count), len(X)), shares.ravel())
             joint = self.gate_.predict_proba(X) * likelihoods + 1e-300
             shares = np.maximum(joint / joint.sum(axis=1, keepdims=True), SMALLEST_SHARE)
-            previous, best = best, np.log(joint.sum(axis=1)).mean()
+            previous, best = best, np.average(np.log(joint.sum(axis=1)), weights=sample_weight)
             if best < previous + TOLERANCE or time.monotonic() > deadline:
                 break
         return self
 
-    def _first_shares(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def _first_shares(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """EM finds only a nearby optimum, so it starts from the best of several cuts along one column."""
         columns = np.random.default_rng(self.random_state).permutation(X.shape[1])[:MOST_STARTS]
         regions = (rankdata(X[:, columns], axis=0) * self.count / (len(X) + 1)).astype(int).T
         starts = np.maximum(np.eye(self.count)[regions], SMALLEST_SHARE)
-        return max(starts, key=lambda shares: np.sum(shares * np.log(self._fit_experts(X, y, shares) + 1e-300)))
+        fits = [np.sum(shares * np.log(self._fit_experts(X, y, shares) + 1e-300)) for shares in starts * weights]
+        return starts[np.argmax(fits)]
 
     def _fit_experts(self, X: np.ndarray, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Each row's likelihood under each expert."""

@@ -1,37 +1,69 @@
-"""Exact gradient boosting, stopped early on a tenth of the training rows. `subsample` under 1 makes it stochastic.
+"""Exact gradient boosting, stopped early. `subsample` under 1 makes it stochastic.
 
 Friedman 2001, "Greedy function approximation"; Friedman 2002, "Stochastic gradient boosting".
 """
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from optuna.trial import BaseTrial
 from sklearn.base import BaseEstimator
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-from workbench import Learner, Task, hookimpl
+from workbench import Learner, Task, hookimpl, row_losses
+from workbench_plugins.learners._estimator import thinned
 
 MOST_ROUNDS = 500
 ROUNDS_WITHOUT_STOPPING = 100
+PATIENCE = 15
 
 
-class Classifier(GradientBoostingClassifier):
-    def fit(self, X: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        sizes = np.bincount(y)
-        if sizes.min() < 2 or len(y) * self.validation_fraction < len(sizes):  # too few to hold out every class
-            self.set_params(n_iter_no_change=None, n_estimators=ROUNDS_WITHOUT_STOPPING)
-        return super().fit(X, y, sample_weight)
+class StopsEarly:
+    """On the host's rows: scikit-learn would hold out random ones, whatever their groups and times."""
+
+    def fit(
+        self: Any,
+        X: np.ndarray,
+        y: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        X_val: np.ndarray | None = None,
+        y_val: np.ndarray | None = None,
+        sample_weight_val: np.ndarray | None = None,
+    ) -> Any:
+        if X_val is None or y_val is None:
+            self.n_estimators = min(self.n_estimators, ROUNDS_WITHOUT_STOPPING)
+            return super().fit(X, y, sample_weight)  # type: ignore[misc]
+        stages = self.staged_predict_proba(X_val) if self.loss == "log_loss" else self.staged_predict(X_val)
+        losses: list[float] = []
+
+        def has_stalled(*_: object) -> bool:
+            latest = row_losses(self.loss, y_val, next(stages).reshape(len(y_val), -1))
+            losses.append(float(np.average(latest, weights=sample_weight_val)))
+            return len(losses) - int(np.argmin(losses)) > PATIENCE
+
+        super().fit(X, y, sample_weight, monitor=has_stalled)  # type: ignore[misc]
+        # scikit-learn records a two-class fit's deviance, which is twice its loss.
+        training = self.train_score_ / (2 if getattr(self, "n_classes_", 0) == 2 else 1)
+        curves = {"training": training.tolist(), "validation": losses}
+        self.curves_ = {name: thinned(list(enumerate(curve, start=1))) for name, curve in curves.items()}
+        return self
+
+
+class Classifier(StopsEarly, GradientBoostingClassifier):
+    pass
+
+
+class Regressor(StopsEarly, GradientBoostingRegressor):
+    pass
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
-    return (Classifier if task.is_classification else GradientBoostingRegressor)(
+    return (Classifier if task.is_classification else Regressor)(
         loss=task.loss,
         learning_rate=trial.suggest_float("learning_rate", 0.03, 0.3, log=True),
         max_depth=trial.suggest_int("max_depth", 1, 6),
         subsample=trial.suggest_float("subsample", 0.4, 1.0, step=0.1),
         n_estimators=MOST_ROUNDS,
-        n_iter_no_change=15,
     )
 
 

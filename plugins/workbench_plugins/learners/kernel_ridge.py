@@ -14,14 +14,17 @@ from scipy.linalg import cho_solve
 from sklearn.cluster import KMeans
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._estimator import Estimator, suggest_power, with_powers
+from workbench_plugins.learners._estimator import Estimator, Splits, suggest_power, with_powers
 from workbench_plugins.learners._kernel import Kernel, distances
+from workbench_plugins.learners._ties import are_tied, roles_in
 
 EXACT_ROWS = 3500
 CELL_ROWS = 900
 BORDER_ROWS = 700
 FEWEST_ROWS = 500
 MOST_ROWS = 60_000
+MOST_CELLS = 8_000_000  # it stores the rows that it learns from
+LIGHTEST = 1e-6
 MOST_MIXED_COLUMNS = 200
 ROWS_AT_ONCE = 500
 
@@ -45,9 +48,19 @@ class KernelRidge(Estimator):
         self.power = power
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf) -> Self:
-        kept, y = np.random.default_rng(self.random_state).permutation(len(y))[:MOST_ROWS], self._fit_target(y)
-        X, width = X[kept].astype(np.float32), X.shape[1]
+    def fit(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        cv: Splits = (),
+        sample_weight: np.ndarray | None = None,
+        deadline: float = math.inf,
+    ) -> Self:
+        y, width = self._fit_target(y, sample_weight), X.shape[1]
+        most = np.clip(MOST_CELLS // width, FEWEST_ROWS, MOST_ROWS)
+        kept = np.random.default_rng(self.random_state).permutation(len(y))[:most]
+        X, roles = X[kept].astype(np.float32, copy=False), roles_in(cv, len(y))[:, kept]
+        weights = None if sample_weight is None else np.maximum(sample_weight[kept], LIGHTEST)
         targets = (np.eye(self.n_classes_)[y[kept]] if self.n_classes_ else y[kept, None]).astype(np.float32)
         self.kernel_ = Kernel(
             self.smooth,
@@ -56,22 +69,28 @@ class KernelRidge(Estimator):
         )
         # Learning costs the same on any table, and solving grows with its rows.
         learnt_by = time.monotonic() + (deadline - time.monotonic()) * (0.6 if len(X) < 10_000 else 0.35)
-        self.kernel_.learn(X, targets, self.criterion, self.rotation, self.random_state, learnt_by)
+        criterion = roles if are_tied(X, roles) else self.criterion
+        self.kernel_.learn(X, targets, weights, criterion, self.rotation, self.random_state, learnt_by)
         self.points_ = self.kernel_.points(X)
         self.centres_, self.rows_ = _neighbourhoods(self.points_, self.random_state)
         self.solutions_, share = [], 1.0
         for place, rows in enumerate(self.rows_):
             began = time.monotonic()
             self.rows_[place] = rows = rows[: max(round(share * len(rows)), FEWEST_ROWS)]
-            self.solutions_.append(self._solve(self.points_[rows], targets[rows]))
+            self.solutions_.append(
+                self._solve(self.points_[rows], targets[rows], None if weights is None else weights[rows])
+            )
             # Behind time, the rest get fewer rows, by gentle steps since neighbourhoods differ in size.
             now = time.monotonic()
             spare = max(deadline - now, 0) / ((now - began) * (len(self.rows_) - place))
             share = min(max(share * spare**0.25, 0.3), 1)
         return self
 
-    def _solve(self, points: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        level, factor = targets.mean(axis=0), self.kernel_.factor(distances(points, points))
+    def _solve(
+        self, points: np.ndarray, targets: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        level = np.average(targets, axis=0, weights=weights).astype(np.float32)
+        factor = self.kernel_.factor(distances(points, points), weights)
         return level, cho_solve((factor, False), targets - level, check_finite=False)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:

@@ -12,10 +12,14 @@ from workbench_plugins.learners._estimator import Estimator
 
 MOST_ROWS = 15_000  # every prediction is measured against every stored row
 MOST_CELLS = 600_000
+MOST_COLUMNS = 2000
 ROWS_FOR_IMPORTANCE = 3000
 
 
 class Neighbours(Estimator):
+    weights_: np.ndarray | None = None
+    columns_: np.ndarray | slice = slice(None)
+
     def __init__(self, loss: str, count: int, focus: float, sharpness: float, random_state: int | None = None):
         self.loss = loss
         self.count = count
@@ -23,21 +27,32 @@ class Neighbours(Estimator):
         self.sharpness = sharpness
         self.random_state = random_state
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        y = self._fit_target(y)
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        y = self._fit_target(y, sample_weight)
         kept = np.random.default_rng(self.random_state).permutation(len(y))
         kept = kept[: min(MOST_ROWS, max(MOST_CELLS // X.shape[1], ROWS_FOR_IMPORTANCE))]
         forest = ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor
-        judge = forest(10, max_features=0.3, min_samples_leaf=5, random_state=self.random_state)
+        judge = forest(
+            10, max_features=0.3 * min(MOST_COLUMNS / X.shape[1], 1), min_samples_leaf=5, random_state=self.random_state
+        )
         sample = kept[:ROWS_FOR_IMPORTANCE]
-        self.stretch_ = (judge.fit(X[sample], y[sample]).feature_importances_ + 1e-6) ** self.focus
-        self.rows_, self.y_ = (X[kept] * self.stretch_).astype(np.float32), y[kept]
+        self.weights_ = None if sample_weight is None else sample_weight[kept].astype(np.float32)
+        judge.fit(X[sample], y[sample], None if sample_weight is None else sample_weight[sample])
+        self.stretch_ = (judge.feature_importances_ + 1e-6) ** self.focus
+        if X.shape[1] > MOST_COLUMNS:
+            self.columns_ = np.argsort(-judge.feature_importances_, kind="stable")[:MOST_COLUMNS]
+        self.rows_, self.y_ = self._points(X[kept]), y[kept]
         return self
+
+    def _points(self, X: np.ndarray) -> np.ndarray:
+        return (X[:, self.columns_] * self.stretch_[self.columns_]).astype(np.float32)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         index = NearestNeighbors(n_neighbors=min(self.count, len(self.y_)), algorithm="brute").fit(self.rows_)
-        distances, nearest = index.kneighbors((X * self.stretch_).astype(np.float32))
+        distances, nearest = index.kneighbors(self._points(X))
         weights = (distances / (distances[:, -1:] + 1e-9) + 0.05).astype(float) ** -self.sharpness
+        if self.weights_ is not None:
+            weights *= self.weights_[nearest] + 1e-30
         weights /= weights.sum(axis=1, keepdims=True)
         targets = self.y_[nearest]
         if self.loss == "absolute_error":

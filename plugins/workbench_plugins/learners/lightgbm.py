@@ -9,18 +9,13 @@ import pandas as pd
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Session
-from workbench_plugins.learners._estimator import suggest_power, with_powers
+from workbench_plugins.learners._boosting import Booster, Rows, Session, check_parameter
+from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
 
 
 class LightGBM(Booster):
     def _start(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        validation: tuple[np.ndarray, np.ndarray] | None,
-        is_category: list[bool],
-        settings: dict[str, Any],
+        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
     ) -> Session:
         parameters = {
             **objective(self.loss, self.n_classes_),
@@ -29,20 +24,25 @@ class LightGBM(Booster):
             "bagging_freq": 1,
             **QUIET_AND_REPEATABLE,
             **settings,
+            **_by_main_names(self.parameters or {}),
         }
         if parameters["objective"] == "l1" and self.monotone:  # LightGBM refuses the pair
             parameters |= {"objective": "huber", "alpha": 0.1}
-        data = lightgbm.Dataset(X, y, categorical_feature=np.flatnonzero(is_category).tolist(), params=parameters)
+        X, y, weights = training
+        categories = np.flatnonzero(is_category).tolist()
+        data = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categories, params=parameters)
         booster = lightgbm.Booster(parameters, data)
         if validation:
-            booster.add_valid(data.create_valid(*validation), "validation")
+            booster.add_valid(data.create_valid(*validation, params=parameters), "validation")
 
         def step(rate: float) -> None:
             if rate != booster.params["learning_rate"]:
                 booster.reset_parameter({"learning_rate": rate})
             booster.update()
 
-        return Session(step, lambda: booster.eval_valid()[0][2], booster.model_to_string)
+        return Session(
+            step, lambda: booster.eval_valid()[0][2], lambda: booster.eval_train()[0][2], booster.model_to_string
+        )
 
     @cached_property
     def _booster(self) -> lightgbm.Booster:
@@ -55,11 +55,22 @@ class LightGBM(Booster):
 class FixedRounds(LightGBM):
     """It never stops early: `num_iterations` among its settings says how long to train."""
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:  # type: ignore[override]
-        return super().fit(X, y, rounds=self.settings["num_iterations"])
+    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:  # type: ignore[override]
+        return super().fit(X, y, rounds=self.settings["num_iterations"], sample_weight=sample_weight)
 
 
+MANAGED = ("learning_rate", "num_iterations", "early_stopping_round")
 QUIET_AND_REPEATABLE = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "feature_pre_filter": False}
+
+
+def _by_main_names(parameters: dict[str, Any]) -> dict[str, Any]:
+    """Under an alias, the user's value would lose to the searched one."""
+    aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases() if parameters else {}
+    main_names = {alias: name for name in aliases for alias in aliases[name]}
+    managed = [alias for alias, name in main_names.items() if name in MANAGED]
+    for name in parameters:
+        check_parameter(name, "LightGBM", main_names, managed)
+    return {main_names[name]: value for name, value in parameters.items()}
 
 
 def objective(loss: str, n_classes: int) -> dict[str, Any]:
@@ -81,6 +92,8 @@ def build(trial: BaseTrial, task: Task) -> LightGBM:
         "min_data_per_group": 20,
         "min_data_in_bin": 1,
     }
+    if task.n_columns > WIDE:  # each leaf holds a histogram of every column
+        settings |= {"max_bin": 31, "histogram_pool_size": 256}
     rate = trial.suggest_float("learning_rate", 0.02, 0.12, log=True)
     return LightGBM(task.loss, rate, settings, suggest_power(trial, task))
 

@@ -5,12 +5,13 @@ Hoerl and Kennard 1970, "Ridge regression". On the `piecewise` view they are add
 
 from optuna.trial import BaseTrial
 from sklearn.base import BaseEstimator
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import RobustScaler
 from sklearn.svm import LinearSVR
 
 from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._estimator import WIDE
+from workbench_plugins.learners._weighing import ScaledTarget
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
@@ -18,8 +19,8 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     if task.is_classification:
         return LogisticRegression(C=1 / penalty, max_iter=150, tol=3e-4)
     if task.loss == "absolute_error":
-        return TransformedTargetRegressor(LinearSVR(C=min(1 / penalty, 1), max_iter=300), transformer=RobustScaler())
-    return Ridge(penalty)
+        return ScaledTarget(LinearSVR(C=min(1 / penalty, 1), max_iter=300), transformer=RobustScaler())
+    return Ridge(penalty, solver="lsqr" if task.n_columns > WIDE else "auto")
 
 
 @hookimpl

@@ -52,36 +52,42 @@ class Perceptron(Estimator):
         y_val: np.ndarray | None = None,
         rounds: int | None = None,
         deadline: float = math.inf,
+        sample_weight: np.ndarray | None = None,
+        sample_weight_val: np.ndarray | None = None,
     ) -> Self:
-        y = self._fit_target(y)
+        y = self._fit_target(y, sample_weight)
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or 1]
         best: tuple[float, int, np.ndarray] | None = None
-        for check, parameters in enumerate(self._train(X.astype(np.float32), y, deadline), start=1):
+        curve, checks = [], self._train(X.astype(np.float32, copy=False), y, sample_weight, deadline)
+        for check, parameters in enumerate(checks, start=1):
             self.parameters_, loss = parameters, -float(check)
             if X_val is not None and y_val is not None:
-                loss = row_losses(self.loss, self._target(y_val), self._outputs(X_val)).mean()
+                losses = row_losses(self.loss, self._target(y_val), self._all_outputs(X_val))
+                loss = float(np.average(losses, weights=sample_weight_val))
+                curve.append((check, loss))
             if best is None or loss < best[0]:
                 best = loss, check, self.parameters_
             if check == rounds or check - best[1] >= PATIENCE:
                 break
         assert best
         _, self.rounds_, self.parameters_ = best
+        self._keep_curves({"validation": curve})
         return self
 
-    def _train(self, X: np.ndarray, y: np.ndarray, deadline: float) -> Iterator[np.ndarray]:
+    def _train(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, deadline: float) -> Iterator[np.ndarray]:
         """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
         generator, began = np.random.default_rng(self.random_state), time.monotonic()
         parameters = initial_parameters(self.sizes_, generator)
         optimiser, average = Adam(parameters, self.decay), parameters.copy()
         layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
         if self.n_classes_:
-            layers[-1][1][:] = np.log(np.bincount(y) / len(y))
-        targets = (np.eye(self.n_classes_)[y] if self.n_classes_ else y[:, None]).astype(np.float32)
+            layers[-1][1][:] = np.log(np.maximum(np.bincount(y, weights) / len(y), 1e-12))
+        targets = np.eye(self.n_classes_, dtype=bool)[y] if self.n_classes_ else y[:, None].astype(np.float32)
         size, kept = min(int(np.clip(len(y) // 16, 64, 256)), len(y)), 1 - self.dropout
         # Drawing masks would take longer than the layers, so they are cut from one stock at random places.
         stock = ((generator.random((8 * size, self.width)) < kept) / kept).astype(np.float32)
         progress, checks = 0.0, 0
-        for step, batch in enumerate(_batches(len(y), size, generator), start=1):
+        for step, batch in enumerate(_batches(len(y), size, weights, generator), start=1):
             places = generator.integers(7 * size, size=self.depth if self.dropout else 0)
             outputs = forward(layers, X[batch], [stock[place : place + size] for place in places])
             backward(layers, outputs, self._slope(outputs[-1], targets[batch]), gradients, kept)
@@ -100,13 +106,17 @@ class Perceptron(Estimator):
         return np.clip(errors, -0.02, 0.02) if self.loss == "absolute_error" else errors
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32))[-1].astype(float)
+        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32, copy=False))[-1].astype(float)
         return softmax(outputs) if self.n_classes_ else outputs
 
 
-def _batches(rows: int, size: int, generator: np.random.Generator) -> Iterator[np.ndarray]:
+def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.random.Generator) -> Iterator[np.ndarray]:
+    """Rows are drawn as often as they weigh, which makes steadier steps than scaling their slopes would."""
     while True:
-        yield from generator.permutation(rows)[: rows - rows % size].reshape(-1, size)
+        order = (
+            generator.permutation(rows) if weights is None else generator.choice(rows, rows, p=weights / weights.sum())
+        )
+        yield from order[: rows - rows % size].reshape(-1, size)
 
 
 def build(trial: BaseTrial, task: Task) -> Perceptron:

@@ -5,10 +5,15 @@ from sklearn.multiclass import OneVsOneClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import FOR_TWO_CLASSES, base_learner
+from workbench_plugins.learners._weighing import RoutesWeights
 
 
-def build(trial: BaseTrial, task: Task) -> OneVsOneClassifier:
-    return OneVsOneClassifier(base_learner(trial, task, FOR_TWO_CLASSES))
+class OneVsOne(RoutesWeights, OneVsOneClassifier):
+    pass
+
+
+def build(trial: BaseTrial, task: Task) -> OneVsOne:
+    return OneVsOne(base_learner(trial, task, FOR_TWO_CLASSES))
 
 
 @hookimpl

@@ -5,11 +5,16 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import base_learner
+from workbench_plugins.learners._weighing import RoutesWeights
 
 
-def build(trial: BaseTrial, task: Task) -> OneVsRestClassifier:
+class OneVsRest(RoutesWeights, OneVsRestClassifier):
+    pass
+
+
+def build(trial: BaseTrial, task: Task) -> OneVsRest:
     # No trees: where all of them give a probability of zero, no class would be left.
-    return OneVsRestClassifier(base_learner(trial, task, ("linear", "svm")))
+    return OneVsRest(base_learner(trial, task, ("linear", "svm")))
 
 
 @hookimpl

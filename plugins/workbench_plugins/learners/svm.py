@@ -2,11 +2,11 @@
 
 from optuna.trial import BaseTrial
 from sklearn.base import BaseEstimator
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._weighing import ScaledTarget
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
@@ -16,7 +16,7 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     }
     if task.is_classification:
         return SVC(**settings)
-    return TransformedTargetRegressor(SVR(**settings), transformer=StandardScaler())
+    return ScaledTarget(SVR(**settings), transformer=StandardScaler())
 
 
 @hookimpl

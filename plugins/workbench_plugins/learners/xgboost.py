@@ -1,5 +1,6 @@
 """Gradient-boosted trees, grown level by level. Chen and Guestrin 2016, "XGBoost"."""
 
+import json
 from functools import cached_property
 from typing import Any
 
@@ -8,26 +9,34 @@ import xgboost
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Session
-from workbench_plugins.learners._estimator import suggest_power, with_powers
+from workbench_plugins.learners._boosting import Booster, Rows, Session, check_parameter
+from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
+
+LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
+BINNING_ROWS = 50_000
+MANAGED = ("eta", "learning_rate", "n_estimators", "num_boost_round", "early_stopping_rounds")
+SEARCHED_AS = {"reg_lambda": "lambda"}
 
 
 class XGBoost(Booster):
+    reports_root = True
+
     def _start(
-        self,
-        X: np.ndarray,
-        y: np.ndarray,
-        validation: tuple[np.ndarray, np.ndarray] | None,
-        is_category: list[bool],
-        settings: dict[str, Any],
+        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
     ) -> Session:
-        types = ["c" if category else "q" for category in is_category]
-        data, *checks = (
-            xgboost.DMatrix(*rows, feature_types=types, enable_categorical=True, nthread=1)
-            for rows in ([(X, y), validation] if validation else [(X, y)])
-        )
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
-        booster = xgboost.Booster(parameters | settings, [data, *checks])
+        own = {SEARCHED_AS.get(name, name): value for name, value in (self.parameters or {}).items()}
+        parameters |= settings | own
+        types = ["c" if category else "q" for category in is_category]
+        options: dict[str, Any] = {"feature_types": types, "enable_categorical": True, "nthread": 1}
+        if training.X.size > LARGE_CELLS and not own.keys() & {"booster", "tree_method"}:
+            data = _binned(training, **options, max_bin=parameters.get("max_bin"))
+        else:
+            data = _matrix(training, **options)
+        checks = [_matrix(validation, **options)] if validation else []
+        booster = xgboost.Booster(parameters, [data, *checks])
+        for name in own:
+            check_parameter(name, "XGBoost", _parameter_names(booster), MANAGED)
         rates: list[float] = []
 
         def step(rate: float) -> None:
@@ -39,6 +48,7 @@ class XGBoost(Booster):
         return Session(
             step,
             lambda: float(booster.eval(checks[0]).rpartition(":")[2]),
+            lambda: float(booster.eval(data).rpartition(":")[2]),
             lambda rounds: bytes(booster[:rounds].save_raw("ubj")),
         )
 
@@ -57,15 +67,35 @@ class XGBoost(Booster):
         return self._booster.inplace_predict(X)
 
 
+def _matrix(rows: Rows, **options: Any) -> xgboost.DMatrix:
+    return xgboost.DMatrix(rows.X, rows.y, weight=rows.weights, **options)
+
+
+def _binned(rows: Rows, **options: Any) -> xgboost.DMatrix:
+    """The bins come from a sample, with each column's greatest value so that no category's code is out of range."""
+    drawn = np.random.default_rng(0).permutation(len(rows.X))[:BINNING_ROWS]
+    bins = xgboost.QuantileDMatrix(np.vstack([rows.X[drawn], np.fmax.reduce(rows.X)]), **options)
+    return xgboost.QuantileDMatrix(rows.X, rows.y, weight=rows.weights, ref=bins, **options)
+
+
+def _parameter_names(booster: xgboost.Booster) -> set[str]:
+    """The common ones, and those in its configuration, which depend on the objective and the kind of booster."""
+    names = set(xgboost.XGBRegressor().get_xgb_params())
+    json.loads(booster.save_config(), object_hook=names.update)
+    return names
+
+
 def build(trial: BaseTrial, task: Task) -> XGBoost:
     settings = {
-        "max_depth": trial.suggest_int("max_depth", 2, 10),
+        "max_depth": trial.suggest_int("max_depth", 2, 8 if task.n_columns > WIDE else 10),
         "min_child_weight": trial.suggest_float("min_child_weight", 0.05, 20, log=True),
         "subsample": trial.suggest_float("subsample", 0.6, 1.0),
         "colsample_bylevel": trial.suggest_float("colsample_bylevel", 0.2, 1.0),
         "lambda": trial.suggest_float("lambda", 0.1, 30, log=True),
         "max_cat_to_onehot": trial.suggest_categorical("max_cat_to_onehot", [4, 64]),
     }
+    if task.n_columns > WIDE:  # each node holds a histogram of every column
+        settings |= {"max_bin": 32, "max_cached_hist_node": 32}
     rate = trial.suggest_float("learning_rate", 0.02, 0.15, log=True)
     return XGBoost(task.loss, rate, settings, suggest_power(trial, task))
 

@@ -6,9 +6,9 @@ from sklearn.metrics import mean_absolute_error, r2_score, root_mean_squared_err
 from workbench import Metric, hookimpl
 
 
-def wape(y: np.ndarray, values: np.ndarray) -> float:
+def wape(y: np.ndarray, values: np.ndarray, sample_weight: np.ndarray | None = None) -> float:
     """The absolute errors as a share of the absolute values. Kolassa and Schuetz 2007."""
-    return float(np.abs(y - values).sum() / np.abs(y).sum())
+    return float(np.average(np.abs(y - values), weights=sample_weight) / np.average(np.abs(y), weights=sample_weight))
 
 
 @hookimpl

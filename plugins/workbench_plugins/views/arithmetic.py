@@ -4,7 +4,6 @@ A small booster picks the columns, and then the pairs, as in Zhang et al. 2023, 
 """
 
 from itertools import combinations
-from typing import Self
 
 import lightgbm
 import numpy as np
@@ -12,8 +11,10 @@ import pandas as pd
 
 from workbench import Task, View, hookimpl
 from workbench_plugins.learners._boosting import as_matrix
+from workbench_plugins.learners._estimator import WIDE
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
-from workbench_plugins.views._columns import with_dates_as_numbers
+from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views.native import Native
 
 JUDGED_ROWS = 4000
 JUDGING_TREES = 40
@@ -22,38 +23,49 @@ MOST_ADDED = 20
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 
-class Arithmetic:
+class Arithmetic(Native):
     def __init__(self, task: Task) -> None:
+        super().__init__(task)
         self.loss = task.loss
         self.n_classes = task.n_classes
         self.seed = task.seed
 
-    def fit(self, table: pd.DataFrame, y: np.ndarray) -> Self:
-        rows = np.random.default_rng(self.seed).permutation(len(y))[:JUDGED_ROWS]
-        table, y = with_dates_as_numbers(table.iloc[rows]), y[rows]
-        X = as_matrix(table)
-        best = np.flatnonzero([column.dtype.kind == "f" and column.nunique() > 2 for _, column in table.items()])
+    def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
+        table = super()._learn(table, lesson)
+        is_wide = table.shape[1] > WIDE
+        rows = np.random.default_rng(self.seed).permutation(len(table))[: JUDGED_ROWS // (8 if is_wide else 1)]
+        X, y, weights = as_matrix(table.iloc[rows]), lesson.y[rows], lesson.weights_of(rows)
+        has_three_values = ((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
+        best = np.flatnonzero(has_three_values & [dtype.kind == "f" for dtype in table.dtypes])
         if len(best) > MOST_COLUMNS:
-            best = best[np.argsort(-self._gains(X, y)[best], kind="stable")[:MOST_COLUMNS]]
+            best = best[np.argsort(-self._gains(X, y, weights)[best], kind="stable")[:MOST_COLUMNS]]
         self.spreads_ = {int(place): float(np.nanstd(X[:, place])) for place in best}
         self.pairs_ = [(sign, *pair) for pair in combinations(self.spreads_, 2) for sign in OPERATIONS]
-        gains = self._gains(np.hstack([X, self._added(X)]), y)[X.shape[1] :]
-        self.pairs_ = [self.pairs_[place] for place in np.argsort(-gains, kind="stable")[:MOST_ADDED]]
-        return self
+        if self.pairs_:
+            rivals = X[:, best] if is_wide else X
+            gains = self._gains(np.hstack([rivals, self._added(X[:, best])]), y, weights)[rivals.shape[1] :]
+            self.pairs_ = [self.pairs_[place] for place in np.argsort(-gains, kind="stable")[:MOST_ADDED]]
+        return self._with_pairs(table)
 
-    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = with_dates_as_numbers(table)
-        names = [f"({table.columns[left]} {sign} {table.columns[right]})" for sign, left, right in self.pairs_]
-        return pd.concat([table, pd.DataFrame(self._added(as_matrix(table)), table.index, names)], axis="columns")
+    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self._with_pairs(super()._apply(table))
 
-    def _added(self, X: np.ndarray) -> np.ndarray:
-        added = np.empty((len(X), len(self.pairs_)), np.float32)
+    def _with_pairs(self, table: pd.DataFrame) -> pd.DataFrame:
+        columns = table.columns.tolist()
+        names = [f"({columns[left]} {sign} {columns[right]})" for sign, left, right in self.pairs_]
+        added = self._added(table.take(list(self.spreads_), axis="columns").to_numpy(np.float32))
+        return pd.concat([table, pd.DataFrame(added, table.index, names, copy=False)], axis="columns")
+
+    def _added(self, chosen: np.ndarray) -> np.ndarray:
+        added = np.empty((len(self.pairs_), len(chosen)), np.float32)
         with np.errstate(all="ignore"):
-            for place, (sign, *pair) in enumerate(self.pairs_):
-                added[:, place] = OPERATIONS[sign](*(X[:, column] / self.spreads_[column] for column in pair))
-        return np.where(np.isfinite(added), added, np.nan)
+            scaled = {place: one / self.spreads_[place] for place, one in zip(self.spreads_, chosen.T, strict=True)}
+            for row, (sign, left, right) in zip(added, self.pairs_, strict=True):
+                OPERATIONS[sign](scaled[left], scaled[right], out=row)
+        added[np.isinf(added)] = np.nan
+        return added.T
 
-    def _gains(self, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    def _gains(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         parameters = {
             **objective(self.loss, self.n_classes),
             **QUIET_AND_REPEATABLE,
@@ -66,8 +78,10 @@ class Arithmetic:
             "feature_fraction": 0.5,
             "seed": self.seed,
         }
-        rounds = JUDGING_TREES // (self.n_classes if self.n_classes > 2 else 1) + 2
-        return lightgbm.train(parameters, lightgbm.Dataset(X, y, params=parameters), rounds).feature_importance("gain")
+        trees = JUDGING_TREES // (4 if X.shape[1] > WIDE else 1)
+        rounds = trees // (self.n_classes if self.n_classes > 2 else 1) + 2
+        data = lightgbm.Dataset(X, y, weight=weights, params=parameters)
+        return lightgbm.train(parameters, data, rounds).feature_importance("gain")
 
 
 @hookimpl

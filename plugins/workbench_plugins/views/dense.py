@@ -4,41 +4,43 @@
 """
 
 import warnings
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from workbench import View, hookimpl
-from workbench_plugins.views._columns import Splits, TargetMeans, numbers_and_codes
+from workbench_plugins.learners._chunks import in_chunks
+from workbench_plugins.views._columns import TargetMeans, codes_of
+from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._view import BaseView
 
 MOST_LEVELS = 32  # a category with more also gets target means, which cover its rarer levels
+FEWEST_LEVELS = 4
+MOST_FLAGS = 10_000  # for all categories' levels, unless each is down to the fewest
 LARGEST_VALUE = 1e4  # standard deviations
+CELLS_AT_ONCE = 200_000
 
 
-class Dense:
-    def __init__(self, is_classification: bool) -> None:
-        self.means = TargetMeans(is_classification)
-
-    def fit(self, table: pd.DataFrame, y: np.ndarray) -> Self:
-        self.fit_transform(table, y, [])
-        return self
-
-    def fit_transform(self, table: pd.DataFrame, y: np.ndarray, cv: Splits) -> np.ndarray:
-        numbers, codes = numbers_and_codes(table)
-        levels = [pd.Series(column).value_counts().index.to_numpy() for column in codes.T]
-        self.levels_ = [commonest[: 1 if len(commonest) == 2 else MOST_LEVELS] for commonest in levels]
-        self.many_levels_ = np.flatnonzero([len(commonest) > MOST_LEVELS for commonest in levels])
-        numbers = np.hstack([numbers, self.means.fit_transform(codes[:, self.many_levels_], y, cv)])
-        self.gappy_ = np.flatnonzero(np.isnan(numbers).any(axis=0))
+class Dense(BaseView):
+    def _learn(self, table: pd.DataFrame, lesson: Lesson) -> np.ndarray:
+        numbers, codes = table.select_dtypes("number"), codes_of(table)
+        most = int(np.clip(MOST_FLAGS // max(len(codes), 1), FEWEST_LEVELS, MOST_LEVELS))
+        levels = [_commonest_first(column) for column in codes]
+        self.levels_ = [commonest[: 1 if len(commonest) == 2 else most].copy() for commonest in levels]
+        self.many_levels_ = np.flatnonzero([len(commonest) > most for commonest in levels])
+        self.means = TargetMeans(self.dtype)
+        means = self.means.fit_transform([codes[place] for place in self.many_levels_], lesson)
+        self.gappy_ = np.flatnonzero(numbers.isna().any())
+        sample = _side_by_side(numbers, means, self._sample(table))
         with warnings.catch_warnings(action="ignore"):  # a column may be empty in one fold
-            self.fill_ = np.nan_to_num(np.nanmedian(numbers, axis=0))
-        self._fit_scaling(self._filled(numbers))
-        return self._matrix(numbers, codes)
+            self.fill_ = np.nan_to_num(np.nanmedian(sample, axis=0))
+        self._fit_scaling(self._filled(sample))
+        return self._matrix(numbers, means, codes)
 
-    def transform(self, table: pd.DataFrame) -> np.ndarray:
-        numbers, codes = numbers_and_codes(table)
-        return self._matrix(np.hstack([numbers, self.means.transform(codes[:, self.many_levels_])]), codes)
+    def _apply(self, table: pd.DataFrame) -> np.ndarray:
+        codes = codes_of(table)
+        means = self.means.transform([codes[place] for place in self.many_levels_], len(table))
+        return self._matrix(table.select_dtypes("number"), means, codes)
 
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         self.centre_ = numbers.mean(axis=0)
@@ -50,10 +52,17 @@ class Dense:
     def _filled(self, numbers: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(numbers), self.fill_, numbers)
 
-    def _matrix(self, numbers: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        one_hot = [column[:, None] == levels for column, levels in zip(codes.T, self.levels_, strict=True)]
-        blocks = [self._scaled(self._filled(numbers)), np.isnan(numbers[:, self.gappy_]), *one_hot]
-        return np.hstack(blocks, dtype=float)
+    def _matrix(self, numbers: pd.DataFrame, means: np.ndarray, codes: list[np.ndarray]) -> np.ndarray:
+        keys = np.array(codes).reshape(len(codes), len(means)).T
+        owners = np.repeat(np.arange(len(codes)), [len(levels) for levels in self.levels_] or 0)
+        levels = np.concatenate([np.empty(0, keys.dtype), *self.levels_])
+
+        def of(rows: slice) -> np.ndarray:
+            some = _side_by_side(numbers, means, rows)
+            blocks = [self._scaled(self._filled(some)), np.isnan(some[:, self.gappy_]), keys[rows][:, owners] == levels]
+            return np.hstack(blocks, dtype=self.dtype)
+
+        return in_chunks(of, len(means), max(CELLS_AT_ONCE // max(len(self.fill_) + len(codes), 1), 200))
 
 
 class Robust(Dense):
@@ -68,9 +77,15 @@ class Robust(Dense):
         return scaled / np.sqrt(1 + (scaled / 3) ** 2)
 
 
+def _commonest_first(codes: np.ndarray) -> np.ndarray:
+    places, levels = pd.factorize(codes)
+    return levels[np.argsort(-np.bincount(places), kind="stable")]
+
+
+def _side_by_side(numbers: pd.DataFrame, means: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
+    return np.hstack([numbers.iloc[rows].to_numpy(float), means[rows]])
+
+
 @hookimpl
 def workbench_views() -> list[View]:
-    return [
-        View("dense", lambda task: Dense(task.is_classification)),
-        View("robust", lambda task: Robust(task.is_classification)),
-    ]
+    return [View("dense", Dense), View("robust", Robust)]

@@ -1,22 +1,40 @@
 """A data frame of numbers and categories, with missing cells left missing: for boosters."""
 
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 from workbench import View, hookimpl
-from workbench_plugins.views._columns import with_dates_as_numbers
+from workbench_plugins.views._columns import TargetMeans
+from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._view import BaseView, replaced
+
+MOST_LEVELS = 10_000  # a tree stores a set of levels at each split, so a category with more becomes target means
 
 
-class Native:
-    def fit(self, table: pd.DataFrame, y: np.ndarray) -> Self:
-        return self
+class Native(BaseView):
+    crowded_: Sequence[str] = ()
 
-    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
-        return with_dates_as_numbers(table)
+    def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
+        levels = {name: getattr(dtype, "categories", ()) for name, dtype in table.dtypes.items()}
+        self.crowded_ = [name for name in levels if len(levels[name]) > MOST_LEVELS]
+        if not self.crowded_:
+            return table
+        self.means = TargetMeans(np.float32)
+        return self._joined(table, self.means.fit_transform(self._keys(table), lesson))
+
+    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        return self._joined(table, self.means.transform(self._keys(table), len(table))) if self.crowded_ else table
+
+    def _keys(self, table: pd.DataFrame) -> list[np.ndarray]:
+        return [table[name].array.codes for name in self.crowded_]
+
+    def _joined(self, table: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
+        names = [f"encoded {place}" for place in range(encoded.shape[1])]
+        return replaced(table, list(self.crowded_), [pd.DataFrame(encoded, table.index, names, copy=False)])
 
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("native", lambda task: Native())]
+    return [View("native", Native)]

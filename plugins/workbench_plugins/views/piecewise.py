@@ -15,7 +15,7 @@ class Piecewise(Robust):
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         super()._fit_scaling(numbers)
         count = min(int(len(numbers) ** 0.3), 24, MOST_RAMPS // max(numbers.shape[1], 1))
-        knots = [_knots(column, count) for column in numbers.T]
+        knots = [_knots(column, count) for column in numbers.T] if count > 1 else []
         self.columns_ = np.array([place for place, edges in enumerate(knots) for _ in edges[1:]], dtype=int)
         self.starts_ = np.concatenate([[], *(edges[:-1] for edges in knots)])
         self.widths_ = np.concatenate([[], *map(np.diff, knots)])
@@ -27,7 +27,7 @@ class Piecewise(Robust):
 
 def _knots(column: np.ndarray, ramps: int) -> np.ndarray:
     values = np.unique(column)
-    if len(values) <= 2 or ramps < 2:
+    if len(values) <= 2:
         return np.array([])
     if len(values) <= ramps + 1:
         return values
@@ -39,4 +39,4 @@ def _knots(column: np.ndarray, ramps: int) -> np.ndarray:
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("piecewise", lambda task: Piecewise(task.is_classification))]
+    return [View("piecewise", Piecewise)]

@@ -7,38 +7,39 @@ import numpy as np
 import pandas as pd
 
 from workbench import View, hookimpl
-from workbench_plugins.views._columns import Splits, TargetMeans, numbers_and_codes, with_dates_as_numbers
+from workbench_plugins.views._columns import TargetMeans, codes_of
+from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._view import BaseView
 
 MOST_NUMBERS = 40
 ROWS_A_VALUE = 10
 
 
-class TargetEncoded:
-    def __init__(self, is_classification: bool) -> None:
-        self.means = TargetMeans(is_classification)
-
-    def fit(self, table: pd.DataFrame, y: np.ndarray) -> "TargetEncoded":
-        self.fit_transform(table, y, [])
-        return self
-
-    def fit_transform(self, table: pd.DataFrame, y: np.ndarray, cv: Splits) -> pd.DataFrame:
-        distinct = np.array([len(pd.unique(column)) for column in numbers_and_codes(table)[0].T])
-        repeating = np.flatnonzero((distinct > 4) & (distinct * ROWS_A_VALUE <= len(table)))
+class TargetEncoded(BaseView):
+    def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
+        numbers = table.select_dtypes("number")
+        # Not those from text: a cell's score differs from fold to fold, so it is no key.
+        own = numbers.shape[1] - sum(text.width for text in self.texts_.values())
+        sample = numbers.iloc[self._sample(numbers), :own].to_numpy(float)
+        distinct = np.array([len(pd.unique(column)) for column in sample.T])
+        repeating = np.flatnonzero((distinct > 4) & (distinct * ROWS_A_VALUE <= len(sample)))
         self.repeating_ = repeating[np.argsort(-distinct[repeating], kind="stable")][:MOST_NUMBERS]
-        return self._joined(table, self.means.fit_transform(self._keys(table), y, cv))
+        self.means = TargetMeans(self.dtype)
+        return _joined(numbers, self.means.fit_transform(self._keys(table, numbers), lesson))
 
-    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self._joined(table, self.means.transform(self._keys(table)))
+    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
+        numbers = table.select_dtypes("number")
+        return _joined(numbers, self.means.transform(self._keys(table, numbers), len(table)))
 
-    def _keys(self, table: pd.DataFrame) -> np.ndarray:
-        numbers, codes = numbers_and_codes(table)
-        return np.hstack([codes, numbers[:, self.repeating_]])
+    def _keys(self, table: pd.DataFrame, numbers: pd.DataFrame) -> list[np.ndarray]:
+        return [*codes_of(table), *numbers.take(self.repeating_, axis="columns").to_numpy(float).T]
 
-    def _joined(self, table: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
-        added = pd.DataFrame(encoded, table.index).add_prefix("encoded ")
-        return pd.concat([with_dates_as_numbers(table).select_dtypes("number"), added], axis="columns")
+
+def _joined(numbers: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
+    names = [f"encoded {place}" for place in range(encoded.shape[1])]
+    return pd.concat([numbers, pd.DataFrame(encoded, numbers.index, names, copy=False)], axis="columns")
 
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("target_encoded", lambda task: TargetEncoded(task.is_classification))]
+    return [View("target_encoded", TargetEncoded)]

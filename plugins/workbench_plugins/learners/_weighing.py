@@ -1,0 +1,44 @@
+"""scikit-learn's wrappers, with a `fit` that names `sample_weight` and brings it to the estimators inside."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+
+
+class RoutesWeights:
+    """For the wrappers that make two-class problems, which pass weights on only by metadata routing."""
+
+    estimator: Any
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        if sample_weight is None:
+            return super().fit(X, y)  # type: ignore[misc]
+        with config_context(enable_metadata_routing=True):
+            self.estimator.set_fit_request(sample_weight=True)
+            return super().fit(X, y, sample_weight=sample_weight)  # type: ignore[misc]
+
+
+class DrawsByWeight:
+    """A committee takes weights as chances of being drawn, which means little unless a row can be drawn twice."""
+
+    bootstrap: bool
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.bootstrap |= sample_weight is not None
+        return super().fit(X, y, sample_weight=sample_weight)  # type: ignore[misc]
+
+
+class ClassifierCommittee(DrawsByWeight, BaggingClassifier):
+    pass
+
+
+class RegressorCommittee(DrawsByWeight, BaggingRegressor):
+    pass
+
+
+class ScaledTarget(TransformedTargetRegressor):
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        return super().fit(X, y, sample_weight=sample_weight)

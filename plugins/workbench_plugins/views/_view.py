@@ -1,0 +1,73 @@
+"""The first step of every bundled view: dates and text become numbers, which stand after the other columns."""
+
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from workbench import Task
+from workbench_plugins.learners._estimator import Splits
+from workbench_plugins.views._columns import date_features
+from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._text import Text
+
+LARGE_ROWS = 100_000
+LARGE_CELLS = 5_000_000
+FEWEST_SAMPLED = 1000
+
+
+class BaseView:
+    """Subclasses see only numbers and categories. The attributes' defaults are for views saved without them."""
+
+    texts_: Mapping[str, Text] = MappingProxyType({})
+    is_large = False
+
+    def __init__(self, task: Task) -> None:
+        self.is_classification = task.is_classification
+        self.is_large = task.n_rows > LARGE_ROWS or task.n_rows * task.n_columns > LARGE_CELLS
+
+    @property
+    def dtype(self) -> type:
+        return np.float32 if self.is_large else float
+
+    def fit(self, table: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        """For use on other rows only: no training row is encoded, so none needs to be held out."""
+        self.fit_transform(table, y, [(np.arange(len(y)),) * 2], sample_weight)
+        return self
+
+    def fit_transform(
+        self, table: pd.DataFrame, y: np.ndarray, cv: Splits = (), sample_weight: np.ndarray | None = None
+    ) -> Any:
+        lesson = Lesson(y, self.is_classification, cv, sample_weight)
+        self.texts_ = {name: Text() for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype)}
+        return self._learn(self._plain(table, lambda text, column: text.fit_transform(column, lesson)), lesson)
+
+    def transform(self, table: pd.DataFrame) -> Any:
+        return self._apply(self._plain(table, Text.transform))
+
+    def _learn(self, table: pd.DataFrame, lesson: Lesson) -> Any:
+        """Fit, and return the training rows' matrix."""
+        raise NotImplementedError
+
+    def _apply(self, table: pd.DataFrame) -> Any:
+        raise NotImplementedError
+
+    def _plain(self, table: pd.DataFrame, read: Callable[[Text, pd.Series], pd.DataFrame]) -> pd.DataFrame:
+        dates = [table.columns[place] for place, dtype in enumerate(table.dtypes) if dtype.kind == "M"]
+        added = [date_features(table[name]) for name in dates]
+        added += [read(text, table[name]) for name, text in self.texts_.items()]
+        return replaced(table, [*dates, *self.texts_], added)
+
+    def _sample(self, table: pd.DataFrame) -> np.ndarray | slice:
+        """The rows to take statistics from."""
+        if not self.is_large:
+            return slice(None)
+        size = np.clip(LARGE_CELLS // max(table.shape[1], 1), FEWEST_SAMPLED, LARGE_ROWS)
+        return np.sort(np.random.default_rng(0).permutation(len(table))[:size])
+
+
+def replaced(table: pd.DataFrame, names: list[str], added: list[pd.DataFrame]) -> pd.DataFrame:
+    """Without the named columns, and with those added at the end. No cell is copied."""
+    return pd.concat([table.drop(columns=names) if names else table, *added], axis="columns") if added else table

@@ -1,0 +1,131 @@
+"""A real tracking server, and what it costs when that is down, hangs or dies."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import workbench
+from samples import table
+from servers import free_port, mlflow, running, using, wait_until
+from workbench.store.events import EventLog, read_events
+from workbench.tracking.environment import mlflow_environment
+from workbench.tracking.tracker import Tracker
+
+pytestmark = pytest.mark.xdist_group("tracking_server")
+
+
+def tracking_server(home):
+    store = f"sqlite:///{home}/server.db"
+    flags = ["--backend-store-uri", store, "--artifacts-destination", home / "artifacts", "--workers", 1]
+    return running("mlflow", "server", *flags, env=mlflow_environment(), cwd=home)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("server")
+
+
+@pytest.fixture(scope="module")
+def server(home):
+    with tracking_server(home) as server:
+        yield server
+
+
+def family(client, run):
+    parent = client.get_run(run.summary["mlflow"]["run_id"])
+    return [
+        parent,
+        *client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{parent.info.run_id}'"),
+    ]
+
+
+def assert_whole(client, run):
+    parent, *children = family(client, run)
+    assert parent.info.status == "FINISHED"
+    finished = [one for one in children if one.info.status == "FINISHED" and "learner" in one.data.params]
+    assert Counter(one.data.params["learner"] for one in finished) == run.summary["trained"]
+    assert len({one.info.run_name for one in children}) == len(children)
+    assert len(client.search_runs([parent.info.experiment_id], "tags.workbench.kind = 'search'")) == 1
+    assert json.loads(mlflow.artifacts.load_text(f"runs:/{parent.info.run_id}/summary.json")) == run.summary
+    model = mlflow.pyfunc.load_model(f"runs:/{parent.info.run_id}/model")
+    assert model.predict(table())["outcome"].tolist() == run.predict(table()).tolist()
+
+
+def test_a_search_goes_to_the_server_and_nowhere_else(server, search):
+    with using(server.url) as client:
+        run = search(table(), tracking=True, experiment="live")
+        assert_whole(client, run)
+    assert run.summary["mlflow"]["url"].startswith(f"{server.url}/#/experiments/")
+    assert os.listdir() == ["runs"]
+
+
+def test_a_server_that_is_down_costs_a_warning_and_sync_sends_the_run_later(server, search, cli, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{free_port()}")
+    run = search(table(), tracking=True, experiment="late")
+    (warning,) = run.summary["warnings"]
+    assert "Connection refused" in warning
+    assert f"`workbench sync {run.folder}`" in warning
+    assert run.summary["mlflow"]["run_id"] is None
+    refused = cli("sync", run.folder)
+    assert (refused.code, "Connection refused" in refused.err) == (2, True)
+    assert "secret" not in warning + refused.err + (run.folder / "events.jsonl").read_text()
+    with using(server.url) as client:
+        assert server.url in cli("sync", run.folder).out
+        assert_whole(client, workbench.load(run.folder))
+    assert workbench.load(run.folder).summary["warnings"] == []
+
+
+def test_a_server_that_hangs_is_asked_only_once(search, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        run = search(table(), tracking=True)
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+    assert "timed out" in run.summary["warnings"][0]
+    assert len(run.predict(table())) == 240
+
+
+def test_a_server_that_dies_midway_gets_the_rest_from_sync(server, home, search, cli):
+    run = search(table(), experiment="interrupted")
+    events = (run.folder / "events.jsonl").read_text().splitlines(keepends=True)[:-1]
+    middle = next(place for place, line in enumerate(events) if json.loads(line)["event"] == "member") + 1
+    (run.folder / "events.jsonl").write_text("".join(events[:middle]))
+    with (
+        tracking_server(home) as doomed,
+        using(doomed.url) as client,
+        Tracker(is_on=True) as tracker,
+        tracker.following(run.folder, EventLog(run.folder, 0)),
+        (run.folder / "events.jsonl").open("a") as log,
+    ):
+        first = tracker.address(pytest.fail)["run_id"]
+        wait_until(lambda: len(client.search_runs([client.get_run(first).info.experiment_id])) == 2)
+        doomed.kill()
+        log.writelines(events[middle:])
+    assert "workbench sync" in read_events(run.folder)[-1]["message"]
+    with using(server.url) as client:
+        assert cli("sync", run.folder).code == 0
+        assert_whole(client, workbench.load(run.folder))
+    assert workbench.load(run.folder).summary["mlflow"]["run_id"] == first
+
+
+def test_a_search_that_is_killed_and_resumed_is_one_run(server, command):
+    table().to_csv("data.csv", index=False)
+    arguments = ["search", "data.csv", "--learners", "linear,lightgbm", "--combiners", "weights", "--out", "run"]
+    arguments += ["--folds", "3", "--jobs", "1", "--experiment", "killed"]
+    with using(server.url) as client:
+        with subprocess.Popen([sys.executable, "-m", "workbench", *arguments, "--trials", "500"]) as killed:
+            try:
+                wait_until(lambda: sum(event["event"] == "member" for event in read_events(Path("run"))) >= 3)
+            finally:
+                killed.kill()
+        resumed = command(*arguments, "--trials", "2", "--resume")
+        assert resumed.returncode == 0, resumed.stderr
+        assert_whole(client, workbench.load("run"))

@@ -1,0 +1,92 @@
+"""`workbench ui`, in a real browser."""
+
+import re
+import socket
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from browsing import open_page
+from samples import table
+from servers import running, using
+
+pytestmark = pytest.mark.xdist_group("ui")
+expect.set_options(timeout=120_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with open_page(width=1600) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def site(browser, search, command, tmp_path_factory):
+    home = tmp_path_factory.mktemp("browsed")
+    with using(f"sqlite:///{home}/mlflow.db"):
+        run = search(table(), trials=3, tracking=True, out=str(home / "first"))
+        assert command("blend", run.folder, "--combiners", "mean", "--out", home / "second").returncode == 0
+        with running("workbench", "ui", cwd=home) as server:
+            yield SimpleNamespace(run=run, url=server.url, home=home)
+
+
+@pytest.fixture
+def page(browser, site):
+    """At the link that the search printed. Nothing may be asked of any other host."""
+    asked = []
+    browser.on("request", lambda request: asked.append(request.url))
+    browser.goto("about:blank")
+    browser.goto(site.run.summary["mlflow"]["url"].replace("http://127.0.0.1:5000", site.url))
+    yield browser
+    assert [url for url in asked if not url.startswith((site.url, "blob:", "data:", "about:"))] == []
+
+
+def follow(page, name):
+    """A description's links open in a new tab."""
+    page.goto(page.get_by_role("link", name=name).evaluate("link => link.href"))
+
+
+def test_the_link_lands_on_the_run_in_the_view_for_training(page, site):
+    expect(page.get_by_role("heading", name="first", exact=True)).to_be_visible()
+    expect(page.get_by_role("link", name="Model registry")).to_be_visible()  # the other view has none
+    expect(page.get_by_text("expected_score", exact=True)).to_be_visible()
+
+
+def test_the_members_are_listed_best_first_and_each_says_how_to_predict(page, site):
+    ranked = site.run.leaderboard.sort_values("loss")["name"].tolist()
+    follow(page, "This run's members")
+    expect(page.get_by_text(f"{len(ranked)} matching runs")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="validation_score")).to_be_visible()
+    links = {name: page.get_by_role("link", name=name, exact=True) for name in ranked}
+    assert sorted(ranked, key=lambda name: links[name].bounding_box()["y"]) == ranked
+    links[ranked[0]].click()
+    expect(page.get_by_text(f"workbench predict {site.run.folder} FILE --member {ranked[0]}")).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_role("columnheader", name="proba_yes")).to_be_visible()
+
+
+def test_the_report_opens_inside_with_its_charts(page):
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_text("report.html", exact=True).first.click()
+    report = page.frame_locator("iframe")
+    expect(report.get_by_role("heading", level=1)).to_contain_text("outcome")
+    assert report.locator("figure svg, figure img").first.bounding_box()["width"] > 200
+
+
+def test_a_blend_links_to_its_source(page, site):
+    page.goto(re.sub(r"/runs/\w+", "/runs", page.url))
+    page.get_by_role("link", name="second", exact=True).click()
+    follow(page, f"run {site.run.summary['mlflow']['run_id']}")
+    expect(page.get_by_role("heading", name="first", exact=True)).to_be_visible()
+
+
+def test_it_says_why_it_cannot_start(cli, monkeypatch):
+    assert "Run this in the folder where" in cli("ui").err
+    Path("mlflow.db").touch()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert "Choose another with --port" in cli("ui", "--port", port).err
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{port}")
+        assert f"has its own UI: open http://127.0.0.1:{port}" in cli("ui").err

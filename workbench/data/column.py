@@ -1,0 +1,81 @@
+"""A column's type, and reading cells as that type."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import listed
+from workbench.data.cells import as_text, each, is_missing, is_text, plain_spelling, to_booleans, to_numbers
+from workbench.data.dates import Orders, orders_of, to_dates, with_orders
+
+KINDS = ("number", "boolean", "category", "date", "text")
+LARGEST_NUMBER = 1e30  # learners work in single precision
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    levels: list[str] = field(default_factory=list)
+    layout: str = ""  # a date's format, or a number's decimal mark where that is not the file's
+    unit: str = ""  # written after each number
+
+    def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Any:
+        """An array of the column's type. The mark and the orders are those that these cells are written with."""
+        if self.kind == "category":
+            codes = each(cells, self._code_of_number if cells.dtype.kind in "iuf" else self._code, np.int32)
+            return pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)
+        if self.kind == "text":
+            return as_text(cells).array
+        if self.kind == "date":
+            orders = orders or orders_of(self.layout)
+            return to_dates(cells, with_orders(self.layout, orders), orders).array
+        numbers = to_booleans(cells) if self.kind == "boolean" else to_numbers(self.without_unit(cells), decimal)
+        return usable(numbers.to_numpy())
+
+    def without_unit(self, cells: pd.Series) -> pd.Series:
+        return cells.str.removesuffix(self.unit).str.rstrip() if self.unit and is_text(cells) else cells
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    @cached_property
+    def _dtype(self) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype(pd.Index(self.levels, dtype="str"))
+
+    @cached_property
+    def _code(self) -> Callable[[str], int]:
+        exact = {level: code for code, level in enumerate(self.levels)}
+        plain = {plain_spelling(level): code for level, code in exact.items()}
+        return lambda cell: exact[cell] if cell in exact else plain.get(plain_spelling(cell), -1)
+
+    @cached_property
+    def _code_of_number(self) -> Callable[[str], int]:
+        """Whoever made the frame turned 007 into 7."""
+        bare = {level.lstrip("0") or "0": code for code, level in enumerate(self.levels)}
+        return lambda cell: code if (code := self._code(cell)) >= 0 else bare.get(cell, -1)
+
+
+def usable(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
+
+
+def lost_cells(given: pd.Series, typed: Any) -> pd.Series:
+    """The cells that held something, and are now missing."""
+    if not (gaps := pd.isna(typed)).any():
+        return _NO_CELLS
+    lost = given[gaps]
+    return _NO_CELLS if (missing := is_missing(lost)).all() else as_text(lost[~missing])
+
+
+def loss_warning(column: Column, lost: int, rows: int, examples: Sequence[str]) -> str:
+    cause = "not seen in training" if column.kind == "category" else f"not a usable {column.kind}"
+    shown = listed(example[:40] for example in examples[:3])
+    return f"Column {column.name!r}: {lost:,} of {rows:,} cells count as missing, being {cause} ({shown})."
+
+
+_NO_CELLS = pd.Series([], dtype="str")

@@ -1,0 +1,140 @@
+"""Reading text cells as dates. A column has one format, and a cell in another is read if it cannot be mistaken."""
+
+import re
+import warnings
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as compute
+from pandas.tseries.api import guess_datetime_format
+
+from workbench.api.errors import UserError
+from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, by_value
+from workbench.data.dialect import DATE_ORDERS
+
+Orders = Mapping[str, str]  # for each mark that may stand between day and month, which of those comes first
+
+ISO = "ISO8601"
+DAY_FIRST, MONTH_FIRST = DATE_ORDERS
+MARKS = "/.-"
+USUAL_ORDERS = {".": DAY_FIRST}
+
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TIME = r"(?:(?:T|,? +)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?)?"
+# With two digits for the year, 1.2.10 and 20-10-12 are too often something else.
+_NUMERIC = rf"(?i)(?:\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-]\d\d?[/.-][12]\d{{3}}){_TIME}"
+_UNMISTAKABLE = (
+    rf"(?i)(?:[12]\d{{3}}[/.-](?:0?[1-9]|1[0-2])[/.-]\d\d?"
+    rf"|(?:[a-z]+,? )?(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -][12]\d{{3}}){_TIME}"
+)
+
+
+def to_dates(cells: pd.Series, layout: str, orders: Orders) -> pd.Series:
+    """Times with an offset are moved to UTC."""
+
+    def read(text: pd.Series) -> pd.Series:
+        dates = _parsed(text, layout)
+        return dates.fillna(_in_any_layout(text[dates.isna()], orders)) if dates.hasnans else dates
+
+    return pd.Series(_in_utc(cells.array), cells.index) if cells.dtype.kind == "M" else by_value(cells, read)
+
+
+def find_layout(values: pd.Series, stated: str | None) -> tuple[str, Orders] | None:
+    """The format of these distinct cells and their orders, if they seem to be dates."""
+    sample = values.iloc[:: len(values) // GLANCE + 1]
+    if sample.str.contains(r"[0-9].*[^0-9]|[^0-9].*[0-9]").mean() < READABLE_SHARE / 2:
+        return None
+    guesses = _guesses(sample)
+    readable = sample.str.fullmatch(_NUMERIC) | _in_any_layout(sample, {}).notna()
+    for layout in guesses:
+        readable |= _parsed(sample, layout).notna()
+    if readable.mean() < READABLE_SHARE / 2:
+        return None
+    usual = dict.fromkeys(MARKS, stated) if stated else USUAL_ORDERS
+    orders = _settled(values, usual, may_differ=True)
+    # A mere outline stands in where pandas has no guess. It keeps the order, for new files.
+    outlines = [f"%d{mark}%m{mark}%Y" for mark in MARKS if sample.str.match(rf"\d\d?[{mark}]").any()]
+    layouts = [with_orders(layout, orders) for layout in [*guesses, *outlines, ISO]]
+    return max(layouts, key=lambda layout: _parsed(sample, layout).count()), orders
+
+
+def orders_of(layout: str) -> Orders:
+    found = re.match(r"%([dm])(.)%[dm]", layout)
+    return USUAL_ORDERS | ({found[2]: DAY_FIRST if found[1] == "d" else MONTH_FIRST} if found else {})
+
+
+def orders_in(text: pd.Series, known: Orders) -> Orders:
+    """Those that are known, and those that these new cells prove. The cells may not go against what is known."""
+    return _settled(text, known, may_differ=False)
+
+
+def with_orders(layout: str, orders: Orders) -> str:
+    if not (found := re.match(r"%[dm](.)%[dm]", layout)) or found[1] not in orders:
+        return layout
+    return found[1].join(["%d", "%m"] if orders[found[1]] == DAY_FIRST else ["%m", "%d"]) + layout[found.end() :]
+
+
+def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
+    cells, orders = arrow(text), dict(usual)
+    cells = cells.filter(compute.match_substring_regex(cells, f"^{_NUMERIC}$")).unique()
+    if not len(cells):
+        return orders
+    first, marks, second = compute.extract_regex(cells, r"(?P<a>\d+)(?P<mark>\D)(?P<b>\d+)").flatten()
+    first, second = (part.cast("int8").to_numpy() for part in (first, second))
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    for mark in marks.unique().to_pylist():
+        is_date = np.asarray(compute.equal(marks, mark)) & (low >= 1) & (low <= 12) & (high <= 31)
+        votes = np.sign(first - second) * (is_date & (high > 12))
+        if lead := votes.sum():
+            orders[mark] = proven = DAY_FIRST if lead > 0 else MONTH_FIRST
+            if usual.get(mark, proven) != proven and not may_differ:
+                raise UserError(
+                    f"The dates in column {text.name!r}, such as {cells[np.argmax(votes * lead)].as_py()!r}, seem to "
+                    f"be {proven}, but {usual[mark]} was expected. If they are, pass --dates {proven}."
+                )
+        elif mark not in orders and (is_doubtful := is_date & (low != high)).any():
+            raise UserError(
+                f"The dates in column {text.name!r}, such as {cells[is_doubtful.argmax()].as_py()!r}, could have the "
+                "day or the month first. Pass --dates day-first or --dates month-first."
+            )
+    return orders
+
+
+def _in_any_layout(text: pd.Series, orders: Orders) -> pd.Series:
+    """Cell by cell. pandas would take almost anything for a date, so it gets only whole ones, with no doubt in them."""
+    numeric = text[text.str.fullmatch(_NUMERIC)]
+    numeric = _with_centuries(numeric, r"\d+\D\d+\D")
+    for mark in MARKS if len(numeric) else "":
+        turned = r"\3-\1-\2" if orders.get(mark) == MONTH_FIRST else r"\3-\2-\1"
+        numeric = numeric.str.replace(rf"^(\d\d?)[{mark}](\d\d?)\D(\d{{4}})", turned, regex=True)
+    others = _with_centuries(text.drop(numeric.index), r"\d+[ -][A-Za-z]+[ -]")
+    text = pd.concat([numeric, others]).reindex(text.index)
+    return _parsed(text.where(text.str.fullmatch(_UNMISTAKABLE)), "mixed")
+
+
+def _with_centuries(text: pd.Series, before: str) -> pd.Series:
+    """As strptime gives them, whatever the year is now."""
+    text = text.str.replace(rf"^({before})(69|[789]\d)\b", r"\1~19\2", regex=True)
+    return text.str.replace(rf"^({before})(\d\d)\b", r"\1~20\2", regex=True).str.replace("~", "")
+
+
+def _parsed(text: pd.Series, layout: str) -> pd.Series:
+    cells = text.to_numpy(object)
+    cells[(cells == "now") | (cells == "today")] = ""  # which pandas reads from the clock
+    return pd.Series(_in_utc(pd.to_datetime(cells, format=layout, errors="coerce", utc=True, cache=False)), text.index)
+
+
+def _in_utc(dates: object) -> pd.DatetimeIndex:
+    index = pd.DatetimeIndex(dates)
+    return (index if index.tz is None else index.tz_convert(None)).as_unit("us")
+
+
+def _guesses(text: pd.Series) -> list[str]:
+    samples = [cell for cell in text.iloc[:: len(text) // 5 + 1] if len(cell) < 50 and re.search(r"\d", cell)]
+    with warnings.catch_warnings(action="ignore"):  # pandas warns when it has to put the day first
+        guesses = {ISO if re.match(r"\d{4}-\d\d", cell) else guess_datetime_format(cell) for cell in samples}
+    guesses |= {f"%d{mark}%m{mark}%y" for mark in "/." if text.str.fullmatch(rf"\d\d[{mark}]\d\d[{mark}]\d\d").any()}
+    unusual = re.compile(r"%Y.?%d|%Y$|%Y\.%m$|%m\.%Y$")  # the last two are numbers
+    return sorted(one for one in guesses if one == ISO or (one and re.search("%[Yy]", one) and not unusual.match(one)))

@@ -1,0 +1,166 @@
+"""CSV and its kin, as blocks of text cells. A file of any size takes the same memory."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import clevercsv
+import pyarrow
+import pyarrow.compute as compute
+import pyarrow.csv
+
+from workbench.api.errors import UserError
+from workbench.data.dialect import Dialect
+from workbench.data.header import Header, find_header
+from workbench.data.limits import LONGEST_CELL, long_cell
+from workbench.data.stored import BLOCK, Stored, Text, as_decoded
+
+HEAD_LINES = 60
+SEPARATORS = [",", ";", "\t", "|"]
+
+
+@dataclass(frozen=True)
+class Delimited:
+    """A file that has been looked over, and whose rows can now be read."""
+
+    text: Text
+    header: Header
+    dialect: Dialect
+    block_size: int
+    is_padded: bool  # with spaces before its quotes, which Arrow would take for text
+
+    def tables(self) -> Iterator[pyarrow.Table]:
+        """At least one. Their cells are stripped."""
+        names = self.header.names
+        yield pyarrow.table([pyarrow.array([], pyarrow.large_string())] * len(names), names)
+        if self.text.lines > self.header.skipped:
+            for columns in self._padded_blocks() if self.is_padded else self._blocks():
+                yield pyarrow.table(self._stripped(columns), names)
+
+    def check_quotes(self) -> None:
+        """A quote that is never closed would swallow the rows after it, and Arrow does not mind."""
+        with _cell_limit(self.text.name), self.text.open() as file:
+            rows = self._reader(islice(file, self.header.skipped, None), strict=True)
+            while True:
+                before = rows.line_num
+                try:
+                    if next(rows, None) is None:
+                        return
+                except csv.Error:
+                    if rows.line_num > before + 1:
+                        raise UserError(
+                            f"Line {self.header.skipped + before + 1:,} of {self.text.name} opens a quote that is not "
+                            f"closed at the end of a cell, or within the limit of {LONGEST_CELL:,} bytes."
+                        ) from None
+
+    def _blocks(self) -> Iterator[list[pyarrow.Array]]:
+        name, places, ragged = self.text.name, [str(place) for place in range(len(self.header.names))], []
+
+        def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+            if not self._is_void(row.text):
+                ragged.append(row)
+            return "error" if ragged else "skip"
+
+        reading = pyarrow.csv.ReadOptions(
+            column_names=places,
+            skip_rows=self.header.skipped,
+            encoding=self.text.encoding,
+            use_threads=False,
+            block_size=self.block_size,
+        )
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.dialect.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=len(places) > 1,  # in a single column, an empty line is a blank cell
+            invalid_row_handler=on_ragged,
+        )
+        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pyarrow.large_string()))
+        try:
+            with pyarrow.csv.open_csv(self.text.stored.open(), reading, parsing, converting) as batches:
+                for batch in batches:
+                    yield batch.columns
+        except pyarrow.ArrowInvalid as error:
+            if ragged:
+                raise self._ragged(ragged[0].number, ragged[0].actual_columns, ragged[0].text) from None
+            if "straddl" in str(error):
+                raise long_cell(name) from None
+            if "Empty CSV" not in str(error):
+                raise UserError(f"Cannot read {name} as CSV: {error}") from None
+
+    def _padded_blocks(self) -> Iterator[list[pyarrow.Array]]:
+        width, separator = len(self.header.names), str(self.dialect.separator)
+        with self.text.open() as file:
+            rows = enumerate(self._reader(islice(file, self.header.skipped, None)), self.header.skipped + 1)
+            while True:
+                with _cell_limit(self.text.name):
+                    block = list(islice(rows, max(200, BLOCK // 8 // width)))
+                if not block:
+                    return
+                for number, row in block:
+                    if len(row) != width and not self._is_void("".join(row)):
+                        raise self._ragged(number, len(row), separator.join(row))
+                if whole := [row for _, row in block if len(row) == width]:
+                    yield [pyarrow.array(column, pyarrow.large_string()) for column in zip(*whole, strict=True)]
+
+    def _stripped(self, columns: list[pyarrow.Array]) -> list[pyarrow.Array]:
+        columns = compute.utf8_trim_whitespace(pyarrow.chunked_array(columns)).chunks or columns
+        large = [column for column in columns if column.buffers()[2].size > LONGEST_CELL]
+        if any(compute.max(compute.binary_length(column)).as_py() > LONGEST_CELL for column in large):
+            raise long_cell(self.text.name)
+        return columns
+
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:
+        return csv.reader(lines, delimiter=str(self.dialect.separator), skipinitialspace=self.is_padded, strict=strict)
+
+    def _is_void(self, line: str) -> bool:
+        return not line.strip(f" \t{self.dialect.separator}\x1a")
+
+    def _ragged(self, number: int, cells: int, text: str) -> UserError:
+        return UserError(
+            f"Row {number} of {self.text.name} has {cells} cells, but the header has {len(self.header.names)}: "
+            f"{text[:80]!r}. Look for a stray or missing {self.dialect.separator!r} or quote, "
+            "or set --separator or --header."
+        )
+
+
+def look_over(stored: Stored, dialect: Dialect) -> Delimited:
+    text = as_decoded(stored)
+    with _cell_limit(stored.name), text.open() as file:
+        head = list(islice(iter(lambda: file.readline(8 * BLOCK), ""), HEAD_LINES + (dialect.header or 0)))
+        if not "".join(head).strip():
+            raise UserError(f"{stored.name} is empty.")
+        separator = dialect.separator or _separator(head[max((dialect.header or 0) - 1, 0) :])
+        header = find_header(head, separator, dialect.header, stored.name)
+    first = head[header.line - 1 if header.line else header.skipped].strip().removesuffix(separator)
+    is_padded = text.has_quotes and 0 < first.count(f"{separator} ") == first.count(separator)
+    block_size = min(max(BLOCK, 200 * max(map(len, head))), 16 * BLOCK)
+    found = Delimited(text, header, replace(dialect, separator=separator, header=header.line), block_size, is_padded)
+    if text.has_open_quotes:
+        found.check_quotes()
+    return found
+
+
+def _separator(head: list[str]) -> str:
+    """The detector can be misled by lists in cells, so it chooses among those that split every row alike."""
+    widths = {one: [len(row) for row in csv.reader(head, delimiter=one) if row] for one in SEPARATORS}
+    # The last of these rows may be cut short.
+    even = [one for one, found in widths.items() if found and found[0] > 1 and {*found[:-1]} <= {found[0]}]
+    if len(even) == 1:
+        return even[0]
+    found = clevercsv.Detector().detect("".join(line[:1000].rstrip() + "\n" for line in head), even or SEPARATORS)
+    return (found and found.delimiter) or (even or SEPARATORS)[0]
+
+
+@contextmanager
+def _cell_limit(name: str) -> Iterator[None]:
+    """The csv module's limit is global, and lower than ours."""
+    limit = csv.field_size_limit(LONGEST_CELL)
+    try:
+        yield
+    except csv.Error:
+        raise long_cell(name) from None
+    finally:
+        csv.field_size_limit(limit)

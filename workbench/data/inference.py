@@ -1,0 +1,172 @@
+"""Finding each column's type from all of its cells."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.data.cells import (
+    BOOLEANS,
+    GLANCE,
+    READABLE_SHARE,
+    arrow,
+    distinct,
+    has_codes,
+    is_missing,
+    is_text,
+    plain_numbers,
+    plain_spelling,
+    spelt_alike,
+    to_numbers,
+)
+from workbench.data.column import Column, lost_cells, usable
+from workbench.data.dates import ISO, find_layout
+from workbench.data.dialect import Dialect
+from workbench.data.schema import own_decimal
+
+IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.-])?(id|index|key|uuid|no|nr)\.?|unnamed: \d+|row(names?|number)?|#|s/n)|.*[a-z](Id|ID)"
+)
+IDENTIFIES = "it is an identifier"
+UNIQUE_SHARE = 0.95
+TEXT_WORDS = 3  # on average
+MOST_PHRASES = 100  # a column of more than these is text, however often they repeat
+WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9] ?([^\W\d][^\s\d]{0,9}|°[CF]?)")
+
+
+def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | None = None) -> tuple[Column, Any]:
+    """The column, and its values. `asked` is a kind, or a date's format."""
+    if asked:
+        column, values = _as_asked(cells, asked, decimal, dialect)
+        if pd.isna(values).all():
+            raise UserError(f"--type says that {column.name!r} is {asked}, but none of its cells can be read so.")
+        return column, values
+    if cells.dtype.kind in "Mbiuf":
+        kind = {"M": "date", "b": "boolean"}.get(cells.dtype.kind, "number")
+        return _read(Column(str(cells.name), kind, layout=ISO * (kind == "date")), cells)
+    if not is_text(cells):
+        return _as_category(cells, distinct(cells))
+    is_coded = has_codes(cells)
+    if not is_coded and (plain := plain_numbers(arrow(cells), decimal)) is not None and not np.isnan(plain).all():
+        return Column(str(cells.name), "number"), usable(plain)
+    spellings = distinct(cells)
+    for column, values in () if is_coded else _readings(cells, spellings[~is_missing(spellings)], decimal, dialect):
+        read = int(pd.notna(values).sum())
+        if read >= READABLE_SHARE * (read + len(lost_cells(cells, values))):
+            return column, values
+    if _is_prose(cells, len(spellings)):
+        return _read(Column(str(cells.name), "text"), cells)
+    return _as_category(cells, spellings)
+
+
+def why_useless(column: Column, values: Any) -> str | None:
+    present = values.codes[values.codes >= 0] if column.kind == "category" else values[pd.notna(values)]
+    if not len(present):
+        return "it is empty"
+    if len(present) == len(values) and (present == present[0]).all():
+        return "it never varies"
+    if column.kind == "category" and len(present) >= 20 and len(column.levels) > UNIQUE_SHARE * len(present):
+        return IDENTIFIES
+    if column.kind == "number" and IDENTIFIER.fullmatch(column.name) and (present % 1 == 0).all():
+        # A saved index repeats where tables were joined.
+        is_index = column.name == "Unnamed: 0" or len(pd.unique(present)) > UNIQUE_SHARE * len(values)
+        return IDENTIFIES if is_index else None
+    return None
+
+
+def doubt_about(column: Column, decimal: str) -> str | None:
+    """A warning, if categories might be misspelt, or be numbers with too many words among them."""
+    if len(column.levels) <= MOST_PHRASES and (alike := spelt_alike(column.levels)):
+        return (
+            f"Column {column.name!r} has {listed(alike, 4)} as different categories. If some are one, spell it one way."
+        )
+    if len(column.levels) < 15:
+        return None
+    levels = pd.Series(column.levels[:: len(column.levels) // GLANCE + 1], dtype="str")
+    if has_codes(levels) or not 0.5 < (is_number := to_numbers(levels, decimal).notna()).mean() < 1:
+        return None
+    return (
+        f"Column {column.name!r} is not read as numbers, because of cells such as {listed(levels[~is_number][:3])}. "
+        "To count those as missing, give it the --type number."
+    )
+
+
+def _readings(cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialect) -> Iterator[tuple[Column, Any]]:
+    """The column as each type that its distinct, present values might have."""
+    glance = values.iloc[:GLANCE].tolist()
+    if not glance:
+        return
+    has_digits = any(re.search("[0-9]", cell) for cell in glance)
+    if has_digits and to_numbers(values.iloc[:GLANCE], decimal).notna().any():
+        yield _as_number(cells, decimal, dialect)
+    elif has_digits and (unit := _unit(glance)) and values.str.endswith(unit).all():
+        yield _as_number(cells, decimal, dialect, unit)
+    if _is_boolean(glance):
+        yield _read(Column(str(cells.name), "boolean"), cells)
+    if has_digits and (dates := _as_date(cells, values, dialect)):
+        yield dates
+
+
+def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> tuple[Column, Any]:
+    if asked == "category":
+        return _as_category(cells, distinct(cells))
+    if asked == "number":
+        return _as_number(cells, decimal, dialect, _unit(distinct(cells[~is_missing(cells)])[:GLANCE].tolist()))
+    if asked == "date":
+        dates = cells.dtype.kind != "M" and _as_date(cells, distinct(cells[~is_missing(cells)]), dialect)
+        return dates or _read(Column(str(cells.name), "date", layout=ISO), cells)
+    try:
+        return _read(Column(str(cells.name), "date" if "%" in asked else asked, layout=asked * ("%" in asked)), cells)
+    except (ValueError, re.error) as error:
+        raise UserError(f"--type gives {cells.name!r} a date format that cannot be used: {error}.") from None
+
+
+def _read(column: Column, cells: pd.Series) -> tuple[Column, Any]:
+    return column, column.read(cells)
+
+
+def _as_number(cells: pd.Series, decimal: str, dialect: Dialect, unit: str = "") -> tuple[Column, Any]:
+    bare = Column(str(cells.name), "number", unit=unit).without_unit(cells)
+    column = Column(str(cells.name), "number", layout="" if dialect.decimal else own_decimal(bare, decimal), unit=unit)
+    return column, column.read(cells, column.layout or decimal)
+
+
+def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Column, Any] | None:
+    if not (found := len(values) and find_layout(values, dialect.dates)):
+        return None
+    column = Column(str(cells.name), "date", layout=found[0])
+    return column, column.read(cells, orders=found[1])
+
+
+def _as_category(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
+    firsts = {plain_spelling(cell): cell for cell in reversed(spellings.tolist()) if cell}
+    return _read(Column(str(cells.name), "category", levels=sorted(firsts.values())), cells)
+
+
+def _unit(values: list[str]) -> str:
+    """What follows the number in every one of these, as in 12 kg."""
+    units = {found and found[1] for found in map(WITH_UNIT.fullmatch, values)}
+    return (units.pop() or "") if len(units) == 1 and len(values) > 1 else ""
+
+
+def _is_boolean(values: list[str]) -> bool:
+    spellings = {cell.lower() for cell in values}
+    if len(spellings) > 20 or not all(cell.removesuffix(".0") in BOOLEANS for cell in spellings):
+        return False
+    # Single letters are booleans only as a pair: F, N and T are as likely to be three categories.
+    letters = {cell for cell in spellings if len(cell) == 1} - {"0", "1"}
+    is_paired = letters <= {"t", "f"} or letters <= {"y", "n"}
+    return is_paired and (len({BOOLEANS[cell.removesuffix(".0")] for cell in spellings}) == 2 or len(spellings) == 1)
+
+
+def _is_prose(cells: pd.Series, different: int) -> bool:
+    """Several words a cell, and too many different cells to be levels. Some scripts need no spaces."""
+    if different <= 10:
+        return False
+    present = cells[cells != ""]
+    glance = present.iloc[:: len(present) // GLANCE + 1]
+    words = glance.str.count("[^\\s\u0e00-\u0e7f\u3040-\u9fff]+|[\u3040-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,5}").mean()
+    return bool(words >= TEXT_WORDS) and different > min(MOST_PHRASES, len(present) / 4)

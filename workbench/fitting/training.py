@@ -1,0 +1,191 @@
+"""Fitting a member on every split. These jobs run in workers."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import optuna
+import pandas as pd
+
+from workbench.api.errors import UserError, describe
+from workbench.api.records import Learner, View
+from workbench.data.problem import Problem
+from workbench.data.truth import Truth
+from workbench.fitting.learner import Fitter, Recipe, choose_view, fit_view, last_step, rounds_of, sample_of, task_for
+from workbench.fitting.member import Member, Order, Outcome
+from workbench.fitting.proposal import preset_for, propose
+from workbench.model.calibration import calibrate, calibrated
+from workbench.model.parts import FittedLearner
+from workbench.model.scoring import score, tune_rule
+
+# Stopping on the rows that are then scored flatters the loss by about 1/rows, which is harmless from here up.
+ROWS_TO_STOP_ON_TEST = 1000
+MOST_STOPPING_ROWS = 20_000
+PROBES = 3
+LARGEST_MEMBER = 500 * 2**20
+LARGEST_MATRIX = 60_000_000  # cells
+TRIAL_WEIGHT = 0.1  # the share of the ensemble at which a candidate is judged
+HOPELESS_LOSS_RATIO = 1.1
+
+
+class GivenUp(Exception):
+    """Its arguments are the outcome's status and reason."""
+
+
+def fit_member(problem: Problem, order: Order) -> tuple[Outcome, list[bytes]]:
+    """What came of the order, and the pickled fold models if it finished."""
+    started, learner = time.monotonic(), order.learner
+    outcome = Outcome(order.name, learner.name, "failed", 0.0)
+    parts: list[bytes] = []
+
+    def suggest(trial: optuna.Trial) -> None:
+        choose_view(trial, learner)
+        learner.build(trial, task)
+
+    try:
+        task = task_for(problem, order.columns, order.rows)
+        preset = preset_for(learner.presets, task, order.turn)
+        proposal = propose(suggest, order.history, preset, order.seed, order.fixed)
+        outcome = replace(outcome, proposal=proposal)
+        view = choose_view(optuna.trial.FixedTrial(proposal.settings), learner)
+        rows = order.rows and min(order.rows, _rows_that_fit(problem, order.views[view]))
+        recipe = Recipe(learner.name, proposal.settings, view, order.seed, order.columns, rows)
+        member, parts = _fit_all_splits(Fitter(problem, learner, order.views, recipe), order, started)
+        outcome = replace(outcome, status="finished", member=member)
+    except GivenUp as stop:
+        outcome = replace(outcome, status=stop.args[0], reason=stop.args[1])
+    except Exception as error:
+        outcome = replace(outcome, reason=describe(error))
+    return replace(outcome, seconds=time.monotonic() - started), parts
+
+
+def refit_member(
+    problem: Problem, learner: Learner, views: Mapping[str, View], member: Member, seconds: float
+) -> bytes:
+    """The member's recipe, fitted on all rows."""
+    fitter = Fitter(problem, learner, views, member.recipe)
+    return fit_on(fitter, np.arange(len(problem.y)), member.rounds, time.monotonic() + seconds).dumps()
+
+
+def fit_on(fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float = math.inf) -> FittedLearner:
+    """With no rows to stop on, it trains as long as it did before."""
+    if fitter.stops_early and not fitter.takes_rounds:
+        return _fit_with_inner_stop(fitter, 0, rows, deadline)
+    return fitter.fit(0, rows, rounds=rounds, deadline=deadline)
+
+
+def scored(problem: Problem, member: Member) -> Member:
+    """The member, with the loss and the scores that its predictions earn."""
+    truth, predictions = problem.truth, member.predictions
+    rule = tune_rule(truth, predictions)
+    folds = [problem.places(split.test) for split in problem.splits]
+    return replace(
+        member,
+        loss=truth.mean_loss(predictions),
+        score=score(truth, predictions, rule),
+        fold_scores=[score(truth[places], predictions[places], rule) for places in folds],
+    )
+
+
+def _rows_that_fit(problem: Problem, view: View) -> int:
+    """A view may be far wider than the table."""
+    matrix = fit_view(view, problem, sample_of(problem, problem.splits[0].train, 300))[1]
+    return LARGEST_MATRIX // max(math.ceil(getattr(matrix, "size", 0) / 300), problem.task.n_columns)
+
+
+def _fit_all_splits(fitter: Fitter, order: Order, started: float) -> tuple[Member, list[bytes]]:
+    problem, task = fitter.problem, fitter.problem.task
+    predictions = np.zeros((len(problem.scored), task.n_outputs))
+    done = np.zeros(len(problem.scored), bool)
+    parts, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
+    for fitted, split in zip(_fold_models(fitter, order, started, curves), problem.splits, strict=True):
+        places = problem.places(split.test)
+        predictions[places], done[places] = fitted.predict(problem.rows_of(split.test)), True
+        parts.append(fitted.dumps())
+        rounds.append(rounds_of(fitted))
+        curves.append(_curves_of(fitted))
+        if hasattr(fitted.estimator, "findings"):
+            findings += fitted.estimator.findings(fitted.matrix(problem.rows_of(split.test)), problem.y[split.test])
+        if len(parts[-1]) * len(problem.splits) > LARGEST_MEMBER:
+            raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
+        if order.rival is not None and 2 * len(parts) < len(problem.splits):
+            _drop_if_hopeless(problem.truth[done], predictions[done], order.rival[done])
+    FittedLearner.loads(parts[0])  # one that cannot be read back must fail now, not in the final model
+    calibration, predictions = calibrated(problem, predictions, always=fitted.score_scale is not None)
+    member = scored(problem, Member(order.name, fitter.recipe, predictions.astype(np.float32), calibration, 0, 0))
+    seconds, size = time.monotonic() - started, sum(map(len, parts))
+    found: dict[str, Any] = {"rounds": _typical(rounds), "findings": _averaged(findings), "curves": curves[0]}
+    return replace(member, fit_seconds=seconds, size=size, **found), parts
+
+
+def _fold_models(fitter: Fitter, order: Order, started: float, curves: list[dict[str, Any]]) -> Iterator[FittedLearner]:
+    """One model a split, each stopped in a way that does not flatter its test rows. Probes add their `curves`."""
+    problem, stops_early = fitter.problem, fitter.stops_early
+    splits = problem.splits
+    is_large = min(len(split.test) for split in splits) >= ROWS_TO_STOP_ON_TEST
+    is_probed = stops_early and not is_large and fitter.takes_rounds and len(splits) > 1 and not problem.is_ordered
+    probes = splits[:PROBES] if is_probed else []
+    deadlines = _deadlines(order, started, len(probes) + len(splits))
+    # On a small table, a few folds are fitted only to tell the other folds how long to train.
+    stops = []
+    for fold, split in enumerate(probes):
+        probe = fitter.fit(fold, split.train, validation=split.test, deadline=next(deadlines))
+        stops.append(rounds_of(probe))
+        curves.append(_curves_of(probe))
+    for fold, (split, deadline) in enumerate(zip(splits, deadlines, strict=True)):
+        if is_probed or not stops_early:
+            yield fitter.fit(fold, split.train, rounds=_typical(stops[:fold] + stops[fold + 1 :]), deadline=deadline)
+        elif is_large:
+            validation = sample_of(problem, split.test, min(fitter.recipe.rows or len(problem.y), MOST_STOPPING_ROWS))
+            yield fitter.fit(fold, split.train, validation=validation, deadline=deadline)
+        else:
+            yield _fit_with_inner_stop(fitter, fold, split.train, deadline)
+
+
+def _fit_with_inner_stop(fitter: Fitter, fold: int, rows: np.ndarray, deadline: float) -> FittedLearner:
+    if not (inner := fitter.problem.splits_within(rows)):
+        return fitter.fit(fold, rows, deadline=deadline)
+    return fitter.fit(fold, rows[inner[-1].train], validation=rows[inner[-1].test], deadline=deadline)
+
+
+def _curves_of(fitted: FittedLearner) -> dict[str, Any]:
+    curves = getattr(last_step(fitted.estimator), "curves_", {})
+    return {str(name): [(int(step), float(loss)) for step, loss in curve] for name, curve in curves.items()}
+
+
+def _deadlines(order: Order, started: float, fits: int) -> Iterator[float]:
+    """An equal share of the time left for each fit, less what the last one ran over to predict and save."""
+    overhead, took = 0.0, 0.0
+    for left in range(fits, 0, -1):
+        now = time.monotonic()
+        # Giving up spares the worker, which being killed at the cap would not.
+        if overhead > 0 and now + left * min(took, overhead + took / 2) > started + order.cap:
+            raise GivenUp("late", "It is too slow for the time that was left.")
+        share = (started + order.seconds - now) / left
+        deadline = now + max(share - min(overhead, share / 2), 0) if math.isfinite(share) else math.inf
+        yield deadline
+        took = time.monotonic() - now
+        overhead = max(time.monotonic() - deadline, 0)
+
+
+def _typical(rounds: list[int | None]) -> int | None:
+    known = [count for count in rounds if count]
+    return round(float(np.mean(known))) if known else None
+
+
+def _averaged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The folds' tables as one: the mean of the rows that agree in their first column."""
+    table = pd.DataFrame(findings)
+    return table.groupby(table.columns[0], as_index=False, sort=False).mean().to_dict("records") if findings else []
+
+
+def _drop_if_hopeless(truth: Truth, candidate: np.ndarray, ensemble: np.ndarray) -> None:
+    """Hopeless is much worse than the ensemble alone, and clearly harmful in it."""
+    before, candidate = truth.row_losses(ensemble), calibrate(truth, candidate).apply(candidate)
+    if truth.mean_loss(candidate) > HOPELESS_LOSS_RATIO * before.mean():
+        harm = truth.row_losses(ensemble + TRIAL_WEIGHT * (candidate - ensemble)) - before
+        if harm.mean() > harm.std() / math.sqrt(len(truth)):
+            raise GivenUp("dropped", "Its first folds showed that it would not help the ensemble.")

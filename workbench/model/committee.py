@@ -1,0 +1,50 @@
+"""A model's fold models as a committee, and how much they disagree on a row. Seung, Opper and Sompolinsky 1992."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+
+from workbench.api.errors import UserError, unknown_name
+from workbench.model.model import Model
+
+FOR_CLASSES, FOR_VALUES = ("kl", "vote_entropy"), ("variance",)  # the first is the default
+TIE_BREAK = 1e-6  # votes take few values, so KL divergence orders the rows that share one
+
+
+@dataclass(frozen=True)
+class Committee:
+    model: Model
+    measure: str
+
+    @classmethod
+    def of(cls, model: Model, measure: str | None = None) -> Self:
+        measures = FOR_CLASSES if model.target.classes else FOR_VALUES
+        if measure not in (None, *measures):
+            raise unknown_name("measure", str(measure), measures, f"a {model.target.kind} task")
+        if sum(len(member.parts) for member in model.graph.members) < 2:
+            raise UserError(
+                "A committee needs at least two fitted models to disagree, and this run has fewer. "
+                "Search again with --folds 5, which fits each member five times."
+            )
+        return cls(model, measure or measures[0])
+
+    def disagreement(self, table: pd.DataFrame) -> np.ndarray:
+        """For each row of a typed table. A member's weight in the model is shared among its fold models."""
+        members, outputs = zip(*self.model.graph.fold_outputs(table), strict=True)
+        weights = np.array([member.weight / len(member.parts) for member in members])
+        return disagreement(np.stack(outputs), weights / weights.sum(), self.measure)
+
+
+def disagreement(outputs: np.ndarray, weights: np.ndarray, measure: str) -> np.ndarray:
+    """From predictions shaped (voters, rows, outputs), and weights that sum to one."""
+    mean = np.tensordot(weights, outputs, 1)
+    if measure == "variance":
+        return weights @ (outputs - mean)[:, :, 0] ** 2
+    divergence = np.maximum(entr(mean).sum(axis=1) - weights @ entr(outputs).sum(axis=2), 0)  # each from the mean
+    if measure == "kl":
+        return divergence
+    votes = np.tensordot(weights, outputs.argmax(axis=2)[:, :, None] == np.arange(outputs.shape[2]), 1)
+    return entr(np.minimum(votes, 1)).sum(axis=1) + TIE_BREAK * divergence

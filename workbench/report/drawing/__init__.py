@@ -1,0 +1,58 @@
+"""The report's charts, as inline SVG."""
+
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+
+import matplotlib.style
+import pandas as pd
+
+from workbench.insight.dependence import FEATURES
+from workbench.report.drawing import blend, errors, features, search
+from workbench.report.drawing.canvas import STYLE, Chart
+from workbench.report.material import Material
+
+# By name: the table that a chart needs, and what draws it. The last are the first to go when time runs out.
+CHARTS: dict[str, tuple[str, Callable[[Material, pd.DataFrame], Chart | None]]] = {
+    "importance": ("importance", features.importance),
+    "layers": ("members", blend.layers),
+    "confusion": ("confusion", errors.confusion),
+    "predictions": ("predictions", errors.predictions),
+    "scores_by_column": ("scores_by_column", errors.slices),
+    "loss_split": ("loss_split", blend.loss_split),
+    "compositions": ("compositions", blend.compositions),
+    "importance_by_learner": ("importance_by_learner", features.importance_by_learner),
+    "roc": ("curves", errors.roc),
+    "precision_recall": ("curves", errors.precision_recall),
+    "calibration": ("calibration", errors.calibration),
+    "residuals": ("residuals", errors.residuals),
+    "scores_by_period": ("scores_by_period", errors.slices),
+    "progress": ("tries", search.progress),
+    **{f"dependence_{place}": ("dependence", partial(features.dependence, place=place)) for place in range(FEATURES)},
+    "without_member": ("without_member", blend.without_member),
+    "error_correlations": ("error_correlations", blend.error_correlations),
+    "averaging": ("averaging", blend.averaging),
+    "residual_counts": ("residual_counts", errors.residual_counts),
+    "learners": ("tries", search.learners),
+    "settings": ("settings", search.settings),
+    "phases": ("phases", search.phases),
+    "error_split": ("error_split", blend.error_split),
+    "drop_column": ("drop_column", features.drop_column),
+}
+
+
+def draw(run: Material, deadline: float) -> tuple[dict[str, Chart], list[str]]:
+    """The charts, and the names of those that there was no time for. The first is always drawn."""
+    charts: dict[str, Chart] = {}
+    late = []
+    # The user's own matplotlib settings must not reach the page. The warnings are of glyphs that only browsers have.
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings(action="ignore"):
+        for name, (table, drawer) in CHARTS.items():
+            if table not in run.tables:
+                continue
+            if charts and time.monotonic() > deadline:
+                late.append(name)
+            elif chart := drawer(run, run.tables[table]):
+                charts[name] = chart
+    return charts, late

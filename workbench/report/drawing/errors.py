@@ -1,0 +1,88 @@
+"""Charts of where the model errs."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from workbench.report.drawing import canvas
+from workbench.report.drawing.canvas import BLUE, GREY, ORANGE, PALE, SERIES, Chart
+from workbench.report.material import Material
+
+MOST_CLASSES = 30
+WHOLE = (-0.02, 1.02)
+
+
+def confusion(run: Material, table: pd.DataFrame) -> Chart:
+    """Of many classes, those with the most errors."""
+    classes = run.tables["classes"].set_index("class")
+    wrong = table[table["actual"] != table["predicted"]]
+    errors = wrong.melt("rows", value_name="class").groupby("class")["rows"].sum().reindex(classes.index).fillna(0)
+    labels = classes.index[classes.index.isin(errors.nlargest(MOST_CLASSES).index)]
+    counts = table.pivot(index="actual", columns="predicted", values="rows").reindex(index=labels, columns=labels).fillna(0)
+    shares = counts.div(classes["rows"][labels], axis=0).fillna(0).to_numpy()
+    texts = counts.map(lambda count: f"{count:,.0f}" if count or len(labels) <= 5 else "").to_numpy()
+    # The root lets rare mistakes show beside the diagonal.
+    return canvas.heat_map(np.sqrt(shares), list(labels), list(labels), texts, ("Predicted", "Actual"))
+
+
+def roc(_: Material, table: pd.DataFrame) -> Chart:
+    axes, legend = _unit_square("False positive rate", "Recall", is_diagonal=True), {}
+    for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
+        axes.plot([0, *curve["false_positive_rate"]], [0, *curve["recall"]], color=colour)
+        legend[f"{label}: area {curve['roc_auc'].iloc[0]:.3f}"] = colour
+    return canvas.finished(axes, legend)
+
+
+def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
+    axes, legend = _unit_square("Recall", "Precision", is_diagonal=False), {}
+    for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
+        axes.plot([0, *curve["recall"]], [curve["precision"].iloc[0], *curve["precision"]], color=colour, ds="steps-pre")
+        axes.axhline(curve["base_rate"].iloc[0], color=colour, linestyle="--", linewidth=0.8, alpha=0.6)
+        legend[f"{label}: average {curve['average_precision'].iloc[0]:.3f}"] = colour
+    return canvas.finished(axes, legend)
+
+
+def calibration(run: Material, table: pd.DataFrame) -> Chart:
+    is_binary = run.summary["task"] == "binary"
+    axes = _unit_square("Predicted probability", "Share positive" if is_binary else "Share right", is_diagonal=True)
+    axes.plot(table["predicted"], table["observed"], "o-", color=BLUE, markersize=6)
+    return canvas.finished(axes)
+
+
+def predictions(_: Material, table: pd.DataFrame) -> Chart:
+    axes, ends = canvas.plot("Predicted", "Actual"), [table["predicted"].min(), table["predicted"].max()]
+    axes.plot(table["predicted"], table["actual"], "o", color=BLUE, alpha=0.4)
+    axes.plot(ends, ends, "--", color=ORANGE, linewidth=1)
+    return canvas.finished(axes)
+
+
+def residuals(_: Material, table: pd.DataFrame) -> Chart:
+    axes = canvas.plot("Predicted", "Actual less predicted")
+    axes.fill_between(table["predicted"], table["tenth"], table["ninetieth"], color=PALE, alpha=0.5, linewidth=0)
+    axes.axhline(0, color=GREY, linestyle="--", linewidth=1)
+    axes.plot(table["predicted"], table["median"], "o-", color=BLUE)
+    return canvas.finished(axes, {"Median": BLUE, "The middle 80% of rows": PALE})
+
+
+def residual_counts(_: Material, table: pd.DataFrame) -> Chart:
+    axes = canvas.plot("Actual less predicted", "Rows (%)")
+    axes.stairs(100 * table["share"], [*table["low"], table["high"].iloc[-1]], fill=True, color=BLUE)
+    return canvas.finished(axes)
+
+
+def slices(run: Material, table: pd.DataFrame) -> Chart:
+    axes = canvas.lines(table["slice"], run.score)
+    axes.yaxis.grid(True)
+    if (overall := run.summary["validation_score"]) is not None:
+        axes.axvline(overall, color=ORANGE, linestyle="--", linewidth=1)
+    axes.scatter(table["score"], range(len(table)), 12 + 60 * table["rows"] / table["rows"].max(), BLUE, linewidths=0)
+    axes.margins(x=0.08)
+    return canvas.finished(axes, {"A slice, sized by its rows": BLUE, "All rows": ORANGE})
+
+
+def _unit_square(x: str, y: str, *, is_diagonal: bool) -> Axes:
+    axes = canvas.plot(x, y)
+    axes.set(xlim=WHOLE, ylim=WHOLE)
+    if is_diagonal:
+        axes.plot([0, 1], [0, 1], "--", color=GREY, linewidth=1)
+    return axes

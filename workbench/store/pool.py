@@ -1,0 +1,136 @@
+"""A run's pool: its problem and every finished member, which is what resuming and blending again need."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, describe
+from workbench.data.dataset import Dataset
+from workbench.data.schema import Schema
+from workbench.data.splits import Split
+from workbench.data.target import Target
+from workbench.host.sources import File, PluginSource, read_source, write_source
+from workbench.store.files import committing, read_json, write_json
+from workbench.store.folder import FORMAT, POOL, PROBLEM, SUMMARY
+
+PREDICTIONS = "predictions.npy"
+FOR_TEST = "test.npy"  # an outside member's predictions for the test file
+
+
+class Pool:
+    def __init__(self, run: Path) -> None:
+        self.run = run
+        self._folder = run / POOL
+
+    @cached_property
+    def details(self) -> dict[str, Any]:
+        """What the run was asked, and what it found in the data."""
+        try:
+            details = read_json(self.run / PROBLEM)
+        except FileNotFoundError:
+            raise UserError(f"{self.run} has no pool. Give the folder of a whole run, not just its model.") from None
+        except (OSError, ValueError) as error:
+            raise UserError(f"{self.run / PROBLEM} cannot be read. {describe(error)}") from None
+        if details["format"] > FORMAT:
+            raise UserError(f"{self.run} has format {details['format']}, from a newer workbench. Upgrade to open it.")
+        return details
+
+    def save_rows(self, dataset: Dataset, splits: Sequence[Split]) -> None:
+        (self._folder / "members").mkdir(parents=True, exist_ok=True)
+        # Arrow's defaults take seconds on a large table, to save little on measurements.
+        dataset.table.to_parquet(self._folder / "table.parquet", use_dictionary=False, write_statistics=False)
+        dataset.asides.to_parquet(self._folder / "asides.parquet")
+        rows: dict[str, Any] = {
+            f"{side}_{fold}": places for fold, split in enumerate(splits) for side, places in split._asdict().items()
+        }
+        np.savez(self._folder / "rows.npz", y=dataset.y, **rows)
+
+    def save_details(self, dataset: Dataset, plugins: Sequence[PluginSource], details: dict[str, Any]) -> None:
+        """Written last, so that a pool with details is whole."""
+
+        def write(name: str, data: bytes) -> str:
+            (self._folder / name).parent.mkdir(exist_ok=True)
+            with committing(self._folder / name) as draft:
+                draft.write_bytes(data)
+            return name
+
+        given = [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
+        found: dict[str, Any] = {
+            "target": asdict(dataset.target),
+            "schema": asdict(dataset.schema),
+            "identifier": dataset.identifier,
+        }
+        found |= {"reasons": dataset.reasons, "warnings": dataset.warnings, "given_plugins": given}
+        write_json(self.run / PROBLEM, {"format": FORMAT} | details | found)
+        vars(self).pop("details", None)
+
+    def dataset(self) -> Dataset:
+        details, asides = self.details, self._folder / "asides.parquet"
+        table, schema = pd.read_parquet(self._folder / "table.parquet"), Schema.from_json(details["schema"])
+        for column in schema.columns:
+            if column.kind == "category":  # Parquet need not keep the levels' order
+                table[column.name] = column.read(table[column.name], schema.decimal)
+        with np.load(self._folder / "rows.npz") as rows:
+            return Dataset(
+                table,
+                rows["y"],
+                schema,
+                Target(**details["target"]),
+                pd.read_parquet(asides) if asides.exists() else pd.DataFrame({"row": table.index + 1}),
+                details.get("identifier"),
+                details.get("reasons", dict.fromkeys(["target", "task"], "as before")),
+                details.get("warnings", []),
+            )
+
+    def splits(self) -> list[Split]:
+        with np.load(self._folder / "rows.npz") as rows:
+            return [Split(rows[f"train_{fold}"], rows[f"test_{fold}"]) for fold in range(len(rows) // 2)]
+
+    def plugins(self) -> list[PluginSource]:
+        """Those that the user gave, as they were then."""
+        saved = self.details.get("given_plugins", [])
+        return [read_source(one, lambda name: (self._folder / name).read_bytes()) for one in saved]
+
+    def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], parts: Sequence[bytes]) -> None:
+        with committing(self.folder_of(details["name"])) as draft:
+            draft.mkdir()
+            write_json(draft / "member.json", details)
+            for name, array in arrays.items():
+                np.save(draft / name, array)
+            for fold, part in enumerate(parts):
+                (draft / f"{fold}.pkl").write_bytes(part)
+
+    def members(self) -> list[dict[str, Any]]:
+        """The details of every finished member."""
+        return [read_json(folder / "member.json") for folder in sorted((self._folder / "members").glob("[!.]*"))]
+
+    def array(self, member: str, name: str = PREDICTIONS) -> np.ndarray | None:
+        path = self.folder_of(member) / name
+        return np.load(path) if path.exists() else None
+
+    def parts(self, member: str) -> list[bytes]:
+        return [path.read_bytes() for path in self.part_files(member)]
+
+    def part_files(self, member: str) -> list[Path]:
+        return sorted(self.folder_of(member).glob("*.pkl"), key=lambda path: int(path.stem))
+
+    def evict(self, member: str) -> None:
+        """Free a member's predictions and fold models. Its recipe and scores stay."""
+        for path in [self.folder_of(member) / PREDICTIONS, *self.part_files(member)]:
+            path.unlink(missing_ok=True)
+
+    def folder_of(self, member: str) -> Path:
+        return self._folder / "members" / member
+
+    def leaderboard(self) -> list[dict[str, Any]]:
+        """Every finished member of a finished run, with its weight in the model, the best first."""
+        summary = read_json(self.run / SUMMARY)
+        weights = {member["name"]: member["weight"] for member in summary["members"]}
+        sign = -1 if summary["greater_is_better"] else 1
+        rows = [member | {"weight": weights.get(member["name"], 0.0)} for member in self.members()]
+        return sorted(rows, key=lambda row: (sign * (row["validation_score"] or 0), row["loss"]))

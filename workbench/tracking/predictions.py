@@ -1,0 +1,47 @@
+"""Members' out-of-fold predictions, as tables of a bounded size."""
+
+import io
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pyarrow
+import pyarrow.csv
+import pyarrow.parquet
+
+from workbench.model.scoring import to_user_scale
+from workbench.store.folder import POOL
+from workbench.store.pool import Pool
+
+MOST_VALUES = 40_000  # for one member, which is under 1 MB
+
+
+class OutOfFold:
+    def __init__(self, pool: Pool, classes: list[object], log_target: bool) -> None:
+        self._pool, self._log_target = pool, log_target
+        self._names = [f"proba_{label}" for label in classes] or ["prediction"]
+
+    def file_of(self, member: str) -> tuple[str, str] | None:
+        """A CSV file's name and text, unless the member's predictions have been freed."""
+        with suppress(FileNotFoundError):  # the search may free them at this very moment
+            if (predictions := self._pool.array(member)) is not None:
+                places, keys = self._chosen
+                values = to_user_scale(self._log_target, predictions[places])
+                table = pyarrow.table([*keys, *values.T], ["row", "fold", *self._names])
+                pyarrow.csv.write_csv(table, text := io.BytesIO())
+                name = "out_of_fold.csv" if len(places) == len(predictions) else "out_of_fold_sample.csv"
+                return name, text.getvalue().decode()
+        return None
+
+    @cached_property
+    def _chosen(self) -> tuple[np.ndarray, list[np.ndarray]]:
+        """The same rows for every member: their places among the scored ones, their numbers in the file, and folds."""
+        tests = [split.test for split in self._pool.splits()]
+        rows, folds = np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
+        size = min(len(rows), MOST_VALUES // len(self._names))
+        places = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
+        chosen = np.argsort(rows)[places]
+        numbers = rows[chosen] + 1
+        if (asides := self._pool.run / POOL / "asides.parquet").exists():  # some of the file's rows may be left out
+            numbers = pyarrow.parquet.ParquetFile(asides).read(["row"])["row"].to_numpy()[rows[chosen]]
+        return places, [numbers, folds[chosen]]

@@ -1,0 +1,49 @@
+"""Logging a run's model, so that `runs:/<run>/model` is always the newest."""
+
+import hashlib
+import tempfile
+from pathlib import Path
+
+from mlflow import MlflowClient, pyfunc
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
+
+from workbench.store.files import read_json
+
+LOADER = "workbench.tracking.pyfunc"
+DIGEST = "workbench.digest"
+# Inputs have no signature, because a typed one would refuse blanks and other ordinary cells.
+PARAMS = ParamSchema(
+    [
+        ParamSpec("proba", "boolean", False),
+        ParamSpec("threshold", "double", None),
+        ParamSpec("interval", "double", None),
+    ]
+)
+
+
+def publish(client: MlflowClient, experiment: str, run: str, folder: Path) -> None:
+    """Log the model, unless it is there already. Earlier models stay, since the registry may point to them."""
+    manifest = folder / "manifest.json"
+    digest = hashlib.sha256(manifest.read_bytes()).hexdigest()[:16]
+    earlier = client.search_logged_models([experiment], f"source_run_id = '{run}'")  # the newest first
+    for model in earlier:
+        if model.status != LoggedModelStatus.READY:  # its upload was cut short
+            client.delete_logged_model(model.model_id)
+    whole = [model for model in earlier if model.status == LoggedModelStatus.READY]
+    if whole and whole[0].tags.get(DIGEST) == digest:
+        return
+    model = client.create_logged_model(experiment, "model", run, {DIGEST: digest})
+    with tempfile.TemporaryDirectory() as packed:
+        pyfunc.save_model(
+            packed,
+            loader_module=LOADER,
+            data_path=str(folder),
+            mlflow_model=Model(model.artifact_location, run, model_uuid=model.model_id, model_id=model.model_id),
+            signature=ModelSignature(params=PARAMS),
+            pip_requirements=[f"{name}=={version}" for name, version in read_json(manifest)["libraries"].items()],
+        )
+        client.log_model_artifacts(model.model_id, packed)
+    client.log_outputs(run, [LoggedModelOutput(model.model_id, step=0)])
+    client.finalize_logged_model(model.model_id, "READY")
