@@ -4,20 +4,22 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from workbench.cli.parser import add_dialect_flags, add_running_flags, dialect_of
+from workbench.cli.output import open_output
+from workbench.cli.parser import add_dialect_flags, add_running_flags, options_of
 
-SHARED = ("drop", "out", "jobs", "seed", "experiment", "tracking", "json", "plugins")  # with a search
+OWN = ("output", "clusters", "members", "clusterers", "id", "time_cap")  # the other flags are a search's too
 MOST_SHOWN = 20
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", type=Path, help="a table")
+    parser.add_argument("data", metavar="DATA", type=Path, help="a CSV, TSV, Parquet or xlsx file")
     parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="for the labels; default: standard output")
     add = parser.add_argument_group("the clustering").add_argument
     add("--clusters", metavar="K", type=int, help="default: as many as the consensus has")
     add("--members", metavar="N", type=int, help="clusterings to make; default: about 24")
     add("--clusterers", metavar="A,B", default="", help="default: all")
     add("--drop", metavar="A,B", help="columns to leave out")
+    add("--type", dest="types", metavar="COLUMN=KIND", action="append", help="as for a search; may be repeated")
     add("--id", metavar="COLUMN", help="leave this column out, and copy it to the front of the labels")
     add("--time-cap", metavar="SECONDS", type=float, default=120.0, help="for each member; default: 120")
     add_dialect_flags(parser)
@@ -25,12 +27,10 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.cli.output import open_output
-    from workbench.workflows.config import with_config
     from workbench.workflows.options import Options
     from workbench.workflows.workers import start_workers
 
-    given = with_config({name: getattr(flags, name) for name in SHARED}, flags.config)
+    given = options_of(argparse.Namespace(**{name: value for name, value in vars(flags).items() if name not in OWN}))
     as_json = given.pop("json", False)
     options = Options.of(given)
     with open_output(flags.output, flags.data) as output, start_workers(options.jobs) as executor:
@@ -41,7 +41,7 @@ def run(flags: argparse.Namespace) -> None:
         grouping = Grouping(
             clusters=flags.clusters, members=flags.members, clusterers=names, id=flags.id, time_cap=flags.time_cap
         )
-        found = cluster(flags.data, options, grouping, executor, flags.started, dialect_of(flags))
+        found = cluster(flags.data, options, grouping, executor, flags.started)
         if flags.output or not as_json:
             found.labels.to_csv(output, index=False, lineterminator="\n")
     if as_json:

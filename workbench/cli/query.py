@@ -5,12 +5,13 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from workbench.cli.output import open_output
 from workbench.cli.parser import add_dialect_flags, dialect_of
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder, its model folder, or an MLflow address")
+    add("run", metavar="RUN", help="a run's folder, its model folder, or a runs:/ or models:/ address")
     add("file", metavar="FILE", type=Path, help="a table with the training columns; rows with a label are skipped")
     add("-n", dest="count", metavar="N", type=int, default=50, help="how many rows to choose; default: 50")
     add("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
@@ -19,7 +20,6 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.cli.output import open_output
     from workbench.workflows.query import query
     from workbench.workflows.run import open_run_model
 

@@ -17,7 +17,7 @@ from workbench.clustering.ensemble import Member, fit_members
 from workbench.clustering.journal import Journal
 from workbench.clustering.points import as_points
 from workbench.clustering.table import Unlabelled, read_unlabelled
-from workbench.data.dialect import UNSTATED, Dialect, Source
+from workbench.data.dialect import Dialect, Source
 from workbench.host.catalogue import Catalogue
 from workbench.host.given import as_source
 from workbench.store.files import write_json
@@ -27,7 +27,7 @@ from workbench.workers.executor import Executor
 from workbench.workflows.discovery import Discovery
 from workbench.workflows.options import Options
 
-LOGGED = ("drop", "seed", "experiment")
+LOGGED = ("drop", "types", "seed", "experiment")
 USUAL_MEMBERS, MOST_MEMBERS, MOST_CLUSTERS = 24, 200, 500
 LOW_STABILITY = 0.5
 
@@ -58,20 +58,13 @@ class Clustering:
     members: list[Member]  # those that finished
 
 
-def cluster(
-    source: Source,
-    options: Options,
-    grouping: Grouping,
-    executor: Executor,
-    started: float,
-    dialect: Dialect = UNSTATED,
-) -> Clustering:
+def cluster(source: Source, options: Options, grouping: Grouping, executor: Executor, started: float) -> Clustering:
     out = Path(options.out) if options.out else None
     if out:
         refuse_used(out)
     with Tracker(is_on=options.tracking) as tracker, threadpool_limits(1):
         discovery = Discovery(executor, [as_source(plugin) for plugin in options.plugins])
-        data = read_unlabelled(source, dialect, options.drop, {}, grouping.id)
+        data = read_unlabelled(source, options.part(Dialect), options.drop, options.types, grouping.id)
         points, catalogue = as_points(data.table), discovery.strict_catalogue()
         clusterers, count = _lineup(catalogue, grouping)
         task = _task(data, points, grouping.clusters, options.seed)

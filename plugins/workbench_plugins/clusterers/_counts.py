@@ -37,4 +37,4 @@ def clearest(X: np.ndarray, clusterings: Sequence[np.ndarray], sharpness: float)
         return silhouette_score(distances, labels, metric="precomputed") if is_defined else 0.0
 
     widths = np.array([width(labels[judged]) for labels in clusterings])
-    return clusterings[np.argmax(widths - sharpness * np.diff(widths, append=widths[-1]))]
+    return clusterings[int(np.argmax(widths - sharpness * np.diff(widths, append=widths[-1])))]
