@@ -101,7 +101,9 @@ def test_with_no_time_importance_still_measures_some_rows(random):
 
 def test_only_columns_that_are_all_alike_form_a_group(random):
     table = normals(random, 1000, "abc")
-    table = table.assign(bent=-np.exp(table.a), near=table.b + 0.25 * table.c, far=table.b + 0.5 * table.c, blank=np.nan)
+    table = table.assign(
+        bent=-np.exp(table.a), near=table.b + 0.25 * table.c, far=table.b + 0.5 * table.c, blank=np.nan
+    )
     labels = [feature.label(list(table)) for feature in single_features(problem_of(table.a.to_numpy(), table))]
     assert labels == ["a + bent", "b", "c", "near + far", "blank"]
 
@@ -168,7 +170,9 @@ def test_the_loss_splits_exactly_into_member_loss_and_diversity(random, classes)
     weights = {"a": 0.5, "b": 0.3, "c": 0.2}
     split = diversity_tables(problem, np.arange(200), members, weights)["loss_split"].iloc[0]
     assert split.member_loss - split.diversity == pytest.approx(split.pooled_loss, abs=1e-12)
-    assert (split.member_loss, split.pooled_loss) == pytest.approx(split_of_loss(problem.truth, members, np.array([0.5, 0.3, 0.2])))
+    assert (split.member_loss, split.pooled_loss) == pytest.approx(
+        split_of_loss(problem.truth, members, np.array([0.5, 0.3, 0.2]))
+    )
 
 
 @pytest.mark.parametrize("classes", [0, 2, 5])
@@ -214,7 +218,9 @@ def test_the_weighted_curves_and_counts_agree_with_scikit_learn(random):
     assert found["confusion"].set_index(["actual", "predicted"]).rows["z", "a"] == pytest.approx(counts[0, 1])
     used = found["thresholds"].query("used").iloc[0]
     assert used.lift == pytest.approx(counts[1, 1] / counts[:, 1].sum() / np.average(y, weights=shares))
-    assert np.average(found["calibration"].observed, weights=found["calibration"].rows) == pytest.approx(y @ shares / 200)
+    assert np.average(found["calibration"].observed, weights=found["calibration"].rows) == pytest.approx(
+        y @ shares / 200
+    )
     assert found["worst_rows"].row[0] == predictions[np.arange(200), y].argmin() + 7
 
 

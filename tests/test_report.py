@@ -32,7 +32,9 @@ def runs(search, tmp_path_factory):
     """Two copies of a strong column; users' text in every place; and time order with weights."""
     root, binary, values = tmp_path_factory.mktemp("reports"), table("binary", 400), table("regression", 400)
     binary.insert(0, "inches", binary["size"] / 2.54)
-    odd = table("multiclass", 300).rename(columns={"size": SCRIPT, "colour": TEMPLATE, "noise": MATH, "outcome": "<i>y"})
+    odd = table("multiclass", 300).rename(
+        columns={"size": SCRIPT, "colour": TEMPLATE, "noise": MATH, "outcome": "<i>y"}
+    )
     odd = odd.replace({"low": SCRIPT, "middle": MATH, "high": FORMULA, "red": "$b$", "blue": "_<b>"})
     values = values.assign(day=pd.date_range("2024-01-01", periods=400), weight=np.arange(400) % 3 + 1)
     timed = {"order_by": "day", "sample_weight": "weight", "slice_by": "colour", "target": "outcome"}
@@ -61,7 +63,9 @@ def rewritten(folder, **changes):
     return " ".join((folder / "report.html").read_text().split())
 
 
-@pytest.mark.parametrize(("kind", "own"), [("binary", OF_CLASSES), ("multiclass", OF_CLASSES), ("regression", OF_VALUES)])
+@pytest.mark.parametrize(
+    ("kind", "own"), [("binary", OF_CLASSES), ("multiclass", OF_CLASSES), ("regression", OF_VALUES)]
+)
 def test_every_chart_is_there_with_its_table(runs, kind, own):
     findings = Findings.load(runs / kind)
     assert charts_of(runs / kind) >= EVERY_REPORT | own
@@ -94,7 +98,7 @@ def test_the_worst_row_is_named_by_its_place_in_the_file(search):
     data = table("regression", 120)
     data.loc[3, "outcome"], data.loc[76, "outcome"] = np.nan, 50
     run = search(data, learners="linear", trials=1, out="run")
-    assert list(pd.read_csv("run/tables/worst_rows.csv").row)[0] == 77
+    assert pd.read_csv("run/tables/worst_rows.csv").row[0] == 77
     assert run.summary["importance_rows"] == 119
 
 
@@ -111,7 +115,12 @@ def test_the_verdict_says_how_sure_it_is(copy):
 def test_an_untouched_file_leads_the_verdict_and_warnings_follow(copy):
     evaluation = {"file": "later.csv", "score": 0.7654, "standard_error": 0.01, "rows": 1234}
     page = rewritten(copy, evaluation=evaluation, warnings=["Left out 'id'."])
-    marks = ["1,234 untouched rows <b>0.7654</b> ± 0.020", "Expected accuracy", "Left out &#39;id", "<h2>Feature importance"]
+    marks = [
+        "1,234 untouched rows <b>0.7654</b> ± 0.020",
+        "Expected accuracy",
+        "Left out &#39;id",
+        "<h2>Feature importance",
+    ]
     assert sorted(marks, key=page.index) == marks
 
 
@@ -186,7 +195,9 @@ def test_a_browser_draws_it_offline_with_users_text_as_text(runs, width):
         addresses = [(runs / kind / "report.html").as_uri() for kind in ("binary", "regression", "multiclass")]
         for address in addresses:
             page.goto(address)
-            widths = page.evaluate("[...document.querySelectorAll('figure svg')].map(svg => svg.getBBox().width * svg.getScreenCTM().a)")
+            widths = page.evaluate(
+                "[...document.querySelectorAll('figure svg')].map(svg => svg.getBBox().width * svg.getScreenCTM().a)"
+            )
             assert len(widths) >= len(EVERY_REPORT)
             assert min(widths) > 300
             assert page.evaluate(OUTSIDE_THEIR_CHART) == []

@@ -74,7 +74,11 @@ def dependence(
         cells = problem.table.iloc[donors, feature.columns[0]]
         kind = {"f": "number", "M": "date"}.get(cells.dtype.kind, "category")
         shown = [1] if target.kind == "binary" else np.sort(np.argsort(-np.ptp(curves, axis=0))[:CLASSES])
-        line = {"column": cells.name, "kind": kind, "value": (cells if kind == "number" else cells.astype(str)).tolist()}
+        line = {
+            "column": cells.name,
+            "kind": kind,
+            "value": (cells if kind == "number" else cells.astype(str)).tolist(),
+        }
         for output in shown:
             label = str(target.classes[output]) if target.classes else target.name
             tables.append(pd.DataFrame(line | {"of": label, "prediction": curves[:, output]}))

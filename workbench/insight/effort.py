@@ -36,7 +36,9 @@ def effort_tables(events: Sequence[Event], seconds: float) -> Tables:
                 tries.append((start + one["seconds"], *outcome))
         start += end
     tables = {
-        "progress": pd.DataFrame(sorted(progress, key=lambda line: line[0]), None, ["seconds", "ensemble", "best"], float),
+        "progress": pd.DataFrame(
+            sorted(progress, key=lambda line: line[0]), None, ["seconds", "ensemble", "best"], float
+        ),
         "tries": pd.DataFrame(tries, columns=["seconds", "member", "learner", "status", "fit_seconds", "score"]),
         "phases": pd.DataFrame(phases, columns=["phase", "seconds"]).groupby("phase", sort=False, as_index=False).sum(),
     }

@@ -1,5 +1,7 @@
 """Where the model errs, from its cross-fitted predictions. Every count and share is weighted as the rows are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -16,7 +18,8 @@ CURVE_VALUES = 200_000
 CURVE_POINTS = 150
 BINS = 10
 DOTS = 500
-FLAGGED_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+FLAGGED_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5)
+ROUND_PROBABILITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 def error_tables(problem: Problem, target: Target, predictions: np.ndarray, rule: Rule, numbers: np.ndarray) -> Tables:
@@ -76,7 +79,7 @@ def _curve(is_true: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> pd.Da
 
 
 def _calibration(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray) -> Tables:
-    bins = _bins(probabilities, shares, min(BINS, len(shares) // 15 + 1))
+    bins = _bins(probabilities, shares, ROUND_PROBABILITIES)  # or a confident model would have no dot in the middle
     rows = np.bincount(bins, shares)
     predicted, observed = (np.bincount(bins, shares * values) / rows for values in (probabilities, is_true))
     return {"calibration": pd.DataFrame({"predicted": predicted, "observed": observed, "rows": rows})}
@@ -86,7 +89,7 @@ def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarr
     # Rounded, so that the threshold as printed gives the figures beside it.
     cuts = [float(f"{cut:.3g}") for cut in _quantiles(probabilities, 1 - np.array(FLAGGED_SHARES), shares)]
     lines, positives = [], shares @ is_true
-    for cut in sorted({*cuts, 0.5, used}, reverse=True):
+    for cut in sorted({*cuts, *ROUND_PROBABILITIES, used}, reverse=True):
         flagged, found = shares @ (probabilities >= cut), shares @ (is_true & (probabilities >= cut))
         if flagged and positives:
             precision = found / flagged
@@ -96,7 +99,7 @@ def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarr
 
 
 def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> Tables:
-    residuals, bins = actual - predicted, _bins(predicted, shares, min(BINS, len(shares) // 15 + 1))
+    residuals, bins = actual - predicted, _bins(predicted, shares)
     bands = [
         (np.average(predicted[rows], weights=shares[rows]), *_quantiles(residuals[rows], [0.1, 0.5, 0.9], shares[rows]))
         for rows in (bins == one for one in range(bins.max() + 1))
@@ -111,9 +114,10 @@ def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) ->
     }
 
 
-def _bins(values: np.ndarray, shares: np.ndarray, count: int) -> np.ndarray:
-    """For each value, the number of its bin. Bins have like weights, and none is empty."""
-    bins = np.searchsorted(_quantiles(values, np.arange(1, count + 1) / count, shares), values)
+def _bins(values: np.ndarray, shares: np.ndarray, cuts: Sequence[float] = ()) -> np.ndarray:
+    """For each value, the number of its bin. Bins have like weights, but are also cut at `cuts`, and none is empty."""
+    count = min(BINS, len(values) // 15 + 1)
+    bins = np.searchsorted(np.union1d(_quantiles(values, np.arange(1, count + 1) / count, shares), cuts), values)
     return np.unique(bins, return_inverse=True)[1]
 
 

@@ -26,7 +26,9 @@ class Findings:
         if not (folder / FINDINGS).exists():
             return cls()
         saved = read_json(folder / FINDINGS)
-        tables = {name: pd.DataFrame(columns).fillna(np.nan).infer_objects() for name, columns in saved["tables"].items()}
+        tables = {
+            name: pd.DataFrame(columns).fillna(np.nan).infer_objects() for name, columns in saved["tables"].items()
+        }
         return cls(tables, saved["notes"])
 
     def save(self, folder: Path) -> None:

@@ -59,5 +59,8 @@ def _periods(dates: pd.Series) -> pd.Series:
 
 
 def _span(low: object, high: object) -> str:
-    ends = [f"{end:.{10 if end % 1 == 0 or abs(end) >= 1e4 else 4}g}" if isinstance(end, float) else str(end) for end in (low, high)]
+    ends = [
+        f"{end:.{10 if end % 1 == 0 or abs(end) >= 1e4 else 4}g}" if isinstance(end, float) else str(end)
+        for end in (low, high)
+    ]
     return " to ".join(dict.fromkeys(ends))

@@ -15,7 +15,16 @@ from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY
 from workbench.store.pool import Pool
 
 # Older runs lack these keys.
-OPTIONAL = ("has_learnt", "beats_best_member", "evaluation", "validation", "command", "interval_coverage", "light", "refit")
+OPTIONAL = (
+    "has_learnt",
+    "beats_best_member",
+    "evaluation",
+    "validation",
+    "command",
+    "interval_coverage",
+    "light",
+    "refit",
+)
 
 
 @dataclass(frozen=True)

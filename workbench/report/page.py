@@ -1,45 +1,80 @@
 """report.html: one file that needs no network, made from what is in the run's folder."""
 
+import math
 import threading
+import time
+from functools import cache
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
 from workbench.report import wording
-from workbench.store.files import committing, read_json
-from workbench.store.folder import COMPOSITIONS, REPORT, SUMMARY
-from workbench.store.pool import Pool
+from workbench.report.material import Material
+from workbench.store.files import committing
+from workbench.store.folder import REPORT
 
-MOST_MEMBERS = 100
+IMPORTANCE = "importance.svg"
+WRITING_SECONDS = 0.15  # after the last chart
 
 
 def load_in_background() -> None:
-    """Matplotlib takes a second to import, which would otherwise come when the budget has none left."""
-    threading.Thread(target=import_module, args=["workbench.report.charts"]).start()
+    """Matplotlib and the templates take a second, which would otherwise come when the budget has none left."""
+
+    def load() -> None:
+        import_module("workbench.report.drawing")
+        import_module("matplotlib.backends.backend_svg")
+        for name in _templates().list_templates():
+            _templates().get_template(name)
+
+    threading.Thread(target=load).start()
 
 
-def write_report(folder: Path, seconds: float) -> None:
-    from workbench.report import charts
+def write_report(folder: Path, seconds: float = math.inf) -> None:
+    """The least important charts are left out if `seconds` do not suffice, and the page says so."""
+    deadline = time.monotonic() + seconds - WRITING_SECONDS
+    from workbench.report.drawing import draw
 
-    summary, trials, members = (read_json(folder / SUMMARY), read_json(folder / COMPOSITIONS), Pool(folder).leaderboard())
-    loss = summary["loss"].replace("_", " ")
-    chosen = [one["name"] for one in summary["compositions"] if one["weight"]]
-    means, errors = summary["importances"], summary["importance_errors"]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("workbench.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    templates.filters["figure"] = wording.figure
-    page = templates.get_template("page.html").render(
-        run=summary,
-        name=folder.name,
-        loss=loss,
-        wording=wording,
-        member_count=len(members),
-        members=[(rank, one) for rank, one in enumerate(members, 1) if rank <= MOST_MEMBERS or one["weight"]],
-        trial_count=len(trials),
-        importance_chart=charts.importance_chart(means, errors, loss) if means else "",
-        diversity_chart=charts.diversity_chart(trials, chosen, loss) if trials else "",
+    material = Material.gather(folder)
+    charts, late = draw(material, deadline)
+    (folder / IMPORTANCE).unlink(missing_ok=True)
+    if "importance" in charts:
+        (folder / IMPORTANCE).write_text(charts["importance"].svg, encoding="utf-8")
+    page = (
+        _templates()
+        .get_template("page.html")
+        .render(vars(material), run=material.summary, loss=material.loss, charts=charts, late=late)
     )
     with committing(folder / REPORT) as draft:
         draft.write_text(page, encoding="utf-8")
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("workbench.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.globals["wording"] = wording
+    templates.filters |= {
+        "figure": wording.figure,
+        "count": "{:,.0f}".format,
+        "percent": lambda share: "n/a" if share is None or math.isnan(share) else f"{share:.1%}",
+        "recipe": _recipe,
+        "records": lambda table, most=None: table.iloc[:most].to_dict("records"),
+    }
+    return templates
+
+
+def _recipe(member: dict[str, Any]) -> str:
+    settings = {name: value for name, value in member["settings"].items() if name != "view"}
+    parts = [
+        f"{name}={wording.figure(value, 2) if isinstance(value, float) else value}" for name, value in settings.items()
+    ]
+    if member.get("rows"):
+        parts.append(f"on up to {member['rows']:,} rows")
+    if member["columns"]:
+        parts.append(f"on {', '.join(member['columns'])}")
+    return ", ".join(parts)

@@ -82,11 +82,15 @@ class _Refitter:
         for member in self._members:
             recipe = member.recipe
             if without:
-                recipe = replace(recipe, columns=[name for name in recipe.columns or problem.table if name not in without])
+                recipe = replace(
+                    recipe, columns=[name for name in recipe.columns or problem.table if name not in without]
+                )
             learner, view = catalogue.of_kind("learner")[recipe.learner], catalogue.of_kind("view")[recipe.view]
             arguments = learner, view, replace(member, recipe=recipe, predictions=np.empty(0))
             pairs = zip(trains, self._splits, strict=True)
-            jobs.append([self._work.on_problem(refitted_predictions, *arguments, train, split.test) for train, split in pairs])
+            jobs.append(
+                [self._work.on_problem(refitted_predictions, *arguments, train, split.test) for train, split in pairs]
+            )
         return jobs
 
 

@@ -7,18 +7,19 @@ from concurrent.futures import Future, wait
 from typing import Any
 
 from workbench.fitting.bench import Bench
+from workbench.grow.budget import hung_after
 from workbench.insight.findings import Findings, Tables
 from workbench.workers.executor import JobError, Value
 
 SHORTEST = 0.5  # seconds: however late it is, there is this much
+PATIENCE = 10.0  # seconds, beyond the time given, for a job that must be waited for
 
 
 class Measuring:
     def __init__(self, bench: Bench, seconds: float) -> None:
         self.bench, self.problem, self.findings = bench, bench.problem, Findings()
         self._end = time.monotonic() + max(seconds, SHORTEST)
-        task = bench.problem.task
-        self._cap = 600 + task.n_rows * task.n_columns * task.n_outputs / 2000 if math.isinf(seconds) else 3 * SHORTEST + 10 + 2 * max(seconds, 0)
+        self._cap = min(5 * hung_after(bench.problem), 2 * max(seconds, 0) + PATIENCE)
         self._asked: list[tuple[str, Future[Tables]]] = []
 
     def left(self) -> float:
@@ -38,9 +39,14 @@ class Measuring:
         """Its tables join the findings at the end."""
         self._asked.append((what, job))
 
-    def gather(self, what: str, jobs: Sequence[Future[Value]], share: float = 1.0) -> dict[int, Value]:
-        """The results, by place, of the jobs that end within this share of the time left. The rest are stopped."""
-        late = wait(jobs, None if math.isinf(self._end) else share * self.left()).not_done
+    def gather(self, what: str, jobs: Sequence[Future[Value]], share: float = 1.0, needed: int = 0) -> dict[int, Value]:
+        """The results, by place, of the jobs that end within this share of the time left. The rest are stopped.
+
+        The first `needed` are waited for, however late.
+        """
+        spared = 0 if math.isinf(self._end) else (1 - share) * self.left()
+        wait(jobs[:needed])
+        late = wait(jobs, None if math.isinf(self._end) else max(self.left() - spared, 0)).not_done
         for job in reversed(jobs):  # those that wait go first, or they would start
             if job in late:
                 self.bench.executor.cancel(job)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from workbench.data.target import Target
 from workbench.insight.dependence import dependence, grid_of, predicted_on
 from workbench.insight.features import ALONE, judged_rows, screened_features, single_features
-from workbench.insight.permutation import Rises, loss_rises, ranked
+from workbench.insight.importance import Rises, loss_rises, ranked
 from workbench.insight.sampling import Sizes, row_cost, sample
 from workbench.insight.subject import Feature, Subject
 from workbench.model.calibration import Calibration
@@ -32,8 +32,7 @@ def subjects_of(work: Measuring, pool: Pool, ensemble: Ensemble, rows: int) -> l
         graph, places = ensemble.fold_graph(work.problem, pool, fold), split.test[sample(len(split.test), rows)]
         outside = {one.name: one.predictions[places] for one in ensemble.members if one.name in graph.outside}
         nodes = [  # stored predictions are calibrated already
-            replace(node, weight=ensemble.weights[node.name], calibration=node.calibration if node.parts else Calibration())
-            for node in graph.members
+            node if node.parts else replace(node, calibration=Calibration()) for node in graph.members
         ]
         subjects.append(Subject(replace(graph, members=nodes), ensemble.plugins, places, outside))
     return subjects
@@ -51,7 +50,9 @@ def find_features(work: Measuring, ensemble: Ensemble, subject: Subject, sizes: 
     return work.on_problem(screened_features, *arguments)
 
 
-def shuffle(work: Measuring, subjects: Sequence[Subject], features: Sequence[Feature], sizes: Sizes) -> list[Future[Rises]]:
+def shuffle(
+    work: Measuring, subjects: Sequence[Subject], features: Sequence[Feature], sizes: Sizes
+) -> list[Future[Rises]]:
     rows = sum(len(one.places) for one in subjects)
     affordable = max(sizes.cells // (len(features) * row_cost(work.problem)), FEWEST_ROWS)
     share = min(max(rows, sizes.rows // 2), sizes.rows, affordable) / rows
@@ -60,13 +61,14 @@ def shuffle(work: Measuring, subjects: Sequence[Subject], features: Sequence[Fea
 
 
 def rank(work: Measuring, features: Sequence[Feature], jobs: Sequence[Future[Rises]]) -> list[Feature]:
-    """The most important first. However late it is, one fold is waited for."""
-    wait(jobs[:1])
-    if not (folds := list(work.gather("the importances", jobs, 0.8).values())):
+    """The most important first."""
+    if not (folds := list(work.gather("the importances", jobs, 0.8, needed=1).values())):
         return []
     order, tables = ranked(work.problem, features, folds)
     work.keep(tables)
-    if (rows := sum(len(fold.places) for fold in folds)) < (held_out := sum(len(s.test) for s in work.problem.scored_splits)):
+    if (rows := sum(len(fold.places) for fold in folds)) < (
+        held_out := sum(len(s.test) for s in work.problem.scored_splits)
+    ):
         work.note(f"Importances were measured on a sample: {rows:,} of {held_out:,} held-out rows.")
     return order
 

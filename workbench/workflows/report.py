@@ -29,6 +29,8 @@ def report(run: Path, executor: Executor, *, is_deep: bool = False, slice_by: st
             refits = deep.measure_deep(setup, ensemble, findings.tables)
             findings = Findings(findings.tables | refits.tables, findings.notes + refits.notes)
         findings.save(folder)
-        write_json(folder / SUMMARY, read_json(folder / SUMMARY) | summary_of(findings))
+        summary = read_json(folder / SUMMARY) | summary_of(findings)
+        warnings = [one for one in summary["warnings"] if "`workbench report`" not in one]  # that advice is now taken
+        write_json(folder / SUMMARY, summary | {"warnings": warnings})
         write_report(folder)
     return run / REPORT

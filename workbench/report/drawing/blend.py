@@ -88,11 +88,16 @@ def compositions(run: Material, table: pd.DataFrame) -> Chart:
     axes.plot(front["diversity"], front["validation_score"], "o-", color=BLUE, markersize=5)
     axes.plot(chosen["diversity"], chosen["validation_score"], "o", mfc="none", mec=ORANGE, mew=1.8, markersize=10)
     axes.margins(0.08)
-    return canvas.finished(axes, {"Tried": GREY, "Pareto front": BLUE} | ({"In the model": ORANGE} if len(chosen) else {}))
+    return canvas.finished(
+        axes, {"Tried": GREY, "Pareto front": BLUE} | ({"In the model": ORANGE} if len(chosen) else {})
+    )
 
 
 def averaging(_: Material, table: pd.DataFrame) -> Chart:
-    axes, counts = canvas.plot("Members averaged, the heaviest first", "Share of the error left"), [1, *table["members"]]
+    axes, counts = (
+        canvas.plot("Members averaged, the heaviest first", "Share of the error left"),
+        [1, *table["members"]],
+    )
     axes.plot(counts, [1, *table["predicted_ratio"]], color=ORANGE)
     axes.plot(counts, [1, *table["measured_ratio"]], "o", color=BLUE, markersize=6)
     axes.locator_params("x", integer=True)

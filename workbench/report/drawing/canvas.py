@@ -55,7 +55,7 @@ class Chart:
 
 def plot(x: str, y: str, height: float = 2.3) -> Axes:
     """Two scales, with these titles."""
-    axes = frame(height, left=0.8, bottom=0.45)
+    axes = frame(height, left=0.8, bottom=0.45 if x else 0.25)
     _scale(axes.xaxis, x, 0.5, -0.26 / height)
     _scale(axes.yaxis, y, -0.64 / (WIDTH - 1), 0.5)
     return axes
@@ -64,9 +64,9 @@ def plot(x: str, y: str, height: float = 2.3) -> Axes:
 def lines(labels: Iterable[object], x: str, line: float = LINE) -> Axes:
     """A line for each label from the top down, and a scale across."""
     shown = [short(label) for label in labels]
-    axes = frame(height := line * len(shown) + 0.1, left=room_for(shown), bottom=0.45)
+    axes = frame(height := line * len(shown), left=room_for(shown), bottom=0.45)
     axes.set_yticks(range(len(shown)), shown)
-    axes.set_ylim(len(shown) - 0.35, -0.65)
+    axes.set_ylim(len(shown) - 0.5, -0.5)
     _scale(axes.xaxis, x, 0.5, -0.26 / height, 4)
     return axes
 
@@ -87,25 +87,34 @@ def waterfall(steps: Sequence[tuple[str, float, float, str]], x: str) -> Chart:
     axes, ends = lines(labels, x, 2 * LINE), np.maximum(starts, np.add(starts, lengths))
     axes.barh(range(len(steps)), lengths, 0.6, starts, color=colours)
     for place, (end, length) in enumerate(zip(ends, lengths, strict=True)):
-        axes.text(end, place, " " + brief(abs(length), 4), va="center")
+        axes.text(end, place, "\N{NO-BREAK SPACE}" + brief(abs(length), 4), va="center")
     axes.set_xlim(0, 1.22 * ends.max() or 1)
     return finished(axes)
 
 
 def heat_map(
-    shades: np.ndarray, rows: Sequence[str], columns: Sequence[str], texts: np.ndarray, titles: tuple[str, str] = ("", "")
+    shades: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    texts: np.ndarray,
+    titles: tuple[str, str] = ("", ""),
 ) -> Chart:
     """`shades` run from 0 to 1. `texts` go in the cells if there is room."""
-    rows, columns = [short(one) for one in rows], [short(one, 18) for one in columns]
+    rows, columns = (
+        [short(one, 18 if rows == columns else LONGEST_LABEL) for one in rows],
+        [short(one, 18) for one in columns],
+    )
     left, extra = room_for(rows), 0.22 * bool(titles[0])
-    across = min((WIDTH - 0.2 - left - extra) / len(columns), 1.0)
-    down = min(across, 0.5 if len(rows) <= 5 and len(rows) == len(columns) else LINE)
+    across = min((WIDTH - 0.2 - left - extra) / len(columns), 1.5)
+    down = min(across, max(2.1 / len(rows), LINE) if rows == columns else LINE)
     is_level, size = room_for(columns) - 0.1 < across, min(9, 62 * down)
     bottom = extra + (0.25 if is_level else room_for(columns) * size / 9)
     axes = frame(height := down * len(rows), left + extra, bottom, across * len(columns))
     axes.imshow(shades, SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.set_yticks(range(len(rows)), rows, size=size)
-    slant: dict[str, Any] = {} if is_level else {"rotation": 60, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = (
+        {} if is_level else {"rotation": 60, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    )
     axes.set_xticks(range(len(columns)), columns, size=size, **slant)
     axes.spines["bottom"].set_visible(False)
     axes.hlines(np.arange(len(rows) - 1) + 0.5, -0.5, len(columns) - 0.5, "white", linewidth=0.8)
@@ -146,7 +155,7 @@ def room_for(labels: Iterable[str]) -> float:
 
 
 def brief(value: float, digits: int = 6) -> str:
-    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e4, "k")):
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e4, "k")):
         if size <= abs(value) < 1e12:
             return f"{value / (1e3 if suffix == 'k' else size):.{digits}g}{suffix}"
     return f"{value:.{max(digits, 4) if abs(value) >= 100 else digits}g}"

@@ -18,7 +18,9 @@ def confusion(run: Material, table: pd.DataFrame) -> Chart:
     wrong = table[table["actual"] != table["predicted"]]
     errors = wrong.melt("rows", value_name="class").groupby("class")["rows"].sum().reindex(classes.index).fillna(0)
     labels = classes.index[classes.index.isin(errors.nlargest(MOST_CLASSES).index)]
-    counts = table.pivot(index="actual", columns="predicted", values="rows").reindex(index=labels, columns=labels).fillna(0)
+    counts = (
+        table.pivot(index="actual", columns="predicted", values="rows").reindex(index=labels, columns=labels).fillna(0)
+    )
     shares = counts.div(classes["rows"][labels], axis=0).fillna(0).to_numpy()
     texts = counts.map(lambda count: f"{count:,.0f}" if count or len(labels) <= 5 else "").to_numpy()
     # The root lets rare mistakes show beside the diagonal.
@@ -36,7 +38,9 @@ def roc(_: Material, table: pd.DataFrame) -> Chart:
 def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
     axes, legend = _unit_square("Recall", "Precision", is_diagonal=False), {}
     for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
-        axes.plot([0, *curve["recall"]], [curve["precision"].iloc[0], *curve["precision"]], color=colour, ds="steps-pre")
+        axes.plot(
+            [0, *curve["recall"]], [curve["precision"].iloc[0], *curve["precision"]], color=colour, ds="steps-pre"
+        )
         axes.axhline(curve["base_rate"].iloc[0], color=colour, linestyle="--", linewidth=0.8, alpha=0.6)
         legend[f"{label}: average {curve['average_precision'].iloc[0]:.3f}"] = colour
     return canvas.finished(axes, legend)
@@ -45,7 +49,12 @@ def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
 def calibration(run: Material, table: pd.DataFrame) -> Chart:
     is_binary = run.summary["task"] == "binary"
     axes = _unit_square("Predicted probability", "Share positive" if is_binary else "Share right", is_diagonal=True)
-    axes.plot(table["predicted"], table["observed"], "o-", color=BLUE, markersize=6)
+    predicted, observed = table["predicted"], table["observed"]
+    margins = 2 * np.sqrt((predicted * (1 - predicted)).clip(lower=0) / table["rows"])
+    axes.vlines(predicted, observed - margins, observed + margins, PALE)
+    axes.plot(predicted, observed, "o", color=BLUE, markersize=6)
+    if (top := max(predicted.max(), observed.max())) < 0.5:  # a rare class
+        axes.set(xlim=(0, 1.2 * top + 1e-3), ylim=(0, 1.2 * top + 1e-3))
     return canvas.finished(axes)
 
 

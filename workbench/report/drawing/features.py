@@ -45,7 +45,7 @@ def dependence(run: Material, table: pd.DataFrame, place: int) -> Chart | None:
         axes.set_xlim(*limits)
         axes.yaxis.grid(True)
     else:
-        axes = canvas.plot(canvas.short(columns[place], 50), title, 1.6)
+        axes = canvas.plot("", title, 1.6)
         steps = pd.to_datetime(values).astype("int64") if kind == "date" else values.astype(float)
         for label, curve in curves.items():
             axes.plot(steps, curve["prediction"], "o-", color=legend[label])
@@ -53,7 +53,7 @@ def dependence(run: Material, table: pd.DataFrame, place: int) -> Chart | None:
             axes.set_xticks(steps.iloc[[0, -1]], values.iloc[[0, -1]].str[:16])
             axes.margins(x=0.1)
         axes.set_ylim(*limits)
-    return canvas.finished(axes, legend if run.summary["classes"] else None)
+    return canvas.finished(axes, legend if run.summary["task"] == "multiclass" else None)
 
 
 def drop_column(run: Material, table: pd.DataFrame) -> Chart:

@@ -25,6 +25,9 @@ def progress(run: Material, tries: pd.DataFrame) -> Chart | None:
         seconds = [*table["seconds"], max(tries["seconds"].max(), table["seconds"].max())]
         axes.plot(seconds, [*table["ensemble"], table["ensemble"].iloc[-1]], color=BLUE, drawstyle="steps-post")
         legend["The best average so far"] = BLUE
+    if (final := run.summary["validation_score"]) is not None:
+        axes.plot(run.tables["phases"]["seconds"].sum(), final, "D", color=ORANGE, markersize=7)
+        legend["The finished model"] = ORANGE
     return canvas.finished(axes, legend)
 
 
@@ -38,7 +41,9 @@ def learners(run: Material, tries: pd.DataFrame) -> Chart:
     fates = np.select([is_used, tries["status"] == "finished", tries["status"] == "dropped"], [0, 1, 2], 3)
     seconds = tries.groupby(["learner", fates])["fit_seconds"].sum().unstack(fill_value=0)
     seconds, counts = seconds.loc[seconds.sum(axis=1).nlargest(MOST_LEARNERS).index], tries["learner"].value_counts()
-    axes = canvas.lines([f"{canvas.short(name, 20)} ({counts[name]})" for name in seconds.index], "Seconds of workers' time")
+    axes = canvas.lines(
+        [f"{canvas.short(name, 20)} ({counts[name]})" for name in seconds.index], "Seconds of workers' time"
+    )
     starts, shown = seconds.cumsum(axis=1) - seconds, [list(legend.items())[fate] for fate in seconds]
     for fate, (_, colour) in zip(seconds, shown, strict=True):
         axes.barh(range(len(seconds)), seconds[fate], 0.68, starts[fate], color=colour)
