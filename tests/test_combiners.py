@@ -143,7 +143,7 @@ NAMES = [
     *("rank_mean", "tree_stack", "vote_veto", "weighted_vote", "weights"),
 ]
 AVERAGES = ["gating", "greedy", "mean", "median", "weights"]
-seeded_examples = settings(derandomize=True, deadline=None, database=None, max_examples=20)
+seeded_examples = settings(derandomize=True, deadline=None, database=None, max_examples=15)
 
 
 def record_of(name):

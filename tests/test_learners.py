@@ -249,8 +249,9 @@ def test_curves_hold_the_loss_by_round(name, loss):
         assert losses.min() < 0.9 * losses[0]
     assert ("training" in model.curves_) == (name != "mlp")
     said = model.predict_proba(new) if loss == "log_loss" else model.predict(new)[:, None]
-    kept = getattr(model, "rounds_", None) or model.n_estimators_
-    assert dict(model.curves_["validation"])[kept] == pytest.approx(row_losses(loss, truth, said).mean(), rel=1e-3)
+    losses = [loss for _, loss in model.curves_["validation"]]
+    kept = losses[-1] if name == "gradient_boosting" else min(losses)
+    assert kept == pytest.approx(row_losses(loss, truth, said).mean(), rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -280,7 +281,7 @@ def test_xgboost_bins_a_large_table_from_a_sample(monkeypatch):
     monkeypatch.setattr(xgboost, "BINNING_ROWS", 20)
     codes = np.arange(600) % 60
     X, y = pd.DataFrame({"level": pd.Categorical(codes), "blank": np.nan}), (codes % 3 == 2).astype(int)
-    model = learner("xgboost", X, y).fit(X, y, X_val=X, y_val=y, rounds=200)
+    model = learner("xgboost", X, y, max_cat_to_onehot=4).fit(X, y, X_val=X, y_val=y, rounds=50)
     assert (model.predict(X) == y).all()
 
 

@@ -41,7 +41,7 @@ def texts(cells):
 def reviews(seed, language=ENGLISH, rows=300):
     """Random words, with the verdict among them. In English, only the order of two words tells it."""
     (words, space, verdicts), generator = language, np.random.default_rng(seed)
-    y = generator.integers(2, size=rows)
+    y, words = generator.integers(2, size=rows), np.array(words)
     return texts(
         [space.join([*generator.choice(words, 4), verdicts[one], *generator.choice(words, 4)]) for one in y]
     ), y

@@ -30,7 +30,7 @@ class XGBoost(Booster):
         types = ["c" if category else "q" for category in is_category]
         options: dict[str, Any] = {"feature_types": types, "enable_categorical": True, "nthread": 1}
         if training.X.size > LARGE_CELLS and not own.keys() & {"booster", "tree_method"}:
-            data = _binned(training, **options, max_bin=parameters.get("max_bin"))
+            data = _binned(training, is_category, **options, max_bin=parameters.get("max_bin"))
         else:
             data = _matrix(training, **options)
         checks = [_matrix(validation, **options)] if validation else []
@@ -71,10 +71,12 @@ def _matrix(rows: Rows, **options: Any) -> xgboost.DMatrix:
     return xgboost.DMatrix(rows.X, rows.y, weight=rows.weights, **options)
 
 
-def _binned(rows: Rows, **options: Any) -> xgboost.DMatrix:
-    """The bins come from a sample, with each column's greatest value so that no category's code is out of range."""
+def _binned(rows: Rows, is_category: list[bool], **options: Any) -> xgboost.DMatrix:
+    """The bins come from a sample. Every category's codes are added to it, or a rare one would share a bin."""
     drawn = np.random.default_rng(0).permutation(len(rows.X))[:BINNING_ROWS]
-    bins = xgboost.QuantileDMatrix(np.vstack([rows.X[drawn], np.fmax.reduce(rows.X)]), **options)
+    highest = np.where(is_category, np.fmax.reduce(rows.X), np.nan)
+    codes = np.minimum(np.arange(np.nanmax([0, *highest]) + 1)[:, None], highest, dtype=np.float32)
+    bins = xgboost.QuantileDMatrix(np.vstack([rows.X[drawn], codes]), **options)
     return xgboost.QuantileDMatrix(rows.X, rows.y, weight=rows.weights, ref=bins, **options)
 
 

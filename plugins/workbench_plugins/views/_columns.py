@@ -68,7 +68,7 @@ class TargetMeans:
         return encoded.reshape(-1, len(targets)).T
 
     def transform(self, keys: Sequence[np.ndarray], rows: int) -> np.ndarray:
-        blocks = [np.empty((0, rows), self.dtype)]
+        blocks: list[np.ndarray] = [np.empty((0, rows), self.dtype)]
         for key, values, table in zip(keys, self.values_, self.tables_, strict=True):
             places = np.minimum(np.searchsorted(values, key), len(values) - 1)
             is_known = (values[places] == key) | (np.isnan(key) & np.isnan(values[-1]))
