@@ -1,277 +1,166 @@
-"""An Executor on a Dask cluster. If the cluster is lost, this machine takes over what is left."""
+"""An Executor on a Dask cluster. If the cluster is lost, this machine takes over what is left.
+
+Every coroutine runs in the Dask client's event loop, so nothing needs a lock.
+"""
 
 import asyncio
-import logging
 import pickle
-import threading
+import sys
 import time
-import uuid
 import warnings
-from collections import Counter, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from itertools import count
 from typing import Any, Self, cast
 
 import cloudpickle
+from distributed import Client
 
 from workbench.api.errors import UserError, describe
-from workbench.workers import outpost
+from workbench.workers.connection import connected
 from workbench.workers.executor import JobError, Value, WorkerLost
 from workbench.workers.local import LocalExecutor
+from workbench.workers.posts import HomePost, Parcel, PostLost, RemotePost
 from workbench.workers.resources import usual_jobs
-from workbench.workers.shelf import Shared, pack
+from workbench.workers.shelf import pack
+from workbench.workers.versions import mismatch, versions
 
-CONNECT_SECONDS = 5
+CHECK_SECONDS = 10.0  # that the start waits for the workers' versions
+SILENT_SECONDS = 30.0  # that the scheduler may take to answer
 EMPTY_SECONDS = 15.0  # that the cluster may have no worker
-CENSUS_SECONDS = 0.5
-PACKAGES = ["ensemble-workbench", "numpy", "pandas", "pyarrow", "scipy", "scikit-learn", "optuna"]
-PACKAGES += ["lightgbm", "xgboost", "xgboost-cpu"]
-
-
-class Key(str):
-    """A stand-in for a shared value."""
-
-
-@dataclass
-class Job:
-    number: int
-    call: bytes
-    shared: dict[int, Key]
-    timeout: float
-    future: Future[Any]
-    worker: str = ""
-    remote: Any = None  # Dask's future, or the local one
+CENSUS_SECONDS = 0.25
+ATTEMPTS = 3  # a job that is there whenever a worker dies may be the cause
+ADVICE = "Install the same versions on every machine."
 
 
 class ClusterExecutor:
-    """Jobs wait here, and go only to a worker with a free thread: Dask would queue them where their data is."""
+    """Jobs wait here for a free thread on any worker. `jobs` limits how many run at once."""
 
-    def __init__(self, scheduler: Any, preload: Sequence[str]) -> None:
+    def __init__(self, scheduler: str | Client, preload: Sequence[str], jobs: int | None = None) -> None:
         self.slots, self.busy_seconds, self.trouble = 1, 0.0, ""
-        self._search, self._preload, self._numbers = uuid.uuid4().hex, preload, count()
-        self._packed: dict[Key, list[Any]] = {}
-        self._data: dict[Key, Any] = {}
-        self._waiting: deque[Job] = deque()
-        self._running: dict[int, Job] = {}
-        self._threads: dict[str, int] = {}  # by the address of each worker that suits
-        self._faults: dict[str, str] = {}  # by the address of each worker seen: why it does not suit
-        self._lock, self._is_over = threading.RLock(), threading.Event()
-        self._local: LocalExecutor | None = None
-        self._on_shelf: dict[Key, Shared] = {}
+        self._preload, self._jobs, self._versions = preload, jobs or sys.maxsize, versions()
+        self._turns = asyncio.Semaphore(self._jobs)
+        self._free = asyncio.LifoQueue[RemotePost | HomePost]()  # once for each idle thread; the last used is warmest
+        self._posts: dict[str, RemotePost] = {}  # by address
+        self._pending: set[Future[Any]] = set()
         with ExitStack() as self._closing:
-            self._client = self._connected(scheduler)
-            self._wait_for_workers()
+            self._client = self._closing.enter_context(connected(scheduler))
+            self._closing.callback(self._cancel_all)
+            self._start(self._open()).result()
+            self._start(self._watch())
             self._closing = self._closing.pop_all()
-        self._watcher = threading.Thread(target=self._watch, daemon=True)
-        self._watcher.start()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._is_over.set()
-        self._watcher.join()
-        with self._lock:
-            self._waiting.clear()
-            self._running.clear()
-        if not self.trouble:
-            with suppress(Exception):  # a worker that cannot be told will close by itself
-                self._ask(self._client.run, outpost.close, self._search, on_error="ignore")
-        self._data.clear()
         self._closing.close()
 
     def share(self, value: Value) -> Value:
-        key = Key(f"shared-{self._search}-{next(self._numbers)}")
-        with self._lock:
-            self._packed[key] = pack(value)
-            if not self._local:
-                # As a task, the scheduler keeps it, and can make it again when the workers that held it are gone.
-                pickled = pickle.dumps([bytes(buffer) for buffer in self._packed[key]], 5)
-                with warnings.catch_warnings(action="ignore"), suppress(Exception):  # the watcher will notice
-                    self._data[key] = self._client.submit(pickle.loads, pickled, key=str(key))
-        return cast(Value, key)
+        return cast(Value, Parcel(pack(value)))
 
     def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
-        shared = {place: one for place, one in enumerate(arguments) if isinstance(one, Key)}
-        call = cloudpickle.dumps((job, [None if isinstance(one, Key) else one for one in arguments]))
-        future: Future[Value] = Future()
-        with self._lock:
-            self._waiting.append(Job(next(self._numbers), call, shared, timeout, future))
-            self._dispatch()
-        return future
+        parcels = {place: one for place, one in enumerate(arguments) if isinstance(one, Parcel)}
+        call = cloudpickle.dumps((job, [None if isinstance(one, Parcel) else one for one in arguments]))
+        return self._start(self._run(call, parcels, timeout))
 
     def cancel(self, future: Future[Any]) -> None:
-        with self._lock:
-            job = next((job for job in self._running.values() if job.future is future), None)
-            if future.cancel() and job:
-                if self._local:
-                    self._local.cancel(job.remote)
-                else:
-                    stopping = outpost.stop_job, self._search, job.number
-                    self._client.loop.add_callback(self._client.run, *stopping, workers=[job.worker], on_error="ignore")
+        future.cancel()
 
-    def _connected(self, scheduler: Any) -> Any:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise UserError("--scheduler needs Dask. Install ensemble-workbench with the extra [dask].") from None
-        if isinstance(scheduler, Client):
-            return scheduler
-        # We report a lost cluster ourselves, in one line.
-        logger = logging.getLogger("distributed")
-        self._closing.callback(logger.setLevel, logger.level)
-        logger.setLevel(logging.CRITICAL + 1)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-        except Exception as error:
-            raise UserError(f"Cannot reach a Dask scheduler at {scheduler}. {describe(error)}") from None
-        self._closing.callback(_close, client)
-        return client
+    def _start(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
+        self._pending.add(future := asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop))
+        future.add_done_callback(self._pending.discard)
+        return future
 
-    def _wait_for_workers(self) -> None:
+    def _cancel_all(self) -> None:
+        for future in self._pending.copy():
+            future.cancel()
+
+    async def _run(self, call: bytes, parcels: dict[int, Parcel], timeout: float) -> Any:
+        async with self._turns:
+            for _ in range(ATTEMPTS):
+                while (post := await self._free.get()).fault or post.is_dismissed:
+                    pass
+                began = time.monotonic()
+                try:
+                    return pickle.loads(await post.run(call, parcels, timeout))
+                except PostLost as error:
+                    cause = str(error)
+                except JobError:
+                    raise
+                except Exception as error:
+                    raise JobError(describe(error)) from None
+                finally:
+                    self.busy_seconds += time.monotonic() - began
+                    self._free.put_nowait(post)
+                await asyncio.sleep(2 * CENSUS_SECONDS)  # others may have been lost with it
+        raise WorkerLost(f"It was tried on {ATTEMPTS} Dask workers, and each was lost. The last: {cause}")
+
+    async def _open(self) -> None:
+        """At the start, any machine that does not suit is an error."""
         end = time.monotonic() + EMPTY_SECONDS
-        while not self._census():
-            if any(self._faults.values()):
-                break
-            if time.monotonic() > end:
-                raise UserError("The Dask cluster has no workers. Start some with `dask worker`.")
-            time.sleep(CENSUS_SECONDS)
-        for address, fault in self._faults.items():
-            if fault:
-                raise UserError(f"The Dask worker at {address} {fault}. Install the same versions everywhere.")
-
-    def _ask(self, method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """A question to the cluster that cannot hang."""
-
-        async def asking() -> Any:
-            return await asyncio.wait_for(method(*arguments, **options), 2 * CONNECT_SECONDS)
-
-        return self._client.sync(asking)
-
-    def _census(self) -> bool:
-        """Whether any worker suits. One that joins with other versions gets no jobs."""
-        threads = self._ask(self._client.nthreads)
-        if new := [address for address in threads if address not in self._faults]:
-            ours = _versions(PACKAGES)
-            # By value, so that a worker without workbench can answer too.
-            asked = self._ask(self._client.run, _by_value(_versions), PACKAGES, workers=new, on_error="ignore")
-            for address, theirs in asked.items():
-                others = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-                changes = ", ".join(f"{n} {theirs.get(n, 'missing')} (here: {ours.get(n, 'missing')})" for n in others)
-                self._faults[address] = changes and f"has {changes}"
-        with self._lock:
-            self._threads = {address: size for address, size in threads.items() if self._faults.get(address) == ""}
-            self.slots = max(sum(self._threads.values()), 1)
-        return bool(self._threads)
-
-    def _watch(self) -> None:
-        last_seen = time.monotonic()
-        while not self._is_over.wait(CENSUS_SECONDS):
-            try:
-                if self._client.status != "running":
-                    raise ConnectionError
-                last_seen = time.monotonic() if self._census() else last_seen
-            except Exception:
-                return self._take_over("The Dask scheduler was lost")
-            if time.monotonic() - last_seen > EMPTY_SECONDS:
-                return self._take_over("The Dask cluster lost all its workers")
-            with self._lock:
-                # Dask would wait for a worker that has left, so its jobs go back in the queue.
-                for job in [job for job in self._running.values() if job.worker not in self._threads]:
-                    self._requeue(job)
-                self._dispatch()
-
-    def _take_over(self, trouble: str) -> None:
-        with self._lock:
-            self.trouble, self._local = trouble, self._closing.enter_context(LocalExecutor(usual_jobs(), self._preload))
-            self.slots = self._local.slots
-            for job in list(self._running.values()):
-                self._requeue(job)
-            self._dispatch()
-
-    def _requeue(self, job: Job) -> None:
-        del self._running[job.number]
-        job.number, job.remote = next(self._numbers), None
-        self._waiting.appendleft(job)
-
-    def _dispatch(self) -> None:
-        while self._waiting:
-            free = Counter(self._threads) - Counter(job.worker for job in self._running.values())
-            if not free and not self._local:
-                return
-            if (job := self._waiting.popleft()).future.cancelled():
-                continue
-            try:
-                job.remote = self._start_here(job, self._local) if self._local else self._send(job, free)
-            except Exception:  # the scheduler is gone, and the watcher will notice
-                self._waiting.appendleft(job)
-                return
-            self._running[job.number] = job
-            job.remote.add_done_callback(lambda remote, number=job.number: self._on_done(number, remote))
-
-    def _send(self, job: Job, free: Counter[str]) -> Any:
-        job.worker = free.most_common(1)[0][0]
-        shared = {place: str(key) for place, key in job.shared.items()}
-        arguments = self._search, tuple(self._preload), job.number, job.call, job.timeout, shared
-        with warnings.catch_warnings(action="ignore"):  # of a large call
-            return self._client.submit(
-                outpost.run_job,
-                *arguments,
-                *(self._data[key] for key in job.shared.values()),
-                key=f"job-{self._search}-{job.number}",
-                workers=[job.worker],
-            )
-
-    def _start_here(self, job: Job, local: LocalExecutor) -> Future[Any]:
-        for key in set(job.shared.values()) - self._on_shelf.keys():
-            self._on_shelf[key] = local.shelf.put(self._packed[key])
-        places = {place: self._on_shelf[key] for place, key in job.shared.items()}
-        return local.submit_pickled(job.call, places, job.timeout, lambda result: (result, 0.0))
-
-    def _on_done(self, number: int, remote: Any) -> None:
-        # Fetching can block, and Dask calls back from a single thread.
-        threading.Thread(target=self._fetch, args=[number, remote], daemon=True).start()
-
-    def _fetch(self, number: int, remote: Any) -> None:
+        (theirs,) = await asyncio.gather(_answer(self._client.run_on_scheduler(versions)), return_exceptions=True)
+        if fault := mismatch(self._versions, theirs):
+            raise UserError(f"The Dask scheduler {fault}. {ADVICE}")
         try:
-            result, seconds = remote.result()
-        except JobError as error:
-            result, seconds = error, 0.0
-        except BaseException as error:
-            if not self._local and self._is_over.wait(4 * CENSUS_SECONDS):  # time for the watcher to find a cause
-                return
-            result, seconds = WorkerLost(f"The cluster could not run it. {describe(error)}"), 0.0
-        with self._lock:
-            job = self._running.pop(number, None)
-            self.busy_seconds += seconds
-            self._dispatch()
-            if not job or not job.future.set_running_or_notify_cancel():
-                return
+            while not (joined := await self._census()):
+                if time.monotonic() > end:
+                    raise UserError("The Dask cluster has no workers. Start some with `dask worker`.")
+                await asyncio.sleep(CENSUS_SECONDS)
+        except OSError as error:
+            raise UserError(f"The Dask scheduler stopped answering. {describe(error)}") from None
+        await asyncio.wait(map(asyncio.wrap_future, joined), timeout=CHECK_SECONDS)
+        for address, post in self._posts.items():
+            if post.fault:
+                raise UserError(f"The Dask worker at {address} {post.fault}. {ADVICE}")
+
+    async def _watch(self) -> None:
+        last_manned, trouble = time.monotonic(), "The Dask cluster lost all its workers"
         try:
-            if isinstance(result, JobError):
-                raise result
-            job.future.set_result(pickle.loads(result))
-        except Exception as error:
-            job.future.set_exception(error if isinstance(error, JobError) else JobError(describe(error)))
+            while time.monotonic() - last_manned < EMPTY_SECONDS:
+                await asyncio.sleep(CENSUS_SECONDS)
+                await self._census()
+                if not all(post.is_dismissed for post in self._posts.values()):
+                    last_manned = time.monotonic()
+        except Exception:
+            trouble = "The Dask scheduler was lost"
+        home = HomePost(self._closing.enter_context(LocalExecutor(min(usual_jobs(), self._jobs), self._preload)))
+        self.trouble, self.slots = trouble, home.slots
+        for post in self._posts.values():
+            post.dismiss()
+        self._offer(home)
+
+    async def _census(self) -> list[Future[None]]:
+        """Let go of the workers that have left or failed, and start checking those that have joined."""
+        if self._client.status != "running":
+            raise ConnectionError
+        threads = await _answer(self._client.nthreads())
+        for address, post in list(self._posts.items()):
+            if address not in threads:
+                self._posts.pop(address).dismiss()
+            elif post.fault and not post.is_dismissed:
+                warnings.warn(f"The Dask worker at {address} gets no jobs: it {post.fault}.", stacklevel=1)
+                post.dismiss()
+        joined = {one: RemotePost(self._client, one, threads[one]) for one in threads if one not in self._posts}
+        self._posts |= joined
+        self.slots = min(max(sum(post.slots for post in self._posts.values() if not post.fault), 1), self._jobs)
+        return [self._start(self._check(post)) for post in joined.values()]
+
+    async def _check(self, post: RemotePost) -> None:
+        with suppress(PostLost):
+            await post.check(self._versions)
+            if not post.fault:
+                self._start(self._admit(post))
+
+    async def _admit(self, post: RemotePost) -> None:
+        with suppress(PostLost):
+            await post.open(self._preload)
+            self._offer(post)
+
+    def _offer(self, post: RemotePost | HomePost) -> None:
+        for _ in range(post.slots):
+            self._free.put_nowait(post)
 
 
-def _close(client: Any) -> None:
-    with suppress(Exception):
-        client.close(timeout=2)
-
-
-def _versions(packages: Sequence[str]) -> dict[str, str]:
-    import platform
-    from importlib.metadata import distributions
-
-    found = {name: one.version for name in packages for one in list(distributions(name=name))[:1]}
-    return found | {"Python": ".".join(platform.python_version_tuple()[:2])}
-
-
-def _by_value(function: Any) -> Any:
-    """A copy that no module holds, which cloudpickle therefore sends whole."""
-    return type(function)(function.__code__, {}, function.__name__)
+async def _answer(question: Any) -> Any:
+    return await asyncio.wait_for(question, SILENT_SECONDS)

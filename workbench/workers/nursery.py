@@ -27,6 +27,10 @@ ONE_THREAD = dict.fromkeys(
 NUMBER = struct.Struct("i")
 
 
+class NurseryLost(WorkerLost):
+    """No worker can start here any more, whatever the job."""
+
+
 class Nursery:
     """The parent's side. A request with a socket forks a worker, and one with a process id buries it."""
 
@@ -70,7 +74,7 @@ class Nursery:
                 socket.send_fds(self._line, [NUMBER.pack(number)], files)
                 return NUMBER.unpack(self._line.recv(NUMBER.size))[0]
             except (OSError, struct.error):
-                raise WorkerLost("The process that starts workers has died.") from None
+                raise NurseryLost("The process that starts workers has died.") from None
 
 
 def kill(worker: int) -> None:

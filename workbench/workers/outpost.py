@@ -1,68 +1,65 @@
-"""What runs inside a Dask worker: killable processes of its own, since Dask cannot stop a running task."""
+"""What runs inside a Dask worker: killable processes of its own, since Dask cannot stop a running task.
 
+An outpost and its jobs last for as long as Dask wants their tasks, so a search that is killed leaves nothing behind.
+"""
+
+import os
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import Future
-from typing import Any
+from concurrent.futures import wait
+
+from distributed import Reschedule, Status, Worker, get_worker
 
 from workbench.workers.executor import JobError
 from workbench.workers.local import LocalExecutor
+from workbench.workers.nursery import NurseryLost
 from workbench.workers.shelf import Shared
 
-ABANDONED_SECONDS = 600.0
+GLANCE_SECONDS = 0.1
 
-_lock = threading.Lock()
-_outposts: dict[str, "Outpost"] = {}  # by search
-
-
-class Outpost:
-    def __init__(self, slots: int, preload: Sequence[str]) -> None:
-        self.executor = LocalExecutor(slots, preload)
-        self.shared: dict[str, Shared] = {}
-        self.jobs: dict[int, Future[bytes]] = {}
-        self.used = time.monotonic()
+_outposts: dict[str, LocalExecutor] = {}  # by the key of the task that opened each
 
 
-def run_job(
-    search: str, preload: Sequence[str], number: int, call: bytes, timeout: float, shared: dict[int, str], *packed: Any
-) -> tuple[bytes | JobError, float]:
-    """The pickled result or the fault, and the seconds taken. `packed` holds the values that `shared` names."""
-    from distributed import get_worker
+def open_outpost(preload: Sequence[str]) -> str:
+    """Its name, once it has imported the libraries."""
+    worker = get_worker()
+    name = str(worker.get_current_task())
+    executor = _outposts[name] = LocalExecutor(worker.state.nthreads, preload)
 
-    with _lock:
-        if search not in _outposts:
-            _outposts[search] = Outpost(get_worker().state.nthreads, preload)
-            threading.Thread(target=_close_when_abandoned, args=[search], daemon=True).start()
-        outpost = _outposts[search]
-        for key, buffers in zip(shared.values(), packed, strict=True):
-            if key not in outpost.shared:
-                outpost.shared[key] = outpost.executor.shelf.put(buffers)
-        places = {place: outpost.shared[key] for place, key in shared.items()}
-        job = outpost.jobs[number] = outpost.executor.submit_pickled(call, places, timeout)
-    began = time.monotonic()
+    def keep() -> None:
+        with executor:
+            while _are_wanted(worker, name):
+                time.sleep(GLANCE_SECONDS)
+            del _outposts[name]
+
+    threading.Thread(target=keep, daemon=True).start()
+    executor.submit(os.getpid, timeout=60).result()
+    return name
+
+
+def stock(outpost: str, packed: Sequence[bytes]) -> Shared:
+    return _outposts[outpost].shelf.put(packed)
+
+
+def run_job(outpost: str, call: bytes, shared: dict[int, Shared], timeout: float) -> bytes | JobError:
+    """The pickled result, or the job's own fault. It raises only where the fault is this worker's."""
+    worker, executor = get_worker(), _outposts[outpost]
+    job, key = executor.submit_pickled(call, shared, timeout), str(worker.get_current_task())
+    while not wait([job], GLANCE_SECONDS).done and _are_wanted(worker, key, outpost):
+        pass
+    if not _are_wanted(worker, key, outpost):
+        executor.cancel(job)
+        raise Reschedule  # it was cancelled, or this worker is leaving
     try:
-        return job.result(), time.monotonic() - began
+        return job.result()
+    except NurseryLost:
+        raise
     except JobError as error:
-        return error, time.monotonic() - began
-    finally:
-        outpost.used = time.monotonic()
-        outpost.jobs.pop(number, None)
+        return error
 
 
-def stop_job(search: str, number: int) -> None:
-    if (outpost := _outposts.get(search)) and (job := outpost.jobs.get(number)):
-        outpost.executor.cancel(job)
-
-
-def close(search: str) -> None:
-    if outpost := _outposts.pop(search, None):
-        outpost.executor.__exit__()
-
-
-def _close_when_abandoned(search: str) -> None:
-    """A search that was killed never says that it is over."""
-    while outpost := _outposts.get(search):
-        if not outpost.jobs and time.monotonic() - outpost.used > ABANDONED_SECONDS:
-            close(search)
-        time.sleep(5)
+def _are_wanted(worker: Worker, *keys: str) -> bool:
+    tasks = map(worker.state.tasks.get, keys)
+    is_closing = worker.status in (Status.closing, Status.closed)
+    return not is_closing and all(task and task.state in ("executing", "memory") for task in tasks)

@@ -4,6 +4,7 @@ import mmap
 import os
 import pickle
 import tempfile
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,11 +38,13 @@ class Shelf:
 
     def __init__(self) -> None:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with its executor)
+        self._lock = threading.Lock()
 
     def put(self, packed: Sequence[Any]) -> Shared:
         spans = []
-        for buffer in packed:
-            self.file.write(bytes(-self.file.seek(0, os.SEEK_END) % ALIGNMENT))
-            spans.append((self.file.tell(), self.file.tell() + self.file.write(buffer)))
-        self.file.flush()
+        with self._lock:
+            for buffer in packed:
+                self.file.write(bytes(-self.file.seek(0, os.SEEK_END) % ALIGNMENT))
+                spans.append((self.file.tell(), self.file.tell() + self.file.write(buffer)))
+            self.file.flush()
         return Shared(tuple(spans))

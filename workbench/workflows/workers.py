@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from typing import Any
 
+from workbench.api.errors import UserError
 from workbench.host.sources import installed_sources, is_bundled
 from workbench.workers.executor import Executor
 from workbench.workers.local import LocalExecutor
@@ -19,11 +21,14 @@ def start_workers(jobs: int | None) -> LocalExecutor:
 
 def open_executor(given: Mapping[str, Any]) -> AbstractContextManager[Executor]:
     """The executor that these options ask for."""
+    jobs = Options(jobs=given.get("jobs")).jobs
     if (scheduler := given.get("scheduler")) is None:
-        return start_workers(Options(jobs=given.get("jobs")).jobs)
+        return start_workers(jobs)
+    if not find_spec("distributed"):
+        raise UserError("--scheduler needs Dask. Install ensemble-workbench with the extra [dask].")
     from workbench.workers.cluster import ClusterExecutor
 
-    return ClusterExecutor(scheduler, _preload())
+    return ClusterExecutor(scheduler, _preload(), jobs)
 
 
 def _preload() -> list[str]:

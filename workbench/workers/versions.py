@@ -1,0 +1,26 @@
+"""What must be the same on every machine of a cluster, since models are pickled on one and loaded on another."""
+
+import platform
+from importlib.metadata import distributions
+
+from workbench.api.errors import describe
+from workbench.host.sources import installed_sources
+
+LIBRARIES = ["catboost", "cloudpickle", "distributed", "lightgbm", "numpy", "optuna", "pandas", "pyarrow"]
+LIBRARIES += ["scikit-learn", "scipy", "xgboost", "xgboost-cpu"]
+
+
+def versions() -> dict[str, str]:
+    """Of Python, the libraries, and every package of plugins, which workbench itself is."""
+    found = {name.removesuffix("-cpu"): one.version for name in LIBRARIES for one in [*distributions(name=name)][:1]}
+    plugins = {source.origin: source.version for source in installed_sources()}
+    return {"Python": ".".join(platform.python_version_tuple()[:2])} | found | plugins
+
+
+def mismatch(ours: dict[str, str], theirs: dict[str, str] | Exception) -> str:
+    """What is wrong with a machine that answered so, if anything."""
+    if isinstance(theirs, Exception):
+        return f"cannot run workbench ({describe(theirs)})"
+    others = [name for name in ours | theirs if theirs.get(name) != ours.get(name)]
+    changes = ", ".join(f"{one} {theirs.get(one, 'missing')} (here: {ours.get(one, 'missing')})" for one in others)
+    return changes and f"has {changes}"
