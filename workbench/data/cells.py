@@ -6,8 +6,7 @@ Arrow is called directly where pandas would cost more than the work: on wide tab
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -113,7 +112,7 @@ def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
         return pd.Series(plain, cells.index, copy=False)
 
     def read(values: pd.Series) -> pd.Series:
-        values = _undecorated(values)
+        values = undecorated(values)
         numbers = _with_mark(values, decimal)
         return numbers.fillna(_with_mark(values[numbers.isna()], other_mark(decimal)))
 
@@ -138,43 +137,17 @@ def other_mark(decimal: str) -> str:
     return "," if decimal == "." else "."
 
 
-def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
-    """The mark that most cells prove, if any does: 1,5 and 1,234.5 are proof, but 1,234 is not."""
-    texts = (arrow(column) for column in columns if is_text(column))
-    first = list(islice(texts, 100))
-    for judged in ([cells[:GLANCE] for cells in first], chain(first, texts)):  # a glance nearly always tells
-        if (text := _figures_with(judged, ".,")).empty:
-            continue
-        text = _undecorated(text)
-        point, comma = (int(text.str.fullmatch(_number_pattern(mark)).sum()) for mark in ".,")
-        if point != comma:
-            return "." if point > comma else ","
-    return None
-
-
-def two_way_number(cells: pd.Series, marks: str) -> str | None:
-    """A cell in which one of these marks could be a decimal mark, or set off thousands."""
-    if not marks or not is_text(cells) or (text := _figures_with([arrow(cells)], marks)).empty:
-        return None
-    return next(iter(text[_undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}")]), None)
-
-
-def _figures_with(columns: Iterable[pyarrow.ChunkedArray], marks: str) -> pd.Series:
-    cells = pyarrow.chunked_array([chunk for column in columns for chunk in column.chunks], pyarrow.large_string())
-    return pd.Series(cells.filter(compute.match_substring_regex(cells, f"[{marks}][0-9]")).unique(), dtype="str")
-
-
 def _kind_of_values(cells: pd.Series) -> str:
     return cells.dtype.categories.dtype.kind if isinstance(cells.dtype, pd.CategoricalDtype) else cells.dtype.kind
 
 
 def _with_mark(text: pd.Series, decimal: str) -> pd.Series:
-    cells = arrow(text.where(text.str.fullmatch(_number_pattern(decimal))))
+    cells = arrow(text.where(text.str.fullmatch(number_pattern(decimal))))
     cells = compute.replace_substring(compute.replace_substring_regex(cells, _grouping(decimal), ""), ",", ".")
     return pd.Series(cells.cast(pyarrow.float64()).to_numpy(), text.index)
 
 
-def _undecorated(text: pd.Series) -> pd.Series:
+def undecorated(text: pd.Series) -> pd.Series:
     text = text.str.replace(DECORATION, "", regex=True).str.replace("\u2212", "-")
     return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
 
@@ -183,7 +156,7 @@ def _grouping(decimal: str) -> str:
     return f"(?:[{other_mark(decimal)}'\u2019]|{SPACE})"
 
 
-def _number_pattern(decimal: str) -> str:
+def number_pattern(decimal: str) -> str:
     lakhs = "(?:,[0-9]{2})*" if decimal == "." else ""  # as in India: 12,34,567
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}{lakhs}(?:{_grouping(decimal)}[0-9]{{3}})+)"
     return rf"[+-]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"

@@ -12,9 +12,10 @@ from workbench.data.cells import as_text, is_blank, spelt_alike
 from workbench.data.column import Column, loss_warning, lost_cells
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
+from workbench.data.marks import file_decimal, own_decimal
 from workbench.data.reading import read_sheet
 from workbench.data.roles import ASIDES, NO_ROLES, Roles, read_asides
-from workbench.data.schema import Schema, file_decimal, own_decimal
+from workbench.data.schema import Schema
 from workbench.data.strays import are_empty, ends_with_totals, totals_note
 from workbench.data.target import Target, choose_column, infer_target, is_labelled
 

@@ -10,7 +10,7 @@ import pyarrow.compute as compute
 from pandas.tseries.api import guess_datetime_format
 
 from workbench.api.errors import UserError
-from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, by_value
+from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, by_value, is_missing
 from workbench.data.dialect import DATE_ORDERS
 
 Orders = Mapping[str, str]  # for each mark that may stand between day and month, which of those comes first
@@ -36,7 +36,9 @@ def to_dates(cells: pd.Series, layout: str, orders: Orders) -> pd.Series:
 
     def read(text: pd.Series) -> pd.Series:
         dates = _parsed(text, layout)
-        return dates.fillna(_in_any_layout(text[dates.isna()], orders)) if dates.hasnans else dates
+        if not dates.hasnans or is_missing(rest := text[dates.isna()]).all():
+            return dates
+        return dates.fillna(_in_any_layout(rest, orders))
 
     return pd.Series(_in_utc(cells.array), cells.index) if cells.dtype.kind == "M" else by_value(cells, read)
 

@@ -1,10 +1,11 @@
 """CSV and its kin, as blocks of text cells. A file of any size takes the same memory."""
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import clevercsv
@@ -129,14 +130,14 @@ class Delimited:
 def look_over(stored: Stored, dialect: Dialect) -> Delimited:
     text = as_decoded(stored)
     with _cell_limit(stored.name), text.open() as file:
-        head = list(islice(iter(lambda: file.readline(8 * BLOCK), ""), HEAD_LINES + (dialect.header or 0)))
-        if not "".join(head).strip():
-            raise UserError(f"{stored.name} is empty.")
-        separator = dialect.separator or _separator(head[max((dialect.header or 0) - 1, 0) :])
+        head = list(islice(iter(lambda: file.readline(16 * BLOCK), ""), HEAD_LINES + (dialect.header or 0)))
+        if not "".join(from_header := head[max((dialect.header or 0) - 1, 0) :]).strip():
+            raise UserError(f"{stored.name} is empty{f' from line {dialect.header}' * bool(dialect.header)}.")
+        separator = dialect.separator or _separator(from_header)
         header = find_header(head, separator, dialect.header, stored.name)
     first = head[header.line - 1 if header.line else header.skipped].strip().removesuffix(separator)
     is_padded = text.has_quotes and 0 < first.count(f"{separator} ") == first.count(separator)
-    block_size = min(max(BLOCK, 200 * max(map(len, head))), 16 * BLOCK)
+    block_size = min(max(BLOCK, 200 * max(map(len, head))), 32 * BLOCK)
     found = Delimited(text, header, replace(dialect, separator=separator, header=header.line), block_size, is_padded)
     if text.has_open_quotes:
         found.check_quotes()
@@ -144,14 +145,21 @@ def look_over(stored: Stored, dialect: Dialect) -> Delimited:
 
 
 def _separator(head: list[str]) -> str:
-    """The detector can be misled by lists in cells, so it chooses among those that split every row alike."""
+    """The detector can be misled by lists and decimal commas in cells, so it chooses among those that fit the rows."""
     widths = {one: [len(row) for row in csv.reader(head, delimiter=one) if row] for one in SEPARATORS}
     # The last of these rows may be cut short.
-    even = [one for one, found in widths.items() if found and found[0] > 1 and {*found[:-1]} <= {found[0]}]
+    even = [one for one, found in widths.items() if found[0] > 1 and {*found[:-1]} <= {found[0]}]
     if len(even) == 1:
         return even[0]
-    found = clevercsv.Detector().detect("".join(line[:1000].rstrip() + "\n" for line in head), even or SEPARATORS)
-    return (found and found.delimiter) or (even or SEPARATORS)[0]
+    if widths[","][0] == 1 and 2 in widths[","] and all(re.fullmatch(r"[-\d.]*(,\d+)?\s*", line) for line in head[1:]):
+        return ";"  # one column, with decimal commas
+    possible = even or [
+        one for one, found in widths.items() if found[0] > 1 or max(map(min, pairwise([1, *found]))) > 1
+    ]
+    if not possible:
+        return min(SEPARATORS, key=lambda one: max(widths[one]))
+    found = clevercsv.Detector().detect("".join(line[:1000].rstrip() + "\n" for line in head), possible)
+    return (found and found.delimiter) or possible[0]
 
 
 @contextmanager

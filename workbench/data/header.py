@@ -107,6 +107,7 @@ def _as_wide_as(rows: list[list[str]], names: list[str], is_from_r: bool) -> lis
 
 def _heads_figures(first: list[str], below: list[list[str]]) -> bool:
     """Whether some word of the row stands above a column of figures."""
+    below = [row for row in below if row != first]
     words = (at for at, cell in enumerate(first) if not is_gap(cell) and not FIGURE.fullmatch(cell))
     return any(are_figures([row[at] for row in below if at < len(row)]) for at in words)
 
@@ -127,7 +128,7 @@ def _is_data(first: list[str], below: list[list[str]]) -> bool:
             strange += not (cell in column or is_code or len(cell.split()) > 4)  # a sentence is no name
     if not figures:
         return familiar > 0 and not strange
-    # A few rising whole numbers, such as years, are likelier to be names.
+    # A few rising whole numbers are likelier to be names.
     is_rising = len(numbers) > 1 and all(a < b for a, b in pairwise(numbers)) and all(one % 1 == 0 for one in numbers)
     return len(figures) + familiar > strange and not (is_rising and not familiar and (strange or len(first) == 2))
 
@@ -136,7 +137,8 @@ def _is_long_series(numbers: list[float]) -> bool:
     """Whether these could hardly be anything but places, years or wavelengths."""
     steps = {b - a for a, b in pairwise(numbers)}
     is_one_way = bool(steps) and (min(steps) > 0 or max(steps) < 0)
-    return is_one_way and (len(numbers) > 6 or (len(numbers) > 2 and len(steps) == 1))
+    are_years = all(1900 <= one <= 2100 and one % 1 == 0 for one in numbers) and len(numbers) > 2
+    return is_one_way and (are_years or len(numbers) > 6 or (len(numbers) > 2 and len(steps) == 1))
 
 
 def _numbers(figures: list[str]) -> list[float]:

@@ -15,6 +15,7 @@ from workbench.data.cells import (
     arrow,
     distinct,
     has_codes,
+    is_blank,
     is_missing,
     is_text,
     plain_numbers,
@@ -25,7 +26,7 @@ from workbench.data.cells import (
 from workbench.data.column import Column, lost_cells, usable
 from workbench.data.dates import ISO, find_layout
 from workbench.data.dialect import Dialect
-from workbench.data.schema import own_decimal
+from workbench.data.marks import own_decimal
 
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|index|key|uuid|no|nr)\.?|unnamed: \d+|row(names?|number)?|#|s/n)|.*[a-z](Id|ID)"
@@ -48,7 +49,7 @@ def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | 
         kind = {"M": "date", "b": "boolean"}.get(cells.dtype.kind, "number")
         return _read(Column(str(cells.name), kind, layout=ISO * (kind == "date")), cells)
     if not is_text(cells):
-        return _as_category(cells, distinct(cells))
+        return _as_label(cells, distinct(cells))
     is_coded = has_codes(cells)
     if not is_coded and (plain := plain_numbers(arrow(cells), decimal)) is not None and not np.isnan(plain).all():
         return Column(str(cells.name), "number"), usable(plain)
@@ -59,17 +60,17 @@ def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | 
             return column, values
     if _is_prose(cells, len(spellings)):
         return _read(Column(str(cells.name), "text"), cells)
-    return _as_category(cells, spellings)
+    return _as_label(cells, spellings)
 
 
 def why_useless(column: Column, values: Any) -> str | None:
+    if column.kind == "identifier":
+        return IDENTIFIES
     present = values.codes[values.codes >= 0] if column.kind == "category" else values[pd.notna(values)]
     if not len(present):
         return "it is empty"
     if len(present) == len(values) and (present == present[0]).all():
         return "it never varies"
-    if column.kind == "category" and len(present) >= 20 and len(column.levels) > UNIQUE_SHARE * len(present):
-        return IDENTIFIES
     if column.kind == "number" and IDENTIFIER.fullmatch(column.name) and (present % 1 == 0).all():
         # A saved index repeats where tables were joined.
         is_index = column.name == "Unnamed: 0" or len(pd.unique(present)) > UNIQUE_SHARE * len(values)
@@ -79,7 +80,7 @@ def why_useless(column: Column, values: Any) -> str | None:
 
 def doubt_about(column: Column, decimal: str) -> str | None:
     """A warning, if categories might be misspelt, or be numbers with too many words among them."""
-    if len(column.levels) <= MOST_PHRASES and (alike := spelt_alike(column.levels)):
+    if column.kind == "category" and len(column.levels) <= MOST_PHRASES and (alike := spelt_alike(column.levels)):
         return (
             f"Column {column.name!r} has {listed(alike, 4)} as different categories. If some are one, spell it one way."
         )
@@ -139,6 +140,15 @@ def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Col
         return None
     column = Column(str(cells.name), "date", layout=found[0])
     return column, column.read(cells, orders=found[1])
+
+
+def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
+    """An identifier is never read, so a sample stands for its levels."""
+    present = len(cells) - is_blank(cells).sum()
+    if present >= 20 and len(spellings) > UNIQUE_SHARE * present:
+        sample = spellings.iloc[:: len(spellings) // GLANCE + 1]
+        return Column(str(cells.name), "identifier", levels=sample[sample != ""].tolist()), cells.array
+    return _as_category(cells, spellings)
 
 
 def _as_category(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:

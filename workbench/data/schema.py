@@ -1,7 +1,6 @@
 """The columns' types, as found in training, and reading any table with those types."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,20 +8,12 @@ from typing import Any, Self
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import (
-    arrow,
-    as_text,
-    decimal_mark,
-    is_text,
-    other_mark,
-    plain_numbers,
-    plain_spelling,
-    two_way_number,
-)
+from workbench.data.cells import arrow, as_text, is_text, plain_numbers, plain_spelling
 from workbench.data.column import KINDS, LARGEST_NUMBER, Column, loss_warning, lost_cells, usable
 from workbench.data.dates import MARKS, Orders, orders_in, orders_of
 from workbench.data.dialect import Sheet
 from workbench.data.header import made_up_names
+from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal, own_decimal
 from workbench.data.strays import are_empty
 
 __all__ = ["KINDS", "LARGEST_NUMBER", "Column", "Schema", "TableReader", "file_decimal", "own_decimal"]
@@ -59,11 +50,9 @@ class TableReader:
             raise UserError(
                 f"The model needs columns that {first.name} lacks: {listed(absent, len(absent))}.{self._hint(first)}"
             )
-        separator, stated = first.dialect.separator, first.dialect.decimal
-        # Numbers that shared a mark in training share one here. These are the marks, by those that they had then.
-        self._marks: dict[str, str | None] = {
-            mark: stated or (mark if separator in (schema.separator, None) else None) for mark in ".,"
-        }
+        self._is_alike = first.dialect.separator in (schema.separator, None)
+        # Numbers that shared a decimal mark in training share one here. These are the marks, by those of training.
+        self._marks = {mark: first.dialect.decimal or (mark if self._is_alike else None) for mark in ".,"}
         self._orders: dict[str, Orders] = {}
 
     @cached_property
@@ -130,16 +119,22 @@ class TableReader:
         numeric = [column for column in self._schema.columns if column.kind == "number"]
         columns = [column for column in numeric if (column.layout or self._schema.decimal) == trained]
         cells = {column.name: column.without_unit(given[column.name]) for column in columns}
-        mark = self._marks[trained]
-        plain = {name: plain_numbers(arrow(one), mark) if mark else None for name, one in cells.items() if is_text(one)}
-        if not sheet.dialect.decimal and (not mark or any(values is None for values in plain.values())):
+        text = [one for one in cells.values() if is_text(one)]
+        if text and not self._marks[trained]:
             target = self.named(sheet).get(self._target) if trained == self._schema.decimal else None
-            self._marks[trained] = mark = _mark_for_new(sheet, list(cells.values()), target, mark)
+            self._marks[trained] = decimal_mark(text) or (None if target is None else decimal_mark([target]))
+        mark = self._marks[trained]
+        plain = {one.name: plain_numbers(arrow(one), mark or ".") for one in text}
+        if text and not sheet.dialect.decimal:
+            if not self._is_alike:
+                check_proven_mark(sheet, text, mark)
+            elif any(values is None for values in plain.values()):
+                check_trained_mark(sheet, text, trained)
         return {
-            one.name: one.read(cells[one.name], mark or ".")
-            if (values := plain.get(one.name)) is None
+            column.name: column.read(cells[column.name], mark or ".")
+            if (values := plain.get(column.name)) is None
             else usable(values)
-            for one in columns
+            for column in columns
         }
 
     def _orders_of(self, column: Column, cells: pd.Series, sheet: Sheet) -> Orders | None:
@@ -149,45 +144,6 @@ class TableReader:
             return dict.fromkeys(MARKS, sheet.dialect.dates)
         self._orders[column.name] = orders_in(as_text(cells), self._orders.get(column.name) or orders_of(column.layout))
         return self._orders[column.name]
-
-
-def file_decimal(sheet: Sheet, names: Sequence[str]) -> str:
-    """A training sheet's decimal mark: as the user says, as these columns prove, or else a point."""
-    if mark := sheet.dialect.decimal or decimal_mark(sheet.cells[name] for name in names):
-        return mark
-    _refuse_two_way_numbers(sheet, [sheet.cells[name] for name in names], _unsure_marks(sheet))
-    return "."
-
-
-def own_decimal(cells: pd.Series, decimal: str) -> str:
-    """The other mark, if the column proves that it uses that, and else nothing."""
-    return other_mark(decimal) if decimal_mark([cells]) == other_mark(decimal) else ""
-
-
-def _mark_for_new(sheet: Sheet, columns: list[pd.Series], target: pd.Series | None, known: str | None) -> str | None:
-    """The mark of new cells, or None while nothing tells."""
-    proven, unsure = decimal_mark(columns if target is None or known else [*columns, target]), _unsure_marks(sheet)
-    if known:
-        _refuse_two_way_numbers(sheet, columns, "" if proven in (None, known) else ".,")
-        return known
-    # With no proof, a cell is refused if its mark is unsure, and else is read as if the decimal mark were a point.
-    if proven != ".":
-        _refuse_two_way_numbers(sheet, columns, "".join(set(".,") - set(unsure)) if proven else unsure)
-    return proven
-
-
-def _unsure_marks(sheet: Sheet) -> str:
-    """The marks whose meaning the separator leaves open."""
-    return {None: "", ",": "", ";": ".,"}.get(sheet.dialect.separator, ",")
-
-
-def _refuse_two_way_numbers(sheet: Sheet, columns: list[pd.Series], marks: str) -> None:
-    for column in columns:
-        if cell := two_way_number(column, marks):
-            raise UserError(
-                f"In column {column.name!r} of {sheet.name}, {cell!r} could have decimals or thousands. "
-                "Give the decimal mark, as --decimal , or --decimal ."
-            )
 
 
 def _by_plain_name(names: set[str]) -> dict[str, list[str]]:

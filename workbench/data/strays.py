@@ -8,16 +8,17 @@ import pandas as pd
 import pyarrow
 import pyarrow.compute as compute
 
-from workbench.data.cells import as_text, decimal_mark, is_blank, to_numbers
+from workbench.data.cells import as_text, is_blank, to_numbers
 from workbench.data.header import FIGURE, are_figures, is_gap
+from workbench.data.marks import decimal_mark
 
 JUDGED_ROWS = 100
 JUDGED_COLUMNS = 60
 TOTAL = re.compile(r"(?i)(grand |overall )?(totals?|sum|summe|gesamt|totale|totaal|somme|итого|合计|合計):?")
 _MEASURE = (
-    r"(?:[pnµμumcdhkMG]?(?:m|g|s|[lL]|N|J|W|Wh|V|A|Pa|Hz|B|mol|bar|cal)|[°º][CF]?|deg ?[CF]?|[CFKht1]|[%‰$€£¥]|USD|EUR|GBP"
+    r"(?:[pnµμumcdhkMG]?(?:m|g|s|[lL]|N|J|W|Wh|V|A|Pa|Hz|B|mol|bar|cal)|[°º][CF]?|deg ?[CF]?|[CFKht]|[%‰$€£¥]"
     r"|(?i:(?:sec|second|min|minute|hr|hour|day|week|month|yr|year|ft|in|inch|mi|mile|lb|oz|gal|pc|unit|degree)s?"
-    r"|count|percent|ppm|ppb|psi|rpm|bpm|mph|mpg|hp|db|mmhg|ha|sq ?ft))(?:\^?-?[23²³])?"
+    r"|count|percent|ppm|ppb|psi|rpm|bpm|mph|mpg|hp|db|mmhg|ha|sq ?ft|usd|eur|gbp))(?:\^?-?[23²³])?"
 )
 UNIT = re.compile(rf"[(\[].*[)\]]|{_MEASURE}(?:[/·*]{_MEASURE})*")
 

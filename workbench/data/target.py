@@ -106,7 +106,7 @@ def infer_target(
     firsts = cells.drop_duplicates()
     firsts = firsts[~as_text(firsts).map(plain_spelling).duplicated().to_numpy()]
     count = len(firsts)
-    if count < 2:
+    if count < 2 or (kind == "regression" and is_numeric and to_numbers(firsts, decimal).nunique() == 1):
         raise UserError(
             f"The target {name!r} has only one value, {as_text(cells).iloc[0]!r}, so there is nothing to learn. "
             "Choose another column with --target."

@@ -1,0 +1,217 @@
+"""Each column's type, in training."""
+
+import datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from samples import table
+from saving import trained, typed, with_column
+from workbench import UserError
+
+NAN = np.nan
+DAYS = pd.to_datetime(["2024-01-31", "2024-05-02", "1999-12-25"])
+
+
+def read(values, sep=",", rows=40, **flags):
+    """The column's kind, its first values, and the warnings. Its own file must then read just as it did."""
+    text = with_column(values, sep=sep, rows=rows)
+    dataset = trained(text, target="outcome", **flags)
+    dialect = {name: flags[name] for name in ("dates", "decimal") if name in flags}
+    pd.testing.assert_frame_equal(typed(dataset, text, **dialect)[0], dataset.table)
+    kinds = {column.name: column.kind for column in dataset.schema.columns}
+    return kinds.get("x"), dataset.table["x"].tolist()[: len(values)] if "x" in kinds else None, dataset.warnings
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["1", "?", "NA", "", "#DIV/0!", "n/a", "2.5"], [1, NAN, NAN, NAN, NAN, NAN, 2.5]),
+        (["1,234", "1,234,567.5", "12,34,567"], [1234, 1234567.5, 1234567]),
+        (["1.234", "1.234.567,5", "0,5"], [1234, 1234567.5, 0.5]),
+        (["1 234,5", "1\u00a0000", "1'000"], [1234.5, 1000, 1000]),
+        (["$5", "-$1,200.50", "€ 3", "4 €", "12.5%", "7 kr"], [5, -1200.5, 3, 4, 12.5, 7]),
+        (["(5)", "($2.50)", "3-", "\u22124", "+1"], [-5, -2.5, -3, -4, 1]),
+        (["1e3", "2.5E-2", ".5", "0"], [1000, 0.025, 0.5, 0]),
+        (["12.5 kg", "3kg", "NA"], [12.5, 3, NAN]),
+    ],
+    ids=str,
+)
+def test_numbers_in_any_spelling(cells, numbers):
+    assert read(cells) == ("number", pytest.approx(numbers, nan_ok=True), [])
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "10", "120"],
+        ["NA", "None", "EU"],
+        ["F", "N", "T"],
+        ["yes", "no", "maybe"],
+        ["1 2", "3 4 5", "12 34"],
+        ["5 kg", "7 lb"],
+        ["1.2.10", "2.0.11"],
+        ["192.168.1.100", "10.20.30.200"],
+        ["10:30", "11:45"],
+        ["May", "June"],
+        ["10-20", "20-30"],
+        ["strongly agree with it", "do not agree at all"],
+    ],
+    ids=str,
+)
+def test_what_only_resembles_another_type_is_a_category(cells):
+    assert read(cells) == ("category", cells, [])
+
+
+@pytest.mark.parametrize("cells", [["TRUE", "false"], ["Yes", "no"], ["y", "N"], ["t", "f"], ["ja", "0"]], ids=str)
+def test_booleans_in_any_spelling(cells):
+    assert read([*cells, "?"]) == ("boolean", pytest.approx([1, 0, NAN], nan_ok=True), [])
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        *["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%-m/%-d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%-d/%-m/%y", "%d.%m.%y"],
+        *["%d %b %Y", "%d-%b-%y", "%B %-d, %Y", "%A, %d %B %Y", "%m/%d/%Y %I:%M %p", "%d/%m/%y %H:%M"],
+        *["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d 02:00:00+02:00", "%Y%m%dT%H%M%S"],
+    ],
+)
+def test_dates_in_any_format(layout):
+    assert read(DAYS.strftime(layout)) == ("date", list(DAYS), [])
+
+
+def test_a_cell_in_another_format_is_read_if_it_cannot_be_mistaken():
+    cells = ["31/01/2024", "2/5/24", "1999-12-25", "25 Dec 1999"]
+    assert read(cells) == ("date", [*DAYS, DAYS[2]], [])
+
+
+def test_days_and_months_are_never_guessed():
+    cells = ["01/02/2024", "03/04/2024"]
+    with pytest.raises(UserError, match=r"'01/02/2024', could have the day or the month first\. Pass --dates"):
+        read(cells)
+    assert [day.month for day in read(cells, dates="day-first")[1]] == [2, 4]
+    assert [day.month for day in read(cells, dates="month-first")[1]] == [1, 3]
+    assert [day.month for day in read(["01.02.2024", "03.04.2024"])[1]] == [2, 4]
+
+
+def test_the_whole_column_decides():
+    assert read(["01/02/2024"] * 5999 + ["25/12/2024"], rows=6000)[1][0].month == 2
+    assert read(["1", "2"] * 2999 + ["007"], rows=6000)[0] == "category"
+    assert read(["1", "2"] * 2999 + ["1.7"], rows=6000)[1][-1] == 1.7
+    assert read(["1.234", "2"] * 2999 + ["1,5"], rows=6000, sep=";")[1][0] == 1234
+
+
+def test_the_decimal_mark_can_be_given():
+    assert read(["1.234", "2.345"], sep=";", decimal=",")[1] == [1234, 2345]
+    assert read(["1.234", "2.345"], sep=";", decimal=".")[1] == [1.234, 2.345]
+
+
+def test_a_column_may_have_its_own_decimal_mark():
+    frame = table().assign(x=np.resize(["1,5", "1,234"], 240))
+    dataset = trained(frame.to_csv(index=False), target="outcome")
+    assert dataset.table["x"][:2].tolist() == [1.5, 1.234]
+    assert typed(dataset, frame[1:2].to_csv(index=False))[0]["x"].tolist() == [1.234]
+
+
+def test_a_few_unreadable_cells_are_counted():
+    kind, values, warnings = read([*range(38), "oops", "inf"])
+    assert (kind, np.isnan(values).sum()) == ("number", 2)
+    assert warnings == ["Column 'x': 2 of 40 cells count as missing, being not a usable number ('oops', 'inf')."]
+
+
+def test_numbers_among_many_words_are_pointed_out():
+    cells = [*range(15), *["<0.5"] * 5]
+    assert "because of cells such as '<0.5'" in read(cells)[2][0]
+    assert read(cells, types={"x": "number"})[0] == "number"
+
+
+def test_a_level_is_one_however_it_is_coded_but_not_however_it_is_typed():
+    assert read(["Zoë", "Zoe\u0308", "a b", "a\u00a0b"]) == ("category", ["Zoë", "Zoë", "a b", "a b"], [])
+    assert "'BOB', 'Bob' as different categories" in read(["Bob", "BOB", "Ann"])[2][0]
+
+
+@pytest.mark.parametrize("pattern", ["the parcel came {} days late", "包裹晚了{}天才到我很不满意"])
+def test_prose_is_text(pattern):
+    cells = [pattern.format(number) for number in range(40)]
+    assert read(cells) == ("text", cells, [])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("x", [f"u{number}" for number in range(40)], "it is an identifier"),
+        ("PassengerId", range(40), "it is an identifier"),
+        ("Sr. No.", range(40), "it is an identifier"),
+        ("x", ["same"], "it never varies"),
+        ("x", [""], "it is empty"),
+    ],
+    ids=str,
+)
+def test_a_useless_column_is_left_out_with_a_note(name, cells, reason):
+    dataset = trained(with_column(cells, name), target="outcome")
+    assert (list(dataset.table), dataset.warnings) == (["size"], [f"Left out {name!r}: {reason}."])
+    assert dataset.identifier == (name if "identifier" in reason else None)
+
+
+@pytest.mark.parametrize(("name", "cells"), [("paid", range(40)), ("store_id", range(5)), ("x", ["1", ""])], ids=str)
+def test_a_useful_column_is_kept(name, cells):
+    assert name in trained(with_column(cells, name), target="outcome").table
+
+
+@pytest.mark.parametrize(
+    ("cells", "asked", "expected"),
+    [
+        (["1", "2"], "category", ("category", ["1", "2"])),
+        (["007", "010"], "number", ("number", [7, 10])),
+        (["1", "0"], "boolean", ("boolean", [1, 0])),
+        (["red", "blue"], "text", ("text", ["red", "blue"])),
+        (["20240131", "20240502"], "date", ("date", list(DAYS[:2]))),
+        (["24-31-01", "24-02-05"], "%y-%d-%m", ("date", list(DAYS[:2]))),
+        (["24-01-31", "24-05-02"], "%y-%m-%d", ("date", list(DAYS[:2]))),
+        (["same"], "category", ("category", ["same"])),
+    ],
+    ids=str,
+)
+def test_a_type_can_be_given(cells, asked, expected):
+    assert read(cells, types={"x": asked})[:2] == expected
+
+
+@pytest.mark.parametrize(
+    ("types", "cause"),
+    [
+        ({"x": "numeric"}, "Choose from 'number'"),
+        ({"x": "date"}, "none of its cells"),
+        ({"x": "%Q"}, "cannot be used"),
+        ({"sise": "number"}, "Did you mean 'size'"),
+    ],
+    ids=str,
+)
+def test_a_type_that_cannot_hold_is_refused(types, cause):
+    with pytest.raises(UserError, match=cause):
+        read(["red", "blue"], types=types)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        ([Decimal("1.234"), None, Decimal(2)], "number", [1.234, NAN, 2]),
+        (pd.array([1, None, 2], "Int64"), "number", [1, NAN, 2]),
+        (pd.array([True, None, False], "boolean"), "boolean", [1, NAN, 0]),
+        ([True, None, False], "boolean", [1, NAN, 0]),
+        (pd.to_timedelta([1, None, 2], "min"), "number", [60, NAN, 120]),
+        (pd.Categorical([1, 2, 1]), "category", ["1", "2", "1"]),
+        ([[1], {"a": 2}, "b"], "category", ["[1]", "{'a': 2}", "b"]),
+        (DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo"), "date", list(DAYS)),
+        (pd.array(DAYS.date, "date32[pyarrow]"), "date", list(DAYS)),
+        ([datetime.date(2024, 1, 31), None, datetime.date(2024, 5, 2)], "date", [DAYS[0], pd.NaT, DAYS[1]]),
+    ],
+    ids=lambda value: str(getattr(value, "dtype", ""))[:20],
+)
+def test_a_frames_own_types_are_understood(values, kind, expected):
+    frame = table().assign(x=pd.Series(values).array.take(np.arange(240) % 3))
+    dataset = trained(frame, target="outcome")
+    assert dataset.schema.columns[-1].kind == kind
+    assert dataset.table["x"][:3].astype(object).equals(pd.Series(expected).astype(object))
+    pd.testing.assert_frame_equal(typed(dataset, frame)[0], dataset.table)

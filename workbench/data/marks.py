@@ -1,0 +1,93 @@
+"""Whether a table writes decimals with a point or a comma.
+
+Most cells tell by themselves. The mark matters only to two-way cells, such as 1,234, and is never guessed for those.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain, islice
+
+import pandas as pd
+import pyarrow
+import pyarrow.compute as compute
+
+from workbench.api.errors import UserError
+from workbench.data.cells import GLANCE, arrow, is_text, number_pattern, other_mark, undecorated
+from workbench.data.dialect import Sheet
+
+
+def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
+    """The mark that most cells prove, if any does: 1,5 and 1,234.5 are proof, but 1,234 is not."""
+    texts = (arrow(column) for column in columns if is_text(column))
+    first = list(islice(texts, 100))
+    for judged in ([cells[:GLANCE] for cells in first], chain(first, texts)):  # a glance nearly always tells
+        if (text := _figures_with(judged, ".,")).empty:
+            continue
+        text = undecorated(text)
+        point, comma = (int(text.str.fullmatch(number_pattern(mark)).sum()) for mark in ".,")
+        if point != comma:
+            return "." if point > comma else ","
+    return None
+
+
+def file_decimal(sheet: Sheet, names: Sequence[str]) -> str:
+    """As the user says, as these columns prove, or else a point."""
+    if mark := sheet.dialect.decimal or decimal_mark(sheet.cells[name] for name in names):
+        return mark
+    if unsure := _unsure_marks(sheet):
+        _refuse_two_way_numbers(sheet, (sheet.cells[name] for name in names), unsure)
+    return "."
+
+
+def own_decimal(cells: pd.Series, decimal: str) -> str:
+    """The other mark, if the column proves that it uses that, and else nothing."""
+    return other_mark(decimal) if decimal_mark([cells]) == other_mark(decimal) else ""
+
+
+def check_trained_mark(sheet: Sheet, columns: list[pd.Series], mark: str) -> None:
+    """For new rows that are laid out as in training, and so are read with its mark. A stray cell proves nothing."""
+    doubters = [cells for cells in columns if _proves([cells], other_mark(mark))]
+    if doubters and decimal_mark(columns) == other_mark(mark):
+        _refuse_two_way_numbers(sheet, columns, ".,")
+    _refuse_two_way_numbers(sheet, (cells for cells in doubters if own_decimal(cells, mark)), ".,")
+
+
+def check_proven_mark(sheet: Sheet, columns: list[pd.Series], mark: str | None) -> None:
+    """For new rows with another separator, which are read with the mark that they prove, or else with a point."""
+    unsure = _unsure_marks(sheet)
+    if mark is None:
+        _refuse_two_way_numbers(sheet, columns, unsure)
+    elif _proves(columns, other_mark(mark)):
+        _refuse_two_way_numbers(sheet, columns, ".,")
+    elif mark == ",":  # alone, the cells that the separator vouches for would read otherwise
+        _refuse_two_way_numbers(sheet, columns, "".join(one for one in ".," if one not in unsure))
+
+
+def _unsure_marks(sheet: Sheet) -> str:
+    """The marks whose meaning the separator leaves open."""
+    return {None: "", ",": "", ";": ".,"}.get(sheet.dialect.separator, ",")
+
+
+def _proves(columns: list[pd.Series], mark: str) -> bool:
+    """Whether any cell can be read only with this mark."""
+    if (text := _figures_with(map(arrow, filter(is_text, columns)), mark)).empty:
+        return False
+    text = undecorated(text)
+    return bool(
+        (text.str.fullmatch(number_pattern(mark)) & ~text.str.fullmatch(number_pattern(other_mark(mark)))).any()
+    )
+
+
+def _refuse_two_way_numbers(sheet: Sheet, columns: Iterable[pd.Series], marks: str) -> None:
+    for cells in filter(is_text, columns) if marks else ():
+        if (text := _figures_with([arrow(cells)], marks)).empty:
+            continue
+        if len(text := text[undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}")]):
+            raise UserError(
+                f"In column {cells.name!r} of {sheet.name}, {text.iloc[0]!r} could have decimals or thousands. "
+                "Give the decimal mark, as --decimal , or --decimal ."
+            )
+
+
+def _figures_with(columns: Iterable[pyarrow.ChunkedArray], marks: str) -> pd.Series:
+    cells = pyarrow.chunked_array([chunk for column in columns for chunk in column.chunks], pyarrow.large_string())
+    return pd.Series(cells.filter(compute.match_substring_regex(cells, f"[{marks}][0-9]")).unique(), dtype="str")
