@@ -63,12 +63,17 @@ def mlflow(done, monkeypatch):
 def test_it_says_what_it_chose_and_which_flag_changes_it(done):
     assert "outcome, because it is the last column (--target)" in done.err
     assert "binary, because the target has two values (--task)" in done.err
-    assert "accuracy, the default for classes (--metric)" in done.err
+    assert "accuracy, the default for classes; higher is better (--metric)" in done.err
     assert "Positive yes" in done.err
 
 
 def test_results_go_to_standard_output_and_the_rest_to_standard_error(done):
-    for expected in ("Expected accuracy on new rows", "best single member", "runs/data-1/report.html", ODD_NAME):
+    for expected in (
+        "Expected accuracy (higher is better) on new rows",
+        "best single member",
+        "runs/data-1/report.html",
+        ODD_NAME,
+    ):
         assert expected in done.out
     assert "workbench predict runs/data-1" in done.out
     assert "chatter" in done.err
@@ -81,7 +86,7 @@ def test_every_default_learner_and_combiner_gets_a_turn(done):
     }
     tried = {one["combiner"] for one in done.summary["compositions"]}
     assert tried == {"mean", "weights", "product", "greedy", "linear_stack", "tree_stack"}
-    assert done.summary["failures"] == {"faulty": "RuntimeError: out of order"}
+    assert done.summary["failures"] == {"faulty": "RuntimeError: out of order (faulty.py, line 6)"}
 
 
 def test_the_summary_has_the_contracts_keys(done):

@@ -9,7 +9,6 @@ from sklearn.dummy import DummyRegressor
 import workbench
 from samples import table
 from workbench import Learner
-from workbench.workflows.options import Options
 from workbench.workflows.search import run_search
 from workbench.workflows.workers import start_workers
 
@@ -92,7 +91,7 @@ def test_ranks_get_cut_points(search):
 def test_trials_give_the_same_predictions_whatever_the_workers(search):
     options = {"trials": 11, "seed": 3, "learners": "linear,lightgbm,knn", "combiners": "weights,greedy", "folds": 3}
     with start_workers(1) as one:
-        alone = run_search(table(), Options.of(options | {"tracking": False}), one, time.monotonic())
+        alone = run_search(table(), options | {"tracking": False}, one, time.monotonic())
     assert len(alone.leaderboard) == 11
     pd.testing.assert_frame_equal(
         alone.predict_proba(table()), search(table(), **options).predict_proba(table()), check_exact=True

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from workbench.api.hooks import hookimpl
     from workbench.api.losses import row_losses, solve_weights
     from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, Task, View
+    from workbench.estimators import WorkbenchClassifier, WorkbenchRegressor
     from workbench.workflows.check import check_combiner, check_learner, check_metric
     from workbench.workflows.run import Run, load
     from workbench.workflows.search import search
@@ -20,6 +21,7 @@ _HOMES = {
     "api.hooks": ["hookimpl"],
     "api.losses": ["row_losses", "solve_weights"],
     "api.records": ["ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Task", "View"],
+    "estimators": ["WorkbenchClassifier", "WorkbenchRegressor"],
     "workflows.check": ["check_combiner", "check_learner", "check_metric"],
     "workflows.run": ["Run", "load"],
     "workflows.search": ["search"],
@@ -36,6 +38,8 @@ __all__ = [
     "Task",
     "UserError",
     "View",
+    "WorkbenchClassifier",
+    "WorkbenchRegressor",
     "check_combiner",
     "check_learner",
     "check_metric",

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import random
 from collections.abc import Callable
 from dataclasses import asdict
 from importlib.metadata import PackageNotFoundError, version
@@ -91,7 +92,7 @@ def load_model(folder: Path) -> Model:
 
 def open_model(read: Reader, where: object) -> Model:
     """This runs code from the model's pickles and plugins."""
-    manifest = read_manifest(read, where)
+    manifest, generator = read_manifest(read, where), random.getstate()
     try:
         model = assemble(manifest, read)
         for source in model.plugins:
@@ -105,6 +106,8 @@ def open_model(read: Reader, where: object) -> Model:
         raise
     except Exception as error:
         raise UserError(f"Cannot load the model in {where}. {describe(error)}. {_remedy(manifest)}") from error
+    finally:
+        random.setstate(generator)  # importing scikit-learn draws from the caller's generator
     return model
 
 

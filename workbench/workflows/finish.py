@@ -36,6 +36,7 @@ class Finisher:
     setup: Setup
     budget: Budget
     journal: Journal
+    has_report: bool = True
 
     def finish(self, choice: Choice, errands: Errands, **extras: Any) -> None:
         """`extras` go into the summary."""
@@ -67,9 +68,10 @@ class Finisher:
             write_json(folder / SUMMARY, summary | {"seconds": self.budget.elapsed(), "warnings": journal.warnings})
 
         write_summary()
-        with journal.sparing("The report could not be written. `workbench report` tries again."):
-            write_report(folder, self.budget.for_drawing())
-        write_summary()
+        if self.has_report:
+            with journal.sparing("The report could not be written. `workbench report` tries again."):
+                write_report(folder, self.budget.for_drawing())
+            write_summary()
 
     def _expect(self, choice: Choice) -> Future[Expectation]:
         bench, ensemble = self.setup.bench, choice.ensemble

@@ -91,7 +91,13 @@ def search(
 
 
 def run_search(
-    source: Source, given: Mapping[str, Any], executor: Executor, started: float, watch: Watcher = nullcontext
+    source: Source,
+    given: Mapping[str, Any],
+    executor: Executor,
+    started: float,
+    watch: Watcher = nullcontext,
+    *,
+    has_report: bool = True,
 ) -> Run:
     """`started` is when the budget began, and `watch` may show the progress that is logged in the folder."""
     earlier = Earlier.find(source, given) if given.get("resume") else None
@@ -118,7 +124,7 @@ def run_search(
 
         data = shlex.quote(os.fspath(source)) if is_path(source) else "DATA"
         command = f"workbench search {data} {setup.options.as_flags()}"
-        Finisher(session, setup, budget, journal).finish(
+        Finisher(session, setup, budget, journal, has_report).finish(
             choose(setup, budget, journal, standing), errands, command=command
         )
     return Run(journal.pool.run)

@@ -53,7 +53,7 @@ def make_splits(dataset: Dataset, ties: Ties, options: Options) -> list[Split]:
         raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
     if options.holdout:
         splits = make_holdout(y, options.holdout, options.seed, ties)
-        if splits and min(map(len, splits[0])) < FEWEST_ON_A_SIDE:
+        if options.holdout * len(y) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
             raise UserError(f"--holdout {options.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
         return splits
     if (options.folds or 0) > len(y):

@@ -1,0 +1,167 @@
+"""The search as scikit-learn estimators. Pickles name this module and its two classes, so they must never move."""
+
+import os
+import tempfile
+import time as clock
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from workbench.api.errors import UserError
+from workbench.data.dataset import FEWEST_ROWS
+from workbench.data.reading import read_sheet
+from workbench.model.folder import open_model
+from workbench.model.scoring import Rule, to_user_scale
+from workbench.store.folder import MODEL
+from workbench.workflows.search import run_search
+from workbench.workflows.warm import warm_executor
+
+
+class _Workbench(BaseEstimator):
+    """The options are those of `workbench.search`, but nothing is kept without `out`, or logged without `tracking`."""
+
+    def __init__(
+        self,
+        *,
+        time: float | None = None,
+        trials: int | None = None,
+        metric: Any = None,
+        positive: str | int | float | bool | None = None,
+        drop: Sequence[str] | None = None,
+        types: Mapping[str, str] | None = None,
+        diversity: float | None = None,
+        learners: Sequence[Any] | None = None,
+        combiners: Sequence[Any] | None = None,
+        plugins: Sequence[Any] | None = None,
+        subsets: Sequence[Sequence[str]] | None = None,
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
+        members: Sequence[Mapping[str, Any]] | None = None,
+        folds: int | None = None,
+        holdout: float | None = None,
+        fold_column: str | None = None,
+        group_by: str | None = None,
+        order_by: str | None = None,
+        gap: str | float | None = None,
+        max_members: int | None = None,
+        max_predict_ms: float | None = None,
+        jobs: int | None = None,
+        seed: int | None = None,
+        scheduler: Any = None,
+        out: str | os.PathLike[str] | None = None,
+        tracking: bool = False,
+        experiment: str | None = None,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.time is not None or self.trials is None  # type: ignore[attr-defined]
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as the files of its folder, which every later release opens."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_model"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_files" in state:
+            self._model = open_model(self._files.__getitem__, "this estimator")
+
+    def _search(self, X: Any, y: np.ndarray, name: object, task: str, **asides: Any) -> None:
+        """`asides` are values for each row, by the option that would name their column."""
+        started, frame = clock.monotonic(), self._frame(X, is_new=True)
+        check_consistent_length(frame, y, *asides.values())
+        if len(frame) < FEWEST_ROWS:
+            raise UserError(f"A search needs at least {FEWEST_ROWS} rows, but n_samples = {len(frame)}.")
+        if (weights := asides["sample_weight"]) is not None and len(np.unique(y[column_or_1d(weights) != 0])) < 2:
+            raise UserError("With the rows of zero weight left out, there are not two classes or values to tell apart.")
+        given = self.get_params(deep=False) | {"task": task}
+        for option, values in {"target": y, **asides}.items():
+            if values is not None:
+                given[option] = name.strip() if option == "target" and isinstance(name, str) else option
+                while given[option] in frame:
+                    given[option] += "_"
+                frame[given[option]] = column_or_1d(values)
+        with tempfile.TemporaryDirectory() as scratch, warm_executor(given) as executor:
+            is_kept = given["out"] is not None or given["tracking"]
+            given["out"] = given["out"] if is_kept else Path(scratch, "run")
+            run = run_search(frame, given, executor, started, has_report=is_kept)
+            folder, self.summary_, self.leaderboard_ = run.folder / MODEL, run.summary, run.leaderboard
+            paths = [path for path in folder.rglob("*") if path.is_file()]
+            self._files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        self._model = open_model(self._files.__getitem__, "this estimator")
+        self.feature_importances_ = np.array([self.summary_["importances"].get(one, 0.0) for one in self._names()])
+
+    def _outputs(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "summary_")
+        return self._model.outputs(self._model.typed(read_sheet(self._frame(X, is_new=False))))
+
+    def _frame(self, X: Any, *, is_new: bool) -> pd.DataFrame:
+        """Frames keep their columns' types. Their names are checked as scikit-learn does, and then go by place."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=is_new, skip_check_array=True)
+            frame = read_sheet(X).cells
+        else:
+            X = validate_data(self, X, reset=is_new, dtype=None, ensure_all_finite=False)
+            frame = pd.DataFrame(X).infer_objects()
+        return frame.set_axis(self._names(), axis="columns").reset_index(drop=True)
+
+    def _names(self) -> list[str]:
+        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(self.n_features_in_)])
+        return [name.strip() for name in names]
+
+    def _targets(self, y: Any, dtype: Any) -> np.ndarray:
+        if y is None:
+            raise UserError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        return column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+
+
+class WorkbenchClassifier(ClassifierMixin, _Workbench):
+    """A search for the best ensemble of classifiers. It takes the options of `workbench.search`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with equal `groups` stay on one side of every split."""
+        labels = self._targets(y, None)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        if len(self.classes_) < 2:
+            raise UserError("There is only one class, so there is nothing to learn.")
+        task = "binary" if len(self.classes_) == 2 else "multiclass"
+        self._search(X, labels, getattr(y, "name", None), task, sample_weight=sample_weight, group_by=groups)
+        # The model has its own order of classes, and lacks any whose rows all weigh nothing.
+        spelt = [str(label) for label in self._model.target.classes]
+        self._places = np.array([[str(label).strip() for label in self.classes_.tolist()].index(one) for one in spelt])
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        outputs = self._outputs(X)
+        probabilities = np.zeros((len(outputs), len(self.classes_)))
+        probabilities[:, self._places] = outputs
+        return probabilities
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class, unless `metric` names one of labels, whose tuned rule then decides."""
+        outputs = self._outputs(X)
+        rule = Rule() if self.get_params()["metric"] is None else self._model.rule
+        return self.classes_[self._places[rule.decide(outputs)]]
+
+
+class WorkbenchRegressor(RegressorMixin, _Workbench):
+    """A search for the best ensemble of regressors. It takes the options of `workbench.search`."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Rows with equal `groups` stay on one side of every split."""
+        values = self._targets(y, float)
+        self._search(X, values, getattr(y, "name", None), "regression", sample_weight=sample_weight, group_by=groups)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        outputs = self._outputs(X)
+        return to_user_scale(self._model.log_target, outputs[:, 0])
