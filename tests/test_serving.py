@@ -96,14 +96,14 @@ def test_na_in_a_csv_request_is_a_category(server):
     assert ask(server, "code,region,size\n7,NA,1\n7,,1\n")["outcome"].tolist() == ["no", "yes"]
 
 
-@pytest.mark.parametrize("form", ["dataframe_records", "dataframe_split", "instances", "inputs"])
+@pytest.mark.parametrize("form", ["dataframe_records", "dataframe_split", "instances", "inputs", "inputs by row"])
 def test_a_json_request_with_probabilities(server, written, form):
     rows = records()
     shapes = {
         "dataframe_split": {"columns": list(rows[0]), "data": [list(row.values()) for row in rows]},
         "inputs": {name: [row[name] for row in rows] for name in rows[0]},
     }
-    answer = ask(server, {form: shapes.get(form, rows), "params": {"proba": True}})
+    answer = ask(server, {form.split()[0]: shapes.get(form, rows), "params": {"proba": True}})
     pd.testing.assert_frame_equal(answer, written("--proba"))
 
 

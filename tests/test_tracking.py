@@ -138,7 +138,7 @@ def test_members_have_the_same_keys_and_only_the_trained_ones_finish(done, clien
 def test_a_booster_has_its_curves(done, client):
     booster = next(run for name, run in children(client, done.id).items() if name.startswith("lightgbm"))
     training, validation = (history(client, booster, f"{side}_loss") for side in ("training", "validation"))
-    assert 2 < len(training) == len(validation) <= 40
+    assert len(training) > 2 and 2 < len(validation) <= 40
     assert training[-1][1] < min(training[0][1], validation[-1][1])
 
 

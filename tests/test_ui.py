@@ -58,13 +58,14 @@ def test_the_members_are_listed_best_first_and_each_says_how_to_predict(page, si
     ranked = site.run.leaderboard.sort_values("loss")["name"].tolist()
     follow(page, "This run's members")
     expect(page.get_by_text(f"{len(ranked)} matching runs")).to_be_visible()
-    expect(page.get_by_role("columnheader", name="validation_score")).to_be_visible()
+    expect(page.get_by_role("columnheader", name="validation_score").first).to_be_visible()
     links = {name: page.get_by_role("link", name=name, exact=True) for name in ranked}
     assert sorted(ranked, key=lambda name: links[name].bounding_box()["y"]) == ranked
     links[ranked[0]].click()
     expect(page.get_by_text(f"workbench predict {site.run.folder} FILE --member {ranked[0]}")).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
-    expect(page.get_by_role("columnheader", name="proba_yes")).to_be_visible()
+    page.get_by_text("out_of_fold.csv").click()
+    expect(page.get_by_text("proba_yes").first).to_be_visible()
 
 
 def test_the_report_opens_inside_with_its_charts(page):

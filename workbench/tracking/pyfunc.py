@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
@@ -31,11 +32,15 @@ class Predictor:
 
 
 def _sheet_of(given: Any) -> Sheet:
-    if not isinstance(given, io.StringIO):
-        return read_sheet(given if hasattr(given, "columns") else pd.DataFrame(given))  # never a path
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "request.csv")).write_bytes(given.getvalue().encode())
-        return read_sheet(path)
+    """A request is never taken for a path."""
+    if isinstance(given, io.StringIO):
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "request.csv")).write_bytes(given.getvalue().encode())
+            return read_sheet(path)
+    if hasattr(given, "columns"):
+        return read_sheet(given)
+    # The server wraps each cell of `instances` and `inputs` in an array, in which a null would read as "None".
+    return read_sheet(pd.DataFrame(given).map(lambda cell: cell.tolist() if isinstance(cell, np.ndarray) else cell))
 
 
 def _load_pyfunc(path: str) -> Predictor:
