@@ -89,6 +89,10 @@ def test_a_two_way_number_means_what_it_meant_in_training():
     assert new(points, ["1,234", "1,5", "0.5", "2.5"]) == [1234, 1.5, 0.5, 2.5]
 
 
+def test_a_stray_comma_does_not_get_an_ordinary_file_refused():
+    assert typed(trained(FRAME), 'size,colour,noise\n1.234,red,0.5\n"1,5",red,2.5\n0.5,red,1\n')[0]["size"][0] == 1.234
+
+
 def test_other_rows_can_refuse_a_two_way_number_but_never_change_it():
     points = model_of(["0.5", "1,000.5"])
     assert new(points, ["2,5", "1,5"]) == [2.5, 1.5]

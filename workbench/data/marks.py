@@ -44,7 +44,7 @@ def own_decimal(cells: pd.Series, decimal: str) -> str:
 
 
 def check_trained_mark(sheet: Sheet, columns: list[pd.Series], mark: str) -> None:
-    """For new rows that are laid out as in training, and so are read with its mark. A stray cell proves nothing."""
+    """For new rows that are read with the mark from training. A stray cell proves nothing."""
     doubters = [cells for cells in columns if _proves([cells], other_mark(mark))]
     if doubters and decimal_mark(columns) == other_mark(mark):
         _refuse_two_way_numbers(sheet, columns, ".,")

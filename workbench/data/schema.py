@@ -50,9 +50,8 @@ class TableReader:
             raise UserError(
                 f"The model needs columns that {first.name} lacks: {listed(absent, len(absent))}.{self._hint(first)}"
             )
-        self._is_alike = first.dialect.separator in (schema.separator, None)
         # Numbers that shared a decimal mark in training share one here. These are the marks, by those of training.
-        self._marks = {mark: first.dialect.decimal or (mark if self._is_alike else None) for mark in ".,"}
+        self._marks = {mark: first.dialect.decimal or (mark if self._keeps(mark) else None) for mark in ".,"}
         self._orders: dict[str, Orders] = {}
 
     @cached_property
@@ -92,6 +91,10 @@ class TableReader:
             if self._lost[column.name]
         ]
 
+    def _keeps(self, mark: str) -> bool:
+        """Whether the table can be expected to keep a mark: it has training's separator, or the mark's usual one."""
+        return self._first.dialect.separator in (self._schema.separator, None, {".": ",", ",": ";"}[mark])
+
     def _names_for(self, sheet: Sheet) -> list[str]:
         names, unnamed = sheet.cells.columns.tolist(), self._schema.unnamed
         if sheet.dialect.header == 0 and unnamed and len(names) != unnamed:
@@ -126,7 +129,7 @@ class TableReader:
         mark = self._marks[trained]
         plain = {one.name: plain_numbers(arrow(one), mark or ".") for one in text}
         if text and not sheet.dialect.decimal:
-            if not self._is_alike:
+            if not self._keeps(trained):
                 check_proven_mark(sheet, text, mark)
             elif any(values is None for values in plain.values()):
                 check_trained_mark(sheet, text, trained)

@@ -91,7 +91,7 @@ def _are_sums(tail: pd.DataFrame, whole: Callable[[], Iterable[pd.DataFrame]]) -
         numbers = np.nan_to_num([to_numbers(piece[name], decimal) for name in tail], posinf=0, neginf=0)
         sums, counts = sums + numbers.sum(axis=1), counts + np.count_nonzero(numbers, axis=1)
     last = np.array([to_numbers(cells.iloc[-1:], decimal).iloc[0] for _, cells in tail.items()])
-    return (np.isclose(sums - last, last, rtol=2e-3, atol=0) & (counts > 2)).tolist()
+    return (np.isclose(sums - last, last, rtol=5e-4, atol=0) & (counts > 2)).tolist()
 
 
 def _starts_with_units(head: pd.DataFrame) -> bool:
