@@ -110,3 +110,10 @@ def test_a_rule_is_checked_on_the_table_that_has_its_columns(executor):
 def test_a_metric_that_points_the_wrong_way_fails():
     with pytest.raises(AssertionError, match="greater_is_better=False"):
         check_metric(Metric("misses", lambda y, labels: (y != labels).mean()))
+
+
+def test_every_bundled_clusterer_passes(executor, catalogue):
+    entries = [entry for entry in catalogue.entries.values() if entry.kind == "clusterer"]
+    verdicts = check_entries(executor, catalogue, entries)
+    assert {one.name for one in verdicts} == {entry.record.name for entry in entries} >= {"kmeans"}
+    assert [one for one in verdicts if one.failure] == []
