@@ -164,6 +164,15 @@ def test_many_predictions_are_sampled_and_freed_ones_left_out(done, client, copy
     assert not client.list_artifacts(members[freed].info.run_id)
 
 
+def test_predictions_fitted_on_logarithms_are_logged_in_the_targets_units(search):
+    data = table("regression")
+    run = search(data, metric="rmsle", learners="linear", trials=1)
+    best = run.summary["best_member"]
+    _, text = predictions.OutOfFold(Pool(run.folder), [], log_target=True).file_of(best["name"])
+    errors = np.log1p(pd.read_csv(io.StringIO(text))["prediction"]) - np.log1p(data["outcome"])
+    assert np.sqrt((errors**2).mean()) == pytest.approx(best["validation_score"], rel=1e-3)
+
+
 def test_the_command_in_a_members_description_works(done, client, cli):
     member = children(client, done.id)[done.run.summary["best_member"]["name"]]
     _, *arguments = shlex.split(member.data.tags["mlflow.note.content"].splitlines()[-1])

@@ -9,7 +9,6 @@ import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
 
-from workbench.model.scoring import to_user_scale
 from workbench.store.folder import POOL
 from workbench.store.pool import Pool
 
@@ -26,7 +25,7 @@ class OutOfFold:
         with suppress(FileNotFoundError):  # the search may free them at this very moment
             if (predictions := self._pool.array(member)) is not None:
                 places, keys = self._chosen
-                values = to_user_scale(self._log_target, predictions[places])
+                values = np.expm1(predictions[places].clip(0)) if self._log_target else predictions[places]
                 table = pyarrow.table([*keys, *values.T], ["row", "fold", *self._names])
                 pyarrow.csv.write_csv(table, text := io.BytesIO())
                 name = "out_of_fold.csv" if len(places) == len(predictions) else "out_of_fold_sample.csv"
