@@ -67,6 +67,11 @@ def test_a_frames_labels_keep_their_type(values):
     assert [(label, type(label)) for label in labels] == [(value, type(value)) for value in sorted(values)]
 
 
+def test_labels_that_json_cannot_hold_become_text():
+    days = ["2020-01-01", "2021-01-01"]
+    assert trained(table().assign(outcome=pd.to_datetime(days * 120))).target.labels == days
+
+
 def test_a_label_is_one_however_it_was_saved():
     assert with_target(["1", "0", "1.0", "0.0"]).target.labels == [0, 1]
     target = with_target(["true", "false", "TRUE"]).target
@@ -145,3 +150,12 @@ def test_splits_share_out_every_class():
     for train, test in [*folds, *make_holdout(y, 0.2, seed=0)]:
         assert np.bincount(y[test]).tolist() == [20, 10, 2]
         assert sorted([*train, *test]) == list(range(160))
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category", "str", "int64[pyarrow]", object])
+def test_a_target_with_gaps_reads_alike_from_a_frame_and_from_parquet(dtype):
+    frame = table().assign(outcome=pd.Series([1, 0, None] * 80, dtype="Int64").astype(dtype))
+    for source in (frame, frame.to_parquet()):
+        dataset = trained(source)
+        assert dataset.y.tolist() == [1, 0] * 80
+        assert [int(label) for label in dataset.target.classes] == [0, 1]

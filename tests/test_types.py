@@ -82,6 +82,15 @@ def test_dates_in_any_format(layout):
     assert read(DAYS.strftime(layout)) == ("date", list(DAYS), [])
 
 
+@pytest.mark.parametrize("layout", ["%Y-%m", "%m/%Y", "%b %Y", "%b-%Y", "%B %Y"])
+def test_months_are_dates_too(layout):
+    assert read(DAYS.strftime(layout)) == ("date", [day.replace(day=1) for day in DAYS], [])
+
+
+def test_nanoseconds_do_not_put_a_far_year_out_of_range():
+    assert [day.year for day in read(["9999-12-31", "2020-01-01 00:00:00.123456789"])[1]] == [9999, 2020]
+
+
 def test_a_cell_in_another_format_is_read_if_it_cannot_be_mistaken():
     cells = ["31/01/2024", "2/5/24", "1999-12-25", "25 Dec 1999"]
     assert read(cells) == ("date", [*DAYS, DAYS[2]], [])

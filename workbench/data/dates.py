@@ -29,6 +29,14 @@ _UNMISTAKABLE = (
     rf"(?i)(?:[12]\d{{3}}[/.-](?:0?[1-9]|1[0-2])[/.-]\d\d?"
     rf"|(?:[a-z]+,? )?(?:{_DAY}[ -]{_MONTH}|{_MONTH} {_DAY}),?[ -][12]\d{{3}}){_TIME}"
 )
+_UNGUESSED = {  # by pandas
+    "%d/%m/%y": r"\d\d?/\d\d?/\d\d",
+    "%d.%m.%y": r"\d\d\.\d\d\.\d\d",
+    "%m/%Y": r"\d\d?/(19|20)\d\d",
+    "%b %Y": r"[A-Za-z]{3} \d{4}",
+    "%b-%Y": r"[A-Za-z]{3}-\d{4}",
+    "%B %Y": r"[A-Za-z]{4,9} \d{4}",
+}
 
 
 def to_dates(cells: pd.Series, layout: str, orders: Orders) -> pd.Series:
@@ -125,7 +133,11 @@ def _with_centuries(text: pd.Series, before: str) -> pd.Series:
 def _parsed(text: pd.Series, layout: str) -> pd.Series:
     cells = text.to_numpy(object)
     cells[(cells == "now") | (cells == "today")] = ""  # which pandas reads from the clock
-    return pd.Series(_in_utc(pd.to_datetime(cells, format=layout, errors="coerce", utc=True, cache=False)), text.index)
+    dates = pd.to_datetime(cells, format=layout, errors="coerce", utc=True, cache=False)
+    if dates.unit == "ns" and dates.hasnans:  # one cell's nanoseconds must not put another's year out of range
+        cells = text.str.replace(r"(\.\d{6})\d+", r"\1", regex=True).where(text.str.contains(r"\d"))
+        dates = pd.to_datetime(cells, format=layout, errors="coerce", utc=True, cache=False)
+    return pd.Series(_in_utc(dates), text.index)
 
 
 def _in_utc(dates: object) -> pd.DatetimeIndex:
@@ -137,6 +149,6 @@ def _guesses(text: pd.Series) -> list[str]:
     samples = [cell for cell in text.iloc[:: len(text) // 5 + 1] if len(cell) < 50 and re.search(r"\d", cell)]
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it has to put the day first
         guesses = {ISO if re.match(r"\d{4}-\d\d", cell) else guess_datetime_format(cell) for cell in samples}
-    guesses |= {f"%d{mark}%m{mark}%y" for mark in "/." if text.str.fullmatch(rf"\d\d[{mark}]\d\d[{mark}]\d\d").any()}
+    guesses |= {layout for layout, shape in _UNGUESSED.items() if any(re.fullmatch(shape, cell) for cell in samples)}
     unusual = re.compile(r"%Y.?%d|%Y$|%Y\.%m$|%m\.%Y$")  # the last two are numbers
     return sorted(one for one in guesses if one == ISO or (one and re.search("%[Yy]", one) and not unusual.match(one)))

@@ -66,6 +66,8 @@ def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | 
 def why_useless(column: Column, values: Any) -> str | None:
     if column.kind == "identifier":
         return IDENTIFIES
+    if column.kind == "number" and abs(values[0] - values[-1]) > 0 and not IDENTIFIER.fullmatch(column.name):
+        return None  # as for most columns, with no need to pass over them
     present = values.codes[values.codes >= 0] if column.kind == "category" else values[pd.notna(values)]
     if not len(present):
         return "it is empty"

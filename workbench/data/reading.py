@@ -30,7 +30,7 @@ def read_sheet(source: Source, dialect: Dialect = UNSTATED) -> Sheet:
 
 
 def read_pieces(source: Source, dialect: Dialect, cells: int) -> Iterator[Sheet]:
-    """A file in one or more pieces of at most this many cells, or of one row. A data frame is one piece."""
+    """A file in one or more pieces of about this many cells, or more if it is very wide. A data frame is one piece."""
     name = name_of(source)
     if not is_path(source):
         yield Sheet(_tidy_frame(_as_frame(source), name), name, replace(dialect, separator=None, header=None))
@@ -61,7 +61,7 @@ def _text_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]
     file, done = look_over(stored, dialect), 0
     names = pd.Index(_names(file.header.names, stored.name))
     notes = file.text.notes + file.header.notes
-    for table, is_last in _cut(without_strays(file.tables, stored.name, notes), max(size // len(names), 1)):
+    for table, is_last in _cut(without_strays(file.tables, stored.name, notes), _rows_in(size, len(names))):
         columns = {place: pd.array(column, TEXT, copy=False) for place, column in enumerate(table.columns)}
         cells = pd.DataFrame(columns, pd.RangeIndex(done, done := done + len(table)), copy=False)
         cells.columns = names
@@ -79,13 +79,18 @@ def _parquet_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[She
         raise UserError(f"{stored.name} has over {MOST_CELLS:,} cells, which is the limit.")
     groups = map(file.metadata.row_group, range(file.num_row_groups))
     check_expansion(sum(group.total_byte_size for group in groups), stored.size, stored.name)
-    batches = file.iter_batches(max(min(size // max(width, 1), rows), 1), use_threads=False)
+    batches = file.iter_batches(max(min(_rows_in(size, width), rows), 1), use_threads=False)
     tables = (pyarrow.Table.from_batches([batch]) for batch in batches) if rows else [file.schema_arrow.empty_table()]
-    for table, is_last in _cut(tables, max(size // max(width, 1), 1)):
+    for table, is_last in _cut(tables, _rows_in(size, width)):
         frame = _from_arrow(table)
         frame.index = pd.RangeIndex(done, done := done + len(frame))
         found = replace(dialect, separator=None, header=None)
         yield Sheet(_tidy_frame(frame, stored.name), stored.name, found, [], 1.0 if is_last else done / rows)
+
+
+def _rows_in(cells: int, width: int) -> int:
+    """Each column of each piece has a cost of its own, so a very wide table is not cut into slivers."""
+    return max(cells // max(width, 1), min(width // 10, 500), 1)
 
 
 def _cut(tables: Iterable[pyarrow.Table], rows: int) -> Iterator[tuple[pyarrow.Table, bool]]:

@@ -122,9 +122,8 @@ def infer_target(
             f"classes (the limit is {MOST_CLASSES:,}, and half of the rows). Choose another column with --target, "
             "or use --task regression if it is a quantity."
         )
-    classes = sorted(_with_types(firsts.tolist()) if from_file else firsts.tolist(), key=_label_order)
-    if not all(isinstance(label, Label) for label in classes):
-        classes = [str(label) for label in classes]
+    labels = firsts.tolist() if all(isinstance(label, Label) for label in firsts.tolist()) else as_text(firsts).tolist()
+    classes = sorted(_with_types(labels) if from_file else labels, key=_label_order)
     if count > 2:
         return Target(name, "multiclass", classes), reason
     first = Target(name, "binary", classes)
