@@ -263,7 +263,7 @@ def zipped(name, content):
 REFUSED = {
     "is empty": lambda: " \n",
     "no rows to learn from": lambda: HEADER,
-    "more than one column called 'size'": lambda: TEXT.replace("noise", "size"),
+    "more than one column called 'size'. Rename them, or pass --header 0": lambda: TEXT.replace("noise", "size"),
     "Row 62 of data.csv has 6 cells, but the header has 4": lambda: TEXT + "1,2,3,4,5,6\n",
     "Row 62 of data.csv has 2 cells, but the header has 4": lambda: QUOTED.replace(",", ", ") + "1, 2\n",
     "has 5 cells, but the header has 3": lambda: "a,b,c\n" + "1,5,red,2,5\n" * 20,

@@ -59,7 +59,7 @@ def _read_file(path: Path, dialect: Dialect, cells: int) -> Iterator[Sheet]:
 
 def _text_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]:
     file, done = look_over(stored, dialect), 0
-    names = pd.Index(_names(file.header.names, stored.name))
+    names = pd.Index(_names(file.header.names, stored.name, ", or pass --header 0 if that row is data"))
     notes = file.text.notes + file.header.notes
     for table, is_last in _cut(without_strays(file.tables, stored.name, notes), _rows_in(size, len(names))):
         columns = {place: pd.array(column, TEXT, copy=False) for place, column in enumerate(table.columns)}
@@ -120,11 +120,11 @@ def _from_arrow(table: pyarrow.Table) -> pd.DataFrame:
     return frame.reset_index(drop=not any(frame.index.names) or bool(set(frame.index.names) & set(frame)))
 
 
-def _names(given: Iterable[object], where: str) -> list[str]:
+def _names(given: Iterable[object], where: str, or_else: str = "") -> list[str]:
     names = [str(name).strip() or f"Unnamed: {place}" for place, name in enumerate(given)]
     check_width(len(names), where)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise UserError(f"{where} has more than one column called {listed(repeated)}. Rename them.")
+        raise UserError(f"{where} has more than one column called {listed(repeated)}. Rename them{or_else}.")
     return names
 
 
