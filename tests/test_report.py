@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -116,7 +117,7 @@ def test_an_untouched_file_leads_the_verdict_and_warnings_follow(copy):
     evaluation = {"file": "later.csv", "score": 0.7654, "standard_error": 0.01, "rows": 1234}
     page = rewritten(copy, evaluation=evaluation, warnings=["Left out 'id'."])
     marks = [
-        "1,234 untouched rows <b>0.7654</b> ± 0.020",
+        "1,234 rows of later.csv <b>0.7654</b> ± 0.020",
         "Expected accuracy",
         "Left out &#39;id",
         "<h2>Feature importance",
@@ -159,6 +160,28 @@ def test_deep_refits_and_a_later_report_keeps_what_it_found(copy, executor):
     assert dropped.loss_rise[0] > 2 * dropped.loss_rise[1] > 10 * abs(dropped.loss_rise[2])
     report(copy, executor)
     assert charts_of(copy) >= {"error_split", "drop_column", "scores_by_column"}
+    slices = pd.read_csv(copy / "tables/scores_by_column.csv")
+    assert np.average(slices.score, weights=slices.rows) == pytest.approx(summary_of(copy)["validation_score"])
+
+
+def test_a_model_that_fails_on_shuffled_rows_costs_only_the_importances(search, plugin):
+    fussy = plugin("""
+        from sklearn.linear_model import Ridge
+
+        class Fussy(Ridge):
+            def predict(self, X):
+                if len(X) > 1000:
+                    raise MemoryError("too many rows")
+                return super().predict(X)
+
+        @hookimpl
+        def workbench_learners():
+            return [Learner("fussy", lambda trial, task: Fussy())]
+    """)
+    run = search(table("regression"), plugins=[fussy], learners="fussy", trials=1, folds=2, out="run")
+    assert run.summary["importances"] == {}
+    assert "Could not measure the importances. MemoryError: too many rows" in Path("run/report.html").read_text()
+    assert "residuals" in charts_of(Path("run"))
 
 
 def test_a_mistake_is_named_and_costs_nothing(copy, executor, tmp_path):

@@ -15,7 +15,7 @@ from workbench.model.graph import FINAL
 ALIKE = 0.95  # rank correlation, between every two columns of a group
 JUDGED_ROWS = 2000
 JUDGED_CELLS = 5_000_000
-ALONE, BLOCKS = 50, 10  # what screening ends with
+ALONE, BLOCKS = 30, 6  # what screening ends with
 FIRST_ALONE, FIRST_BLOCKS = 20, 30
 ROUNDS, OPENED, PIECES = 5, 6, 6  # in each later round, so many blocks are cut into so many pieces
 SCREENING_ROWS = 24

@@ -14,11 +14,12 @@ class Sizes:
     rows: int  # to shuffle
     cells: int  # to predict from while shuffling
     columns: int  # beyond which a table is screened in blocks
+    folds: int  # whose models are asked
     values: int  # of each member's stored predictions
 
 
-QUICK = Sizes(rows=2000, cells=60_000_000, columns=100, values=200_000)
-FULL = Sizes(rows=10_000, cells=600_000_000, columns=1000, values=1_000_000)
+QUICK = Sizes(rows=2000, cells=60_000_000, columns=100, folds=10, values=200_000)
+FULL = Sizes(rows=10_000, cells=600_000_000, columns=1000, folds=100, values=1_000_000)
 
 
 def sample(count: int, most: int) -> np.ndarray:

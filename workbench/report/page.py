@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import pandas as pd
 
 from workbench.report import wording
 from workbench.report.material import Material
@@ -63,9 +64,13 @@ def _templates() -> jinja2.Environment:
         "count": "{:,.0f}".format,
         "percent": lambda share: "n/a" if share is None or math.isnan(share) else f"{share:.1%}",
         "recipe": _recipe,
-        "records": lambda table, most=None: table.iloc[:most].to_dict("records"),
+        "records": _records,
     }
     return templates
+
+
+def _records(table: pd.DataFrame, most: int | None = None) -> list[dict[str, Any]]:
+    return table.iloc[:most].to_dict("records")
 
 
 def _recipe(member: dict[str, Any]) -> str:

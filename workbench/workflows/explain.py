@@ -38,7 +38,7 @@ def measure(
     """Jobs are queued by how much they matter, since the last may find no time."""
     work, target, blend = Measuring(setup.bench, seconds), setup.dataset.target, ensemble.blend
     slices = {name: values.take(work.problem.scored) for name, values in _slices(setup, slice_by).items()}
-    subjects = reliance.subjects_of(work, pool, ensemble, sizes.rows)
+    subjects = reliance.subjects_of(work, pool, ensemble, sizes)
     if outside := subjects[0].graph.outside:
         work.note(f"Importance and dependence do not cover {listed(outside)}, whose predictions were made elsewhere.")
     finding = reliance.find_features(work, ensemble, subjects[0], sizes)

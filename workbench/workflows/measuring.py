@@ -50,7 +50,7 @@ class Measuring:
         for job in reversed(jobs):  # those that wait go first, or they would start
             if job in late:
                 self.bench.executor.cancel(job)
-        results, faults = {}, []
+        results, faults = dict[int, Value](), []
         for place, job in enumerate(jobs):
             try:
                 results |= {} if job in late else {place: job.result()}

@@ -18,18 +18,18 @@ from workbench.store.pool import Pool
 from workbench.workflows.ensemble import Ensemble
 from workbench.workflows.measuring import Measuring
 
-FEWEST_FOLDS, MOST_FOLDS = 2, 20
+FEWEST_FOLDS = 2
 FEWEST_ROWS = 100
 SCREENING_SHARE, SHUFFLING_SHARE = 0.35, 0.55  # of the time that is left when each begins
 
 
-def subjects_of(work: Measuring, pool: Pool, ensemble: Ensemble, rows: int) -> list[Subject]:
-    """The last folds, as many as it takes to have this many rows."""
+def subjects_of(work: Measuring, pool: Pool, ensemble: Ensemble, sizes: Sizes) -> list[Subject]:
+    """The last folds, as many as it takes to have enough rows."""
     subjects: list[Subject] = []
-    for fold, split in [*enumerate(work.problem.scored_splits)][::-1][:MOST_FOLDS]:
-        if len(subjects) >= FEWEST_FOLDS and sum(len(one.places) for one in subjects) >= rows:
+    for fold, split in [*enumerate(work.problem.scored_splits)][::-1][: sizes.folds]:
+        if len(subjects) >= FEWEST_FOLDS and sum(len(one.places) for one in subjects) >= sizes.rows:
             break
-        graph, places = ensemble.fold_graph(work.problem, pool, fold), split.test[sample(len(split.test), rows)]
+        graph, places = ensemble.fold_graph(work.problem, pool, fold), split.test[sample(len(split.test), sizes.rows)]
         outside = {one.name: one.predictions[places] for one in ensemble.members if one.name in graph.outside}
         nodes = [  # stored predictions are calibrated already
             node if node.parts else replace(node, calibration=Calibration()) for node in graph.members

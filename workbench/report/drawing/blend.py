@@ -16,8 +16,8 @@ def layers(run: Material, _: pd.DataFrame) -> Chart:
     """Members on the left, compositions in the middle and the model on the right. Widths are weights."""
     members = run.summary["members"][:MOST_MEMBERS]
     compositions = [one for one in run.summary["compositions"] if one["weight"]]
-    labels = [f"{canvas.short(one['name'], 20)}  {_share(one['weight'])}" for one in members]
-    count = max(len(members), 2 * len(compositions), 3)
+    labels = [f"{canvas.short(one['name'], 20)} · {_share(one['weight'])}" for one in members]
+    count = max(len(members), 2.5 * len(compositions), 3)
     axes = canvas.frame(canvas.LINE * count + 0.3, left=canvas.room_for(labels), bottom=0.05)
     heights = dict(zip((one["name"] for one in members), _spread(len(members)), strict=True))
     axes.set_yticks(list(heights.values()), labels)
@@ -34,11 +34,12 @@ def layers(run: Material, _: pd.DataFrame) -> Chart:
         axes.text(x, y, text, ha="center", va="center", bbox=box)
 
     for one, y, colour in zip(compositions, _spread(len(compositions)), SERIES, strict=False):
-        for name in one["weights"].keys() & heights.keys():
+        for name in filter(heights.__contains__, one["weights"]):
             link((0, heights[name]), (0.42, y), one["weight"] * one["weights"][name], colour)
         link((0.42, y), (0.55, y), one["weight"], colour)
         link((0.55, y), (0.9, 0.5), one["weight"], colour)
-        node(0.52, y, f"{canvas.short(one['combiner'], 16)}\n{_share(one['weight'])}", colour)
+        node(0.52, y, canvas.short(one["combiner"], 16), colour)
+        axes.annotate(_share(one["weight"]), (0.52, y), (0, -20), textcoords="offset points", ha="center")
     for member in [] if compositions else members:
         link((0, heights[member["name"]]), (0.9, 0.5), member["weight"], BLUE)
     node(0.95, 0.5, "model", INK)
@@ -75,10 +76,10 @@ def error_split(_: Material, table: pd.DataFrame) -> Chart:
 def error_correlations(_: Material, table: pd.DataFrame) -> Chart:
     names = list(table["member"].unique())
     matrix = table["correlation"].to_numpy().reshape(len(names), -1)[:MOST_MEMBERS, :MOST_MEMBERS]
-    least, names = min(matrix.min(), 0.99), names[:MOST_MEMBERS]
+    least, names = round(matrix.min() - 0.1, 1), names[:MOST_MEMBERS]
     texts = np.where(np.eye(len(names)), "", np.char.replace(np.char.mod("%.2f", matrix), "0.", "."))
     chart = canvas.heat_map(0.9 * (matrix - least) / (1 - least), names, names, texts)
-    return Chart(chart.svg, {f"{least:.2f}": "#f8fafc", "1": "#2149b5"})
+    return Chart(chart.svg, {f"A correlation of {least:.1f}": "#f8fafc", "of 1": "#2149b5"})
 
 
 def compositions(run: Material, table: pd.DataFrame) -> Chart:

@@ -100,13 +100,11 @@ def heat_map(
     titles: tuple[str, str] = ("", ""),
 ) -> Chart:
     """`shades` run from 0 to 1. `texts` go in the cells if there is room."""
-    rows, columns = (
-        [short(one, 18 if rows == columns else LONGEST_LABEL) for one in rows],
-        [short(one, 18) for one in columns],
-    )
+    line = max(2.1 / len(rows), LINE) if rows == columns else LINE
+    rows, columns = [short(one) for one in rows], [short(one, 20) for one in columns]
     left, extra = room_for(rows), 0.22 * bool(titles[0])
     across = min((WIDTH - 0.2 - left - extra) / len(columns), 1.5)
-    down = min(across, max(2.1 / len(rows), LINE) if rows == columns else LINE)
+    down = min(across, line)
     is_level, size = room_for(columns) - 0.1 < across, min(9, 62 * down)
     bottom = extra + (0.25 if is_level else room_for(columns) * size / 9)
     axes = frame(height := down * len(rows), left + extra, bottom, across * len(columns))
@@ -125,7 +123,7 @@ def heat_map(
     written = np.argwhere(texts != "")
     if len(written) <= MOST_TEXTS and (size := min(size, 115 * across / max(*map(len, texts.ravel()), 1))) >= 6:
         for row, column in written:
-            colour = "white" if shades[row, column] > 0.5 else INK
+            colour = "white" if shades[row, column] > 0.45 else INK
             axes.text(column, row, texts[row, column], ha="center", va="center_baseline", size=size, color=colour)
     return finished(axes)
 
