@@ -14,7 +14,6 @@ from tables import Table, add_table_flags, find_tables
 from workbench.data.reading import read_sheet
 from workbench.model.model import Model
 from workbench.workers.executor import Executor
-from workbench.workflows.options import Options
 from workbench.workflows.query import query
 from workbench.workflows.run import open_run_model
 from workbench.workflows.search import run_search
@@ -28,7 +27,7 @@ def train(flags: argparse.Namespace, table: Table, rows: pd.DataFrame, seed: int
         options = {"target": table.target, "task": table.task, "seed": seed, "out": Path(scratch, "run")}
         options |= {"metric": "rmse" if table.task == "regression" else "accuracy", "tracking": False}
         options |= {"learners": flags.learners, "trials": len(flags.learners.split(",")), "combiners": "weights"}
-        run_search(rows, Options.of(options), executor, time.monotonic())
+        run_search(rows, options, executor, time.monotonic(), has_report=False)
         return open_run_model(options["out"])
 
 
@@ -61,11 +60,11 @@ def report(results: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_table_flags(parser)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--batch", type=int, default=50, help="labels at the start, and in each round")
-    parser.add_argument("--rounds", type=int, default=4)
-    parser.add_argument("--learners", default="linear,lightgbm,extra_trees", help="each makes one member")
-    parser.add_argument("--measures", default="kl,vote_entropy", help="for classes")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--learners", default="linear,extra_trees", help="each makes one member")
+    parser.add_argument("--measures", default="vote_entropy,kl", help="for classes")
     parser.add_argument("--jobs", type=int)
     flags = parser.parse_args()
     tables, results = find_tables(flags.folder, flags.on), []

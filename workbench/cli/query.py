@@ -15,7 +15,7 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("file", metavar="FILE", type=Path, help="a table with the training columns; rows with a label are skipped")
     add("-n", dest="count", metavar="N", type=int, default=50, help="how many rows to choose; default: 50")
     add("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
-    add("--measure", metavar="NAME", help="kl or vote_entropy for classes, variance for values; default: the first")
+    add("--measure", metavar="NAME", help="vote_entropy (the default) or kl for classes; variance for values")
     add_dialect_flags(parser)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 MOST_CELLS = 2_000_000  # of the costs that are weighed at once
+LEAST_GAIN = 1e-4  # of the distance; among rows with no structure, smaller gains go on for hundreds of rounds
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,13 @@ class Partition:
         return round((self.n_members * ours.sum() + theirs.sum()) / 2 - both.sum())
 
     def descend(self, *, keeps_count: bool) -> None:
-        """Until no move of an atom, and no merger of two clusters, lowers the distance."""
-        while self._sweep(keeps_count) or (not keeps_count and self.merge(only_for_gain=True)):
-            pass
+        """Move atoms and merge clusters, until a round of that gains next to nothing."""
+        before, now = np.inf, self.distance()
+        while before - now > LEAST_GAIN * now:
+            self._sweep(keeps_count)
+            while not keeps_count and self.merge(only_for_gain=True):
+                pass
+            before, now = now, self.distance()
 
     def merge(self, *, only_for_gain: bool = False) -> bool:
         """Join the two clusters that cost least to join."""
@@ -79,16 +84,13 @@ class Partition:
         gains = weights * (self.n_members * (self.sizes[self.labels] + weights) - 2 * agreements)
         self._move(int(np.where(self.sizes[self.labels] > weights, gains, -np.inf).argmax()), int(self.sizes.argmin()))
 
-    def _sweep(self, keeps_count: bool) -> bool:
-        has_moved = False
+    def _sweep(self, keeps_count: bool) -> None:
         for atom in self._restless():
             own, weight = self.labels[atom], self.atoms.weights[atom]
             costs = self.n_members * self.sizes - 2 * self.tables[:, self.atoms.columns[atom]].sum(axis=1)
             costs[own] += self.n_members * weight  # it makes no pair with itself
             if costs.min() < costs[own] and not (keeps_count and self.sizes[own] == weight):
                 self._move(atom, int(costs.argmin()))
-                has_moved = True
-        return has_moved
 
     def _restless(self) -> np.ndarray:
         """The atoms that would gain by moving, found all at once so that only those are visited."""

@@ -10,7 +10,7 @@ from scipy.special import entr
 from workbench.api.errors import UserError, unknown_name
 from workbench.model.model import Model
 
-FOR_CLASSES, FOR_VALUES = ("kl", "vote_entropy"), ("variance",)  # the first is the default
+FOR_CLASSES, FOR_VALUES = ("vote_entropy", "kl"), ("variance",)  # the first is the default
 TIE_BREAK = 1e-6  # votes take few values, so KL divergence orders the rows that share one
 
 

@@ -74,8 +74,8 @@ def cluster(source: Source, options: Options, grouping: Grouping, executor: Exec
                 journal.start(asdict(grouping) | {name: getattr(options, name) for name in LOGGED}, catalogue.faults())
                 members = _finished(fit_members(executor, clusterers, task, points, count, grouping.time_cap), journal)
                 consensus = find_consensus(np.stack([one.labels for one in members]), task.n_clusters, task.seed)
-                if consensus.stability.mean() < LOW_STABILITY:
-                    journal.warn("The members agree little, so the rows may form no clear clusters.")
+                if consensus.stability.mean() < LOW_STABILITY or not consensus.labels.any():
+                    journal.warn("The members agree on little, so the rows may form no clear clusters.")
                 labels, summary = journal.finish(points, members, consensus)
                 summary |= {"mlflow": tracker.address(journal.warn), "seconds": time.monotonic() - started}
                 write_json(folder / SUMMARY, summary)
