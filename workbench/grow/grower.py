@@ -24,6 +24,7 @@ CAP_SHARE = 0.6  # of the growing time, after which a member counts as hung
 GRACE_SECONDS = 0.5  # past the end, since replacing a killed worker takes longer than that
 ROWS_TO_DROP_A_FIRST = 5000  # on fewer, dropping a learner's first member is unsure, and saves little
 FIRST_MEMBER_SECONDS = 10.0  # however small the budget, some member gets this long
+COLLECTED_AT_ONCE = 4  # outcomes, before their workers get new orders
 GLANCE_SECONDS = 0.1  # between looks for new workers, or a request to stop
 
 
@@ -55,9 +56,10 @@ class Grower:
                 self._order(learner)
             if not self._running:
                 return self._latest
-            done, _ = wait(self._running, GLANCE_SECONDS, FIRST_COMPLETED)
+            wait(self._running, GLANCE_SECONDS, FIRST_COMPLETED)
+            done = [future for future in self._running if future.done()]  # the oldest first
             is_over = self._budget.hurry.is_set() or (self._latest.members and self._seconds_left() < -GRACE_SECONDS)
-            for future in list(self._running) if is_over else done:
+            for future in list(self._running) if is_over else done[:COLLECTED_AT_ONCE]:
                 self._collect(future)
 
     @property

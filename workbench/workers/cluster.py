@@ -45,6 +45,7 @@ class ClusterExecutor:
         self._pending: set[Future[Any]] = set()
         with ExitStack() as self._closing:
             self._client = self._closing.enter_context(connected(scheduler))
+            self._loop = cast(Any, self._client.loop).asyncio_loop
             self._closing.callback(self._cancel_all)
             self._start(self._open()).result()
             self._start(self._watch())
@@ -68,7 +69,7 @@ class ClusterExecutor:
         future.cancel()
 
     def _start(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
-        self._pending.add(future := asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop))
+        self._pending.add(future := asyncio.run_coroutine_threadsafe(work, self._loop))
         future.add_done_callback(self._pending.discard)
         return future
 

@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
+from typing import Any
 
 from distributed import Reschedule, Status, Worker, get_worker
 
@@ -38,7 +39,7 @@ def open_outpost(preload: Sequence[str]) -> str:
     return name
 
 
-def stock(outpost: str, packed: Sequence[bytes]) -> Shared:
+def stock(outpost: str, packed: Sequence[Any]) -> Shared:
     return _outposts[outpost].shelf.put(packed)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask
+import numpy as np
 from distributed import Client, Future
 
 from workbench.api.errors import describe
@@ -30,7 +31,7 @@ class PostLost(Exception):
 
 
 class RemotePost:
-    """A Dask worker. Every task is pinned to it, or Dask would queue them all where the data is."""
+    """A Dask worker. Jobs are pinned to it, or Dask would queue them all where the data is."""
 
     def __init__(self, client: Client, address: str, slots: int) -> None:
         self.slots, self.fault = slots, ""
@@ -72,13 +73,18 @@ class RemotePost:
         """Jobs depend on the value's place on this worker's shelf, so Dask may drop its copy, and sends no other."""
         if parcel.remote is None:
             # As a task, the scheduler keeps it, and can make it again when the workers that held it are gone.
-            parcel.remote = _submit(self._client, tuple, [bytes(buffer) for buffer in parcel.packed])
+            arrays = [np.frombuffer(buffer, np.uint8) for buffer in parcel.packed]  # which Dask sends without copying
+            parcel.remote = self._submit(tuple, arrays, is_pinned=False)
         if parcel not in self._stock:
             self._stock[parcel] = self._submit(outpost.stock, self._outpost, parcel.remote)
         return self._stock[parcel]
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        return _submit(self._client, function, *arguments, workers=[self._address])
+    def _submit(self, function: Callable[..., Any], *arguments: Any, is_pinned: bool = True) -> Future:
+        key = f"workbench_{function.__name__}-{uuid.uuid4().hex}"
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+            return self._client.submit(
+                function, *arguments, key=key, workers=[self._address], allow_other_workers=not is_pinned
+            )
 
     async def _unless_lost(self, answer: Awaitable[Any]) -> Any:
         # Dask would wait for ever for a worker that has left. It fetches in batches, so no fetch may be cancelled.
@@ -110,9 +116,3 @@ class HomePost:
             return await asyncio.wrap_future(job)
         finally:
             self._executor.cancel(job)
-
-
-def _submit(client: Client, function: Callable[..., Any], *arguments: Any, **options: Any) -> Future:
-    key = f"workbench_{function.__name__}-{uuid.uuid4().hex}"
-    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(function, *arguments, key=key, **options)

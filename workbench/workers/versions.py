@@ -17,9 +17,9 @@ def versions() -> dict[str, str]:
     return {"Python": ".".join(platform.python_version_tuple()[:2])} | found | plugins
 
 
-def mismatch(ours: dict[str, str], theirs: dict[str, str] | Exception) -> str:
+def mismatch(ours: dict[str, str], theirs: dict[str, str] | BaseException) -> str:
     """What is wrong with a machine that answered so, if anything."""
-    if isinstance(theirs, Exception):
+    if isinstance(theirs, BaseException):
         return f"cannot run workbench ({describe(theirs)})"
     others = [name for name in ours | theirs if theirs.get(name) != ours.get(name)]
     changes = ", ".join(f"{one} {theirs.get(one, 'missing')} (here: {ours.get(one, 'missing')})" for one in others)
