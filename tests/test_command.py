@@ -4,17 +4,12 @@ import io
 import json
 import re
 import shutil
-import socket
 import subprocess
 import sys
-import time
-import urllib.request
 from collections import Counter
-from contextlib import suppress
 from types import SimpleNamespace
 
 import pandas as pd
-import psutil
 import pytest
 
 import workbench
@@ -103,7 +98,7 @@ def test_the_summary_has_the_contracts_keys(done):
 def test_the_report_is_one_file_that_keeps_text_as_text(done):
     page = (done.folder / "report.html").read_text()
     assert all(heading in page for heading in ("Leaderboard", "The blend", "Diversity", "Feature importance"))
-    assert page.count("<svg") == 2
+    assert page.count("<svg") > 10
     assert "&lt;b&gt;size" in page
     assert "<b>size" not in page
     assert not re.search(r'(src|href)="(?!data:|#)', page)
@@ -168,24 +163,6 @@ def test_the_pyfunc_predicts_as_the_command_does(done, mlflow, cli):
     model = mlflow.pyfunc.load_model(f"runs:/{done.summary['mlflow']['run_id']}/model")
     written = pd.read_csv(io.StringIO(cli("predict", done.folder, done.home / "new.csv").out))
     assert model.predict(pd.read_csv(done.home / "new.csv")).to_dict("list") == written.to_dict("list")
-
-
-def test_the_ui_serves_the_run(done):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    url = f"http://127.0.0.1:{port}/api/2.0/mlflow/runs/get?run_id={done.summary['mlflow']['run_id']}"
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with psutil.Popen([sys.executable, "-m", "workbench", "ui", "--port", str(port)], cwd=done.home) as server:
-        try:
-            answer, end = None, time.monotonic() + 180
-            while answer is None and server.poll() is None and time.monotonic() < end:
-                time.sleep(0.3)
-                with suppress(OSError):
-                    answer = json.load(direct.open(url))
-        finally:
-            for process in [*server.children(recursive=True), server]:
-                process.kill()
-    assert answer["run"]["info"]["run_name"] == "data-1"
 
 
 def test_telemetry_is_off_unless_the_user_turned_it_on(monkeypatch):

@@ -157,7 +157,7 @@ def test_outside_predictions_join_by_id_and_yield_a_submission(outsider, blend, 
     out_of_fold.drop(columns="row").sample(frac=1, random_state=0).to_csv("oof.csv", index=False)
     run = blend("run", add=["deep=oof.csv,deep.csv"], test="test.csv")
     assert run.summary["members"][0]["name"] == "deep"
-    assert not any("could not" in warning for warning in run.summary["warnings"])
+    assert [warning for warning in run.summary["warnings"] if "could not" in warning] == []
     submission = read(run.folder / "submission.csv")
     assert np.abs(submission["outcome"] - truth.to_numpy()).mean() < 0.45
 

@@ -46,6 +46,20 @@ def test_a_refit_takes_a_run_in_the_first_format_and_refuses_a_third_class(execu
         refit(run.folder, "new.csv", {"tracking": False}, executor, 0.0)
 
 
+def test_a_refit_keeps_the_roles_and_types_of_columns(search, executor):
+    def write(seed):
+        days = pd.date_range("2024-01-01", periods=240) + pd.Timedelta(days=240 * seed)
+        frame = table(seed=seed).assign(day=days, due=days.strftime("%d%m%Y"), zip=np.arange(240) % 5)
+        frame.to_csv("data.csv", index=False)
+        return "data.csv"
+
+    options = {"order_by": "day", "drop": ["day"], "types": {"due": "%d%m%Y", "zip": "category"}}
+    old = search(write(0), target="outcome", learners="linear", trials=1, **options)
+    new = refit(old.folder, write(1), {"tracking": False}, executor, 0.0)
+    assert new._model.schema == old._model.schema
+    assert new.summary["validation"] == old.summary["validation"]
+
+
 def test_drift_is_found_in_every_kind_of_column_and_not_in_like_rows():
     def rows(seed, shift):
         generator = np.random.default_rng(seed)

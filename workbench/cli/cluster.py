@@ -51,6 +51,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _show(summary: dict[str, Any]) -> None:
+    from workbench.cli.screen import show_address
     from workbench.cli.terminal import console, say, table
 
     screen, clusters = console(stderr=True), summary["clusters"]
@@ -60,5 +61,4 @@ def _show(summary: dict[str, Any]) -> None:
     if rest := clusters[MOST_SHOWN:]:
         say(screen, f"and {len(rest)} more, with {sum(one['rows'] for one in rest):,} rows in all")
     say(screen, f"Labels, summary and picture: {summary['folder']}")
-    if url := summary["mlflow"]["url"]:
-        say(screen, f"MLflow, once `workbench ui` is running: {url}")
+    show_address(screen, summary["mlflow"])

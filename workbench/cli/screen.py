@@ -1,7 +1,8 @@
 """The last screen of a search, and of a comparison."""
 
 import shlex
-from itertools import islice, zip_longest
+from collections.abc import Iterator
+from itertools import groupby, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     if len(members) > MOST_ROWS:
         rest = summary["members"][MOST_ROWS - 1 :]
         members[MOST_ROWS - 1 :] = [(f"{len(rest)} more", f"{sum(one['weight'] for one in rest):.0%}", "")]
-    features = [(name[:30], figure(value, 3)) for name, value in islice(summary["importances"].items(), MOST_ROWS)]
+    features = list(islice(_features(summary["importances"]), MOST_ROWS))
     rows = [
         (*(member or ("",) * 3), "  ", *(feature or ("",) * 2)) for member, feature in zip_longest(members, features)
     ]
@@ -46,7 +47,7 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         say(screen, f"Submit   {folder / summary['submission']}")
     say(screen, f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
     say(screen, f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
-    _show_address(screen, summary["mlflow"])
+    show_address(screen, summary["mlflow"])
 
 
 def show_comparison(summary: dict[str, Any]) -> None:
@@ -85,10 +86,17 @@ def show_comparison(summary: dict[str, Any]) -> None:
     for plugin, reason in summary["failures"].items():
         say(screen, f"Trouble  {plugin}: {reason}", "yellow")
     say(screen, f"Saved    {summary['folder']}")
-    _show_address(screen, summary["mlflow"])
+    show_address(screen, summary["mlflow"])
 
 
-def _show_address(screen: Console, address: dict[str, Any]) -> None:
+def _features(importances: dict[str, float]) -> Iterator[tuple[str, str]]:
+    """Correlated columns were shuffled as one, and have one value."""
+    for value, group in groupby(importances, importances.__getitem__):
+        first, *others = group
+        yield first[:30] + f" and {len(others)} more" * bool(others), figure(value, 3)
+
+
+def show_address(screen: Console, address: dict[str, Any]) -> None:
     if address["url"]:
         start = "" if is_server(address["tracking_uri"]) else "workbench ui, then "
         say(screen, f"MLflow   {start}open {address['url']}")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.data.dataset import _typed
+from workbench.data.dataset import typed_columns
 from workbench.data.dialect import Dialect, Source
+from workbench.data.marks import file_decimal
 from workbench.data.reading import read_sheet
-from workbench.data.schema import file_decimal
 
 FEWEST_ROWS = 4
 
@@ -34,7 +34,7 @@ def read_unlabelled(
     if len(sheet.cells) < FEWEST_ROWS:
         raise UserError(f"Clustering needs at least {FEWEST_ROWS} rows, but {sheet.name} has {len(sheet.cells)}.")
     names = [name for name in sheet.cells if name not in aside]
-    columns, table, _, notes = _typed(sheet, names, file_decimal(sheet, names), types)
+    columns, table, _, notes = typed_columns(sheet, names, file_decimal(sheet, names), types)
     if not columns:
         raise UserError(f"No column of {sheet.name} is left to tell its rows apart. {' '.join(notes)}".strip())
     ids = None if identifier is None else sheet.cells[identifier]

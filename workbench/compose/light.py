@@ -1,9 +1,9 @@
 """Choosing the members of a light model: a few of them, or those that predict fast enough."""
 
 import math
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from timeit import timeit
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from workbench.model.parts import FittedLearner
 from workbench.model.scoring import tuned_score
 
 TIMED_ROWS = 1000
+TIMING_SECONDS = 0.03
 MEMBERS_SHARE = 0.85  # of the time limit; combiners need the rest
 MOST_VALUES = 20_000
 
@@ -32,9 +33,10 @@ def prediction_ms(problem: Problem, plugins: Sequence[PluginSource], part: bytes
     fitted, count = FittedLearner.loads(part), min(TIMED_ROWS, 200_000 // problem.task.n_columns + 1)
     table = problem.rows_of(np.resize(problem.scored, count))
     fitted.predict(table.head(1))  # the first call also sets things up
-    began = time.perf_counter()
-    fitted.predict(table)
-    return 1000 * (time.perf_counter() - began) * TIMED_ROWS / count
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < TIMING_SECONDS:  # a short one is easily disturbed
+        times.append(timeit(lambda: fitted.predict(table), number=1))
+    return 1000 * min(times) * TIMED_ROWS / count
 
 
 def choose_light(

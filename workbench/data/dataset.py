@@ -72,7 +72,7 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     # A date that orders the rows also tells the season. The other asides are features only if given a type.
     also = {*roles.types, *([roles.order_by] if "time" in asides and asides["time"].dtype.kind == "M" else [])}
     features = [one for one in cells if one != name and one not in roles.drop and (one in also or one not in others)]
-    columns, table, left_out, notes = _typed(sheet, features, decimal, roles.types)
+    columns, table, left_out, notes = typed_columns(sheet, features, decimal, roles.types)
     if not columns:
         raise UserError(f"No column of {where} can help to predict {name!r}. {' '.join(notes)}".strip())
     identifier = _identifier(left_out, roles.drop, cells)
@@ -108,7 +108,7 @@ def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple
     return replace(sheet, cells=cells.reset_index(drop=True)), asides.reset_index(drop=True), warnings
 
 
-def _typed(
+def typed_columns(
     sheet: Sheet, names: Sequence[str], decimal: str, types: Mapping[str, str]
 ) -> tuple[list[Column], pd.DataFrame, dict[str, str], list[str]]:
     """The useful columns and their values; why each other one is left out; and notes on both."""

@@ -9,14 +9,12 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import arrow, as_text, is_text, plain_numbers, plain_spelling
-from workbench.data.column import KINDS, LARGEST_NUMBER, Column, loss_warning, lost_cells, usable
+from workbench.data.column import Column, loss_warning, lost_cells, usable
 from workbench.data.dates import MARKS, Orders, orders_in, orders_of
 from workbench.data.dialect import Sheet
 from workbench.data.header import made_up_names
-from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal, own_decimal
+from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal
 from workbench.data.strays import are_empty
-
-__all__ = ["KINDS", "LARGEST_NUMBER", "Column", "Schema", "TableReader", "file_decimal", "own_decimal"]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import pandas as pd
 from workbench.api.errors import UserError
 from workbench.compose.expectation import standard_error
 from workbench.data.dialect import Sheet
+from workbench.data.marks import own_decimal
 from workbench.data.roles import read_weights
-from workbench.data.schema import Schema, TableReader, own_decimal
+from workbench.data.schema import Schema, TableReader
 from workbench.data.target import Target, is_labelled
 from workbench.data.truth import Truth
 from workbench.host.loading import load_records
@@ -35,10 +36,10 @@ class Exam:
 
     @classmethod
     def read(cls, sheet: Sheet, schema: Schema, target: Target, log_target: bool, weight_column: str | None) -> Self:
-        name, cells, warnings = target.name, sheet.cells, list(sheet.notes)
+        reader = TableReader(schema, sheet, target.name)
+        name, cells, warnings = target.name, reader.named(sheet), list(sheet.notes)
         if name not in cells:
             raise UserError(f"{sheet.name} lacks the target, {name!r}. For rows without it, use `workbench predict`.")
-        reader = TableReader(schema, sheet, name)
         decimal = sheet.dialect.decimal or own_decimal(cells[name], reader.decimal) or reader.decimal
         labelled = cells[is_labelled(cells[name], decimal).to_numpy()]
         if labelled.empty:

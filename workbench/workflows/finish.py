@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.compose.expectation import Expectation, expected_score
 from workbench.fitting.member import Member
-from workbench.fitting.training import refit_member
+from workbench.fitting.training import refit_member, refit_seconds
 from workbench.grow.budget import Budget
 from workbench.model.folder import save_model
 from workbench.model.model import Model
@@ -53,7 +53,7 @@ class Finisher:
 
         journal.phase("explaining")
         found: dict[str, Any] = {"importances": {}, "importance_errors": {}, "importance_rows": 0}
-        with journal.sparing("The model could not be explained."):
+        with journal.sparing("The model could not be explained. `workbench report` tries again."):
             found |= explain(self.setup, journal.pool, ensemble, self.budget.for_explaining())
         expectation = Expectation(ensemble.blend.score, math.nan)
         with journal.sparing("The expected score is only the validation score, which flatters."):
@@ -101,8 +101,8 @@ class Finisher:
         parts = {member.name: self.journal.pool.parts(member.name) for member in ensemble.members}
         if problem.is_ordered:  # the last has seen the most
             parts = {name: models[-1:] for name, models in parts.items()}
-        if problem.is_refitted:
-            parts |= self._refitted([member for member in ensemble.members if not member.is_outside])
+        if again := [member for member in ensemble.members if refit_seconds(problem, member)]:
+            parts |= self._refitted(again)
         metric = problem.task.metric
         return Model(
             schema=setup.dataset.schema,
@@ -125,12 +125,11 @@ class Finisher:
             return {}
         bench, jobs = self.setup.bench, {}
         learners = self.setup.catalogue.of_kind("learner")
-        growth = len(bench.problem.y) / sum(len(split.train) for split in bench.problem.splits)
         for member in sorted(members, key=lambda member: -member.fit_seconds):
-            learner = learners[member.recipe.learner]
-            seconds = 1.2 * growth * member.fit_seconds if self.budget.is_timed else math.inf
+            learner, usual = learners[member.recipe.learner], refit_seconds(bench.problem, member)
+            seconds = 1.2 * usual if self.budget.is_timed else math.inf
             arguments = bench.shared_problem, learner, bench.lineup.views_of(learner), member, seconds
-            cap = min(3 * seconds + SHORTEST_CAP, self.budget.hung_after + 3 * growth * member.fit_seconds)
+            cap = min(3 * seconds + SHORTEST_CAP, self.budget.hung_after + 3 * usual)
             jobs[member.name] = bench.executor.submit(refit_member, *arguments, timeout=cap)
         parts = {}
         for name, job in jobs.items():

@@ -56,6 +56,7 @@ class Journal:
             task=target.kind,
             classes=target.classes,
             greater_is_better=problem.task.metric.greater_is_better,
+            log_target=problem.task.metric.log_target,
             reasons=setup.reasons,
             rows=problem.task.n_rows,
             columns={column.name: column.kind for column in setup.dataset.schema.columns},

@@ -117,6 +117,7 @@ class Options:
         values = {option.name: getattr(self, option.name) for option in fields(self)}
         for name in FILES:
             values[name] = os.path.abspath(values[name]) if isinstance(values[name], str | os.PathLike) else None
+        values |= {} if values["test"] else {"like": None, "submit": None}
         scheduler = self.scheduler if isinstance(self.scheduler, str) else None
         return values | {"out": self.out and os.fspath(self.out), "scheduler": scheduler}
 

@@ -14,9 +14,9 @@ from workbench.data.cells import as_text, to_numbers
 from workbench.data.dataset import Dataset
 from workbench.data.dialect import Sheet
 from workbench.data.inference import IDENTIFIER
+from workbench.data.marks import file_decimal
 from workbench.data.problem import Problem
 from workbench.data.reading import read_sheet
-from workbench.data.schema import file_decimal
 from workbench.data.target import Target
 from workbench.model.scoring import constant_guess, to_fitting_scale
 from workbench.workflows.submission import class_columns, places_of

@@ -94,9 +94,9 @@ def _as_before(options: Options, old: Model, sheet: Sheet) -> Options:
         target=target.name,
         task=target.kind,
         positive=target.classes[-1] if target.kind == "binary" else None,
-        types=types,
+        types=types | {name: kind for name, kind in options.types.items() if name in used},
         dates=dates,
-        drop=[name for name in sheet.cells if name not in used],
+        drop=[name for name in sheet.cells if name not in used or name in options.drop],
     )
 
 

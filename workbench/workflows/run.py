@@ -123,8 +123,9 @@ def model_folder(folder: Path) -> Path:
     for candidate in (folder / MODEL, folder):
         if (candidate / MANIFEST).is_file():
             return candidate
-    if (folder / SUMMARY).is_file() and "contenders" in read_json(folder / SUMMARY):
-        raise UserError(f"{folder} holds a comparison, which makes no model. Run `workbench search` for one.")
+    for key, kind in {"contenders": "comparison", "clusters": "clustering"}.items():
+        if (folder / SUMMARY).is_file() and key in read_json(folder / SUMMARY):
+            raise UserError(f"{folder} holds a {kind}, which makes no model. Run `workbench search` for one.")
     if (folder / POOL).is_dir():
         raise UserError(f"The search in {folder} has not saved a model. If it was stopped, run it again with --resume.")
     if not folder.exists():

@@ -20,8 +20,10 @@ def importance(run: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes, {label: colour for label, colour in legend.items() if colour in colours})
 
 
-def importance_by_learner(run: Material, table: pd.DataFrame) -> Chart:
+def importance_by_learner(run: Material, table: pd.DataFrame) -> Chart | None:
     rises = table.drop(columns="feature").clip(lower=0)
+    if rises.empty:  # every member was made elsewhere
+        return None
     shares = (rises / rises.max()).fillna(0).head(MOST_FEATURES).to_numpy()
     texts = np.where(shares >= 0.005, np.char.mod("%.0f", 100 * shares), "")
     learners = [name.removeprefix("in ") for name in rises]
