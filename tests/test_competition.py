@@ -12,8 +12,12 @@ import pytest
 import workbench
 from samples import ROOT, table
 from workbench import UserError
+from workbench.data.reading import read_sheet
+from workbench.data.target import Target
 from workbench.workflows.blend import blend as blend_runs
 from workbench.workflows.export import export
+from workbench.workflows.outside import read_for_rows
+from workbench.workflows.submission import Form
 
 
 def write_files(kind="binary"):
@@ -182,9 +186,59 @@ def test_outside_predictions_that_do_not_fit_are_refused_or_doubted(outsider, bl
         changed.to_csv("oof.csv", index=False)
         with pytest.raises(UserError, match=expected):
             blend("run", add=["deep=oof.csv"])
-    for values, expected in [(y + 0.01, "look in-sample"), (y[::-1], "worse than a constant")]:
+    for values, expected in [(y + 0.01, "look in-sample"), (y[::-1], "no better than a constant")]:
         pd.DataFrame({"prediction": values}).to_csv("oof.csv", index=False)
         assert any(expected in warning for warning in blend("run", add=["deep=oof.csv"]).summary["warnings"])
+
+
+WAYS_TO_WRITE = {
+    "a series": lambda frame: frame["p"].rename(None).to_csv(),
+    "a series with no index": lambda frame: frame["p"].rename(None).to_csv(index=False),
+    "numpy": lambda frame: "".join(f"{value:.18e}\n" for value in frame["p"]),
+    "a sorted frame": lambda frame: frame[["p"]].sort_values("p").to_csv(),
+    "a sorted frame with its index reset": lambda frame: frame[["p"]].sort_values("p").reset_index().to_csv(),
+    "another name for the id": lambda frame: frame.rename(columns={"Id": "id"}).sort_values("p").to_csv(index=False),
+    "the truth beside it": lambda frame: frame.assign(y_true=1.5).to_csv(index=False),
+}
+
+
+@pytest.mark.parametrize("way", WAYS_TO_WRITE)
+def test_predictions_find_their_rows_however_they_were_written(way):
+    frame = pd.DataFrame({"Id": np.arange(50)[::-1] + 700, "p": np.random.default_rng(0).random(50)})
+    Path("p.csv").write_text(WAYS_TO_WRITE[way](frame))
+    values = read_for_rows(Path("p.csv"), read_sheet(frame[["Id"]]), Target("outcome", "regression"), False)
+    np.testing.assert_allclose(values[:, 0], frame["p"])
+
+
+@pytest.mark.parametrize(
+    ("ids", "expected"),
+    [(np.arange(50) + 1, "could hold values of 'Id' or row numbers"), (np.arange(50) * 2, "nothing")],
+)
+def test_an_id_under_another_name_is_refused_if_it_is_in_doubt(ids, expected):
+    rows, target = read_sheet(pd.DataFrame({"Id": np.arange(50, 0, -1)})), Target("outcome", "regression")
+    pd.DataFrame({"key": ids, "p": 0.5}).to_csv("p.csv", index=False)
+    with pytest.raises(UserError, match=expected):
+        read_for_rows(Path("p.csv"), rows, target, False)
+    with pytest.raises(UserError, match=expected):
+        Form.like(read_sheet("p.csv"), rows, target, False)
+
+
+@pytest.mark.filterwarnings("error")
+def test_two_recommenders_are_matched_by_user_and_item(search, blend):
+    generator = np.random.default_rng(0)
+    ratings = pd.MultiIndex.from_product([range(20), range(15)], names=["user", "item"]).to_frame(index=False)
+    ratings = ratings.assign(rating=generator.normal(3, 1, 300)).sample(frac=1, random_state=0)
+    train, test = ratings[:240], ratings[240:]
+    search(train, test=test[["user", "item"]], learners="linear", trials=1, out="run")
+    for name in "ab":
+        for part, rows in {"oof": train, "test": test}.items():
+            guesses = rows.assign(guess=rows["rating"] + generator.normal(0, 0.4, len(rows))).drop(columns="rating")
+            guesses.sort_values(["user", "item"]).to_csv(f"{name}_{part}.csv", index=False)
+    run = blend("run", add=["a=a_oof.csv,a_test.csv", "b=b_oof.csv,b_test.csv"], test=test[["user", "item"]])
+    assert np.std(pd.read_csv(run.folder / "submission.csv")["rating"] - test["rating"].to_numpy()) < 0.35
+    pd.read_csv("a_test.csv").eval("guess = guess * 10").to_csv("a_test.csv", index=False)
+    scaled = blend("run", add=["a=a_oof.csv,a_test.csv"], test=test[["user", "item"]])
+    assert any("on one scale" in warning for warning in scaled.summary["warnings"])
 
 
 def test_exported_probabilities_come_back_as_they_were(search, blend, executor):

@@ -149,6 +149,13 @@ def test_a_file_in_pieces_gives_what_it_gives_whole(search, cli, monkeypatch):
     assert done.err.count("2 of 150,000") == 1
 
 
+def test_fractions_in_place_of_percentages_get_a_warning(search):
+    frame = table().assign(share=np.arange(240) % 90)
+    run = search(frame.assign(share=frame["share"].astype(str) + "%"), target="outcome", learners="linear", trials=1)
+    with pytest.warns(UserWarning, match="'share' held percentages"):
+        run.predict(frame.assign(share=frame["share"] / 100))
+
+
 def test_a_failed_prediction_leaves_the_earlier_output(search, cli, tmp_path):
     run = search(table())
     (tmp_path / "out.csv").write_text("earlier")

@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samples import table
+from samples import table, task_for
 from workbench import UserError
+from workbench.data.problem import Problem
 from workbench.data.splits import Ties, make_folds, make_holdout
+from workbench.model.calibration import Calibration, calibrated
 from workbench.store.pool import Pool
 
 # It fails if any fit, of a learner or a combiner, is offered rows that it should not see together.
@@ -175,3 +177,13 @@ def test_it_refuses_before_it_writes(search, tmp_path, options, expected):
     with pytest.raises(UserError, match=expected):
         search(table().assign(pair=np.arange(240) % 2), **{"target": "outcome"} | options)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_calibration_that_misleads_later_periods_is_not_kept():
+    times, y = np.arange(600.0), np.random.default_rng(0).normal(100, 1, 600)
+    ties = Ties(times=times)
+    problem = Problem(pd.DataFrame({"t": times}), y, task_for(y[:, None], y), make_folds(y, 5, 0, ties), ties)
+    too_low_at_first = np.where(problem.scored < 360, 50.0, 100.0)[:, None]
+    calibration, predictions = calibrated(problem, too_low_at_first)
+    assert calibration == Calibration()
+    np.testing.assert_array_equal(predictions, too_low_at_first)

@@ -67,6 +67,7 @@ class Display:
                 self._show_member(event)
             case "standing":
                 self._standing = event
+                self._log(event, self._scores())
 
     def status(self) -> RenderableType:
         if not self._start:
@@ -85,8 +86,7 @@ class Display:
         self._statuses[event["status"]] += 1
         if event["status"] == "finished":
             score = f"{self._start['metric']} {figure(event['validation_score'])}"
-            so_far = f". {self._scores()}" if self._standing else ""
-            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s{so_far}")
+            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s")
         elif event["status"] in ("failed", "lost") and event["learner"] not in self._failed:
             self._failed.add(event["learner"])
             self._say(f"Warning: {event['name']} failed. {event['reason']}", "yellow")
@@ -123,7 +123,9 @@ def _introduction(start: Event) -> list[str]:
     lines.append(f"Splits   {start['validation']} (--folds, --group-by, --order-by)")
     if start.get("earlier"):
         lines.append(f"Resuming with {start['earlier']} finished members")
-    return lines + ([f"Budget   {budget}; {start['jobs']} workers"] if (budget := _budget(start)) else [])
+    return lines + (
+        [f"Budget   {budget}; {start['jobs']} worker{'s' * (start['jobs'] > 1)}"] if (budget := _budget(start)) else []
+    )
 
 
 def _budget(start: Event) -> str | None:

@@ -96,7 +96,7 @@ def add_errand_flags(parser: argparse.ArgumentParser) -> None:
 def add_folder_flags(parser: argparse.ArgumentParser) -> Callable[..., Any]:
     add = parser.add_argument_group("running").add_argument
     add("--out", metavar="RUN", help="a new folder for the results; default: runs/DATA-N")
-    add("--jobs", metavar="N", type=int, help="worker processes; default: one for each CPU")
+    add("--jobs", metavar="N", type=int, help="workers; default: one for each CPU, or all of a cluster's")
     add("--experiment", metavar="NAME", help="the MLflow experiment; default: workbench")
     add("--no-tracking", dest="tracking", action="store_const", const=False, help="log nothing to MLflow")
     add("--json", action="store_const", const=True, help="print the summary as JSON")

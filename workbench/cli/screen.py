@@ -93,7 +93,10 @@ def _features(importances: dict[str, float]) -> Iterator[tuple[str, str]]:
     """Correlated columns were shuffled as one, and have one value."""
     for value, group in groupby(importances, importances.__getitem__):
         first, *others = group
-        yield first[:30] + f" and {len(others)} more" * bool(others), figure(value, 3)
+        yield (
+            first[:29] + ("…" if first[30:] else first[29:]) + f" and {len(others)} more" * bool(others),
+            figure(value, 3),
+        )
 
 
 def show_address(screen: Console, address: dict[str, Any]) -> None:

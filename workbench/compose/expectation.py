@@ -72,8 +72,9 @@ def expected_score(
     edge = direction(task.metric) * (expected - chance)
     has_learnt = bool(gains.mean() > EVIDENCE * problem.standard_error(gains) or edge > (EVIDENCE - 1) * error)
     alone = finished(problem, "member", {best.name: 1.0}, best.predictions)
+    is_ahead = direction(task.metric) * (blend.score - best.score) > 0 and lead(problem, blend, alone) > 0
     is_chance = not has_learnt and abs(edge) <= EVIDENCE * error
-    return Expectation(chance if is_chance else expected, error, has_learnt, lead(problem, blend, alone) > 0)
+    return Expectation(chance if is_chance else expected, error, has_learnt, is_ahead)
 
 
 def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:

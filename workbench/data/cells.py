@@ -160,3 +160,7 @@ def number_pattern(decimal: str) -> str:
     lakhs = "(?:,[0-9]{2})*" if decimal == "." else ""  # as in India: 12,34,567
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}{lakhs}(?:{_grouping(decimal)}[0-9]{{3}})+)"
     return rf"[+-]?(?:(?:{whole}(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
+
+
+def has_percents(cells: pd.Series) -> bool:
+    return is_text(cells) and bool(cells.head(200).str.contains("%", regex=False).any())

@@ -23,6 +23,7 @@ class Column:
     levels: list[str] = field(default_factory=list)
     layout: str = ""  # a date's format, or a number's decimal mark where that is not the file's
     unit: str = ""  # written after each number
+    is_percent: bool = False
 
     def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Any:
         """An array of the column's type. The mark and the orders are those that these cells are written with."""

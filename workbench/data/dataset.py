@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-import pyarrow
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import as_text, is_blank, spelt_alike
+from workbench.data.cells import as_text, has_percents, is_blank, spelt_alike
 from workbench.data.column import Column, loss_warning, lost_cells
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
 from workbench.data.marks import file_decimal, own_decimal
-from workbench.data.reading import read_sheet
+from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import ASIDES, NO_ROLES, Roles, read_asides
 from workbench.data.schema import Schema
 from workbench.data.strays import are_empty, ends_with_totals, totals_note
@@ -39,7 +38,7 @@ class Dataset:
 
 def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:
     dataset = understand(read_sheet(source, dialect), roles)
-    pyarrow.default_memory_pool().release_unused()
+    release_memory()
     return dataset
 
 
@@ -121,7 +120,8 @@ def typed_columns(
         if name not in types and (reason := why_useless(column, values)):
             left_out[name] = reason
             continue
-        columns.append(column)
+        is_percent = column.kind == "number" and has_percents(cells)
+        columns.append(replace(column, is_percent=True) if is_percent else column)
         typed[name] = values
         if len(lost := lost_cells(cells, values)):
             losses.append(loss_warning(column, len(lost), len(cells), lost.unique()))

@@ -76,6 +76,8 @@ def are_figures(cells: list[str]) -> bool:
 
 def _first_of_table(rows: list[Row], width: int) -> int:
     """The first full row: titles and notes fill few cells."""
+    if len(rows[0].cells) == width == 2 and not rows[0].cells[0]:  # one column, and an index with no name
+        return 0
     fullest = max(row.filled for row in rows)
     is_full = (2 * row.filled > fullest and len(row.cells) >= width - 1 for row in rows)
     place = next((at for at, full in enumerate(is_full) if full), 0)
@@ -105,6 +107,11 @@ def _as_wide_as(rows: list[list[str]], names: list[str], is_from_r: bool) -> lis
     return names[:extra] if extra < 0 and not any(names[extra:]) else names
 
 
+def _heads_an_index(first: list[str], below: list[list[str]]) -> bool:
+    """As pandas writes one."""
+    return not first[0] and [row[0] for row in below[:3]] == ["0", "1", "2"]
+
+
 def _heads_figures(first: list[str], below: list[list[str]]) -> bool:
     """Whether some word of the row stands above a column of figures."""
     below = [row for row in below if row != first]
@@ -114,7 +121,7 @@ def _heads_figures(first: list[str], below: list[list[str]]) -> bool:
 
 def _is_data(first: list[str], below: list[list[str]]) -> bool:
     """Whether the first row is like the others, so that the file has no header."""
-    if _heads_figures(first, below):
+    if _heads_an_index(first, below) or _heads_figures(first, below):
         return False
     figures = [cell for cell in first if FIGURE.fullmatch(cell)]
     if _is_long_series(numbers := _numbers(figures)):

@@ -1,5 +1,6 @@
 """From a file or a data frame to sheets: named columns, whose text is not yet typed."""
 
+import gc
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -151,3 +152,9 @@ def _tidy(cells: pd.Series) -> object:
             return numbers
         cells = cells.astype(TEXT)
     return pd.array(compute.utf8_trim_whitespace(arrow(cells).fill_null("")), TEXT, copy=False)
+
+
+def release_memory() -> None:
+    """Once a sheet is dropped: its text takes more room than the typed table, and Arrow would hold on to it."""
+    gc.collect()
+    pyarrow.default_memory_pool().release_unused()

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import arrow, as_text, is_text, plain_numbers, plain_spelling
+from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers, plain_spelling
 from workbench.data.column import Column, loss_warning, lost_cells, usable
 from workbench.data.dates import MARKS, Orders, orders_in, orders_of
 from workbench.data.dialect import Sheet
@@ -42,6 +43,7 @@ class TableReader:
         self._lost: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = defaultdict(list)
         self._rows = self._empty_rows = 0
+        self._fractions: set[str] = set()
         self._names = self._names_for(first)
         present = set(self._names)
         if absent := [column.name for column in schema.columns if column.name not in present]:
@@ -76,6 +78,12 @@ class TableReader:
             name = column.name
             if column.kind != "number":
                 typed[name] = column.read(given[name], orders=self._orders_of(column, given[name], sheet))
+            elif (
+                column.is_percent
+                and not has_percents(given[name])
+                and 0 < np.fmax.reduce(abs(typed[name]), initial=0) <= 1
+            ):
+                self._fractions.add(name)
             if len(lost := lost_cells(given[name], typed[name])):
                 self._lost[name] += len(lost)
                 self._examples[name] = list(dict.fromkeys([*self._examples[name], *lost.unique()[:3]]))[:3]
@@ -83,11 +91,18 @@ class TableReader:
 
     def warnings(self) -> list[str]:
         empty = f"{self._empty_rows:,} of {self._rows:,} rows are empty. They keep their places, as rows of blanks."
-        return [empty] * bool(self._empty_rows) + [
-            loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
-            for column in self._schema.columns
-            if self._lost[column.name]
-        ]
+        scale = (
+            f"{listed(sorted(self._fractions))} held percentages in training, where 12% is 12, but is at most 1 here."
+        )
+        return (
+            [empty] * bool(self._empty_rows)
+            + [f"{scale} Multiply fractions by 100."] * bool(self._fractions)
+            + [
+                loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
+                for column in self._schema.columns
+                if self._lost[column.name]
+            ]
+        )
 
     def _keeps(self, mark: str) -> bool:
         """Whether the table can be expected to keep a mark: it has training's separator, or the mark's usual one."""

@@ -82,7 +82,7 @@ def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tupl
         for name in names:
             if name.lower() == usual:
                 return name, "because of its name"
-    return names[-1], "because it is the last column"
+    return names[-1], "because it is the last column" + " that is left" * (names[-1] != sheet.cells.columns[-1])
 
 
 def is_labelled(cells: pd.Series, decimal: str) -> pd.Series:

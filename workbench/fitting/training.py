@@ -66,20 +66,20 @@ def refit_member(
     problem: Problem, learner: Learner, views: Mapping[str, View], member: Member, seconds: float
 ) -> bytes:
     """The member's recipe, fitted on all rows, or on the latest of them if it has time only for some."""
-    recipe = member.recipe if _is_sampled(problem, member) else replace(member.recipe, rows=None)
+    recipe = member.recipe if is_sampled(problem, member) else replace(member.recipe, rows=None)
     fitter = Fitter(problem, learner, views, recipe)
     return fit_on(fitter, np.arange(len(problem.y)), member.rounds, time.monotonic() + seconds).dumps()
 
 
 def refit_seconds(problem: Problem, member: Member) -> float:
     """How long that should take, or 0 if it would gain nothing: a random sample would be no larger."""
-    if not problem.is_refitted or member.is_outside or (_is_sampled(problem, member) and not problem.is_ordered):
+    if not problem.is_refitted or member.is_outside or (is_sampled(problem, member) and not problem.is_ordered):
         return 0.0
     rows = [len(split.train) for split in problem.splits]
-    return member.fit_seconds * (1 / len(rows) if _is_sampled(problem, member) else len(problem.y) / sum(rows))
+    return member.fit_seconds * (1 / len(rows) if is_sampled(problem, member) else len(problem.y) / sum(rows))
 
 
-def _is_sampled(problem: Problem, member: Member) -> bool:
+def is_sampled(problem: Problem, member: Member) -> bool:
     return (member.recipe.rows or math.inf) < max(len(split.train) for split in problem.splits)
 
 

@@ -11,15 +11,17 @@ from workbench.api.records import Learner
 from workbench.fitting.bench import Bench, member_name
 from workbench.fitting.member import Order, Outcome
 from workbench.fitting.proposal import derive_seed
-from workbench.fitting.training import fit_member
+from workbench.fitting.training import fit_member, refit_seconds
 from workbench.grow.budget import Budget
-from workbench.grow.schedule import PATIENCE, is_flat, next_learner, sample_size
+from workbench.grow.schedule import PATIENCE, is_flat, is_promising, next_learner, sample_size
 from workbench.grow.standing import Standing
 from workbench.workers.executor import JobError, JobTimeout, WorkerLost
 
 LAG = 8  # when only trials count, order n sees outcomes up to n - LAG, however many workers there are
 MEMBER_SHARE = 0.3  # of the growing time, for one member to aim at
 SAMPLED_SHARES = (0.06, 0.45)  # the same on a large table, for a learner's first member and for one with all the weight
+PROMISE = 0.3  # the weight that a promising learner is credited with
+LONE_FIT_SHARE = 0.85  # of the time left
 CAP_SHARE = 0.6  # of the growing time, after which a member counts as hung
 GRACE_SECONDS = 0.5  # past the end, since replacing a killed worker takes longer than that
 ROWS_TO_DROP_A_FIRST = 5000  # on fewer, dropping a learner's first member is unsure, and saves little
@@ -70,12 +72,9 @@ class Grower:
         return self._standings[outcomes - self._taken - 1]
 
     def _seconds_left(self) -> float:
-        problem, left = self._bench.problem, self._budget.growing_ends - time.monotonic()
-        if problem.is_refitted:  # keep time for that
-            growth = len(problem.y) / sum(len(split.train) for split in problem.splits)
-            refits = [growth * self._latest.members[name].fit_seconds for name in self._latest.weights]
-            left -= max([sum(refits) / self._bench.executor.slots, *refits])
-        return left
+        """Less what refitting the ensemble's members will take."""
+        refits = [refit_seconds(self._bench.problem, self._latest.members[name]) for name in self._latest.weights]
+        return self._budget.growing_ends - time.monotonic() - max([sum(refits) / self._bench.executor.slots, *refits])
 
     def _next(self) -> Learner | None:
         budget, lineup = self._budget, self._bench.lineup
@@ -130,9 +129,12 @@ class Grower:
         problem, left, share = self._bench.problem, self._seconds_left(), MEMBER_SHARE
         if problem.is_large:
             least, most = SAMPLED_SHARES
-            share = min(least + standing.weight_of(learner.name), most)
+            promise = PROMISE * is_promising(standing, learner.name, self._turns)
+            share = min(least + max(standing.weight_of(learner.name), promise), most)
         if problem.is_refitted:  # a member that gets weight will need its time again
             left /= 1 + len(problem.y) / sum(len(split.train) for split in problem.splits)
+        if len(problem.splits) == 1:  # no earlier fold shows how long predicting and saving take
+            left *= LONE_FIT_SHARE
         seconds, left = max(min(share * self._window, left), 0), self._seconds_left()
         cap = min(CAP_SHARE * self._window if len(self._bench.lineup.learners) > 1 else left, left + GRACE_SECONDS)
         return seconds, cap if standing.members else max(cap, FIRST_MEMBER_SECONDS)

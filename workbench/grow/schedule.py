@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.api.records import Learner
 from workbench.fitting.bench import LATE_AFTER
+from workbench.fitting.training import is_sampled
 from workbench.grow.standing import Standing
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
@@ -15,6 +16,7 @@ MANY_SLOTS = 4
 FIRST_SAMPLE = 1_250_000  # cells
 FIRST_ROWS = 25_000
 SAMPLE_GROWTH = 8
+CELLS_A_SECOND = 500_000  # one that was faster than this stopped early, and on more rows it would not
 PATIENCE = 20  # members
 NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to the same rows
 
@@ -50,7 +52,14 @@ def next_learner(
         or (turns.total() >= LATE_AFTER and turns.total() % 10 == 0)
     ):
         return untried[0]
-    return min(affordable, key=spent_for_its_share, default=None)
+    promising = (one for one in affordable if is_promising(standing, one.name, turns))
+    return next(promising, None) or min(affordable, key=spent_for_its_share, default=None)
+
+
+def is_promising(standing: Standing, learner: str, turns: Counter[str]) -> bool:
+    """Learners that train in rounds gain most from rows, so a small first sample says little of them."""
+    firsts = [one.member for one in standing.of_learner(learner) if one.member] if turns[learner] == 1 else []
+    return any(member.rounds and is_sampled(standing.problem, member) for member in firsts)
 
 
 def is_flat(standings: Sequence[Standing]) -> bool:
@@ -69,15 +78,15 @@ def sample_size(standing: Standing, learner: str, seconds: float) -> int | None:
         return None
     members = [one.member for one in standing.of_learner(learner) if one.member]
     if not members:
-        return min(
-            int(np.clip(FIRST_SAMPLE // (task.n_columns * max(task.n_classes // 4, 1)), 1000, FIRST_ROWS)), available
-        )
+        width = task.n_columns * math.sqrt(max(task.n_classes / 5, 1))
+        return min(int(np.clip(FIRST_SAMPLE / width, 1000, FIRST_ROWS)), available)
     largest = max(members, key=lambda member: (member.recipe.rows or available, -member.fit_seconds))
     rows = largest.recipe.rows or available
     if math.isinf(seconds):
         return min(rows * SAMPLE_GROWTH, available)
     # One that stops early also speeds up to meet its deadline, and more rows are worth more than more rounds.
-    growth = seconds / largest.fit_seconds * (2.5 if largest.rounds else 0.8)
+    took = max(largest.fit_seconds, rows * task.n_columns / CELLS_A_SECOND) if largest.rounds else largest.fit_seconds
+    growth = seconds / took * (2.5 if largest.rounds else 0.8)
     return int(np.clip(rows * growth, min(1000, available), available))
 
 

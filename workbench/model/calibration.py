@@ -50,6 +50,9 @@ def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = Fals
     forward = predictions.copy()
     for past, future in problem.scored_splits:
         forward[future] = calibrate(problem.truth[past], predictions[past], always=always).apply(predictions[future])
+    # What was learnt from one period may mislead in the next.
+    if not always and problem.truth.mean_loss(forward) >= problem.truth.mean_loss(predictions):
+        return Calibration(), predictions
     return calibration, forward
 
 

@@ -65,14 +65,16 @@ class Model:
             raise UserError(f"There are no probabilities in regression: this model predicts the value of {name!r}.")
         if wanted.threshold is not None and (len(classes) != 2 or not 0 <= wanted.threshold <= 1):
             raise UserError("--threshold takes a probability from 0 to 1, and a model with two classes.")
-        if wanted.interval is not None and (classes or not 0 < wanted.interval < 1):
-            raise UserError("--interval takes a share between 0 and 1, such as 0.9, and a regression model.")
+        if wanted.interval is not None and classes:
+            raise UserError(f"There are no intervals for classes: this model predicts the label of {name!r}.")
+        if wanted.interval is not None and not 0 < wanted.interval < 1:
+            raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
         if wanted.interval is not None and self.spread is None:
             raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
         if lacking := [name for name in self.graph.outside if name not in outside]:
             raise UserError(
                 f"The model lacks inputs: it blends in predictions that were made elsewhere, by {listed(lacking)}. "
-                f"Give them for these rows with `workbench predict --add {lacking[0]}=FILE`."
+                f"It can only predict with them, as in `workbench predict --add {lacking[0]}=FILE`."
             )
 
     def reader(self, first: Sheet) -> TableReader:

@@ -45,7 +45,9 @@ def model_kind(summary: Mapping[str, Any]) -> str:
 def verdict(summary: Mapping[str, Any]) -> list[str]:
     """The result in a few sentences, the most telling first."""
     metric = f"{summary['metric']} ({'higher' if summary['greater_is_better'] else 'lower'} is better)"
-    lines = [f"Expected {metric} on new rows: {expectation(summary)}"]
+    lines = [
+        f"Expected {metric} on new rows: {expectation(summary)}{' (95% interval)' * bool(summary['standard_error'])}"
+    ]
     if test := summary.get("evaluation"):
         found = expectation({"expected_score": test["score"], "standard_error": test["standard_error"]})
         lines.insert(0, f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}")
@@ -59,7 +61,8 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
         lines.append(f"The cost of a light model: its members' best average validates at {scores}.{speed}")
     if covered := summary.get("interval_coverage", {}).get("0.9"):
-        lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.")
+        doubt = " Take them as too narrow." * (covered < 0.85)
+        lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{doubt}")
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
 
 

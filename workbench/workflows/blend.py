@@ -17,6 +17,8 @@ from workbench.fitting.member import OUTSIDE, Member, Outcome
 from workbench.fitting.training import scored
 from workbench.grow.budget import Budget, hung_after
 from workbench.model.calibration import Calibration, calibrated
+from workbench.model.graph import Outside
+from workbench.model.scoring import constant_guess
 from workbench.store.pool import FOR_TEST, Pool
 from workbench.workers.executor import Executor, JobError
 from workbench.workflows.choosing import choose
@@ -25,7 +27,7 @@ from workbench.workflows.errands import Errands, read_beside
 from workbench.workflows.finish import Finisher
 from workbench.workflows.merging import merged_dataset, merged_outcomes, parts_for
 from workbench.workflows.options import Options
-from workbench.workflows.outside import Addition, additions, doubt, read_for_rows, read_out_of_fold
+from workbench.workflows.outside import Addition, additions, doubts, read_for_rows, read_out_of_fold
 from workbench.workflows.reopen import source_of, standing_of, stored_options
 from workbench.workflows.run import Run
 from workbench.workflows.session import Session, Watcher
@@ -50,7 +52,7 @@ def blend(
     watch: Watcher = nullcontext,
 ) -> Run:
     pools, new = [Pool(folder) for folder in folders], additions(added, "NAME=OOF.csv,TEST.csv", 2)
-    left_behind = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") else [])]
+    left_behind = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
     options = Options.of(stored_options(pools[0], given, left_behind))
     with Session(options, started, watch) as session:
         setup = _set_up(pools, options, executor)
@@ -71,7 +73,7 @@ def blend(
             if member := standing.members.get(one.outcome.name):
                 arrays = {} if one.for_test is None else {FOR_TEST: one.for_test}
                 journal.on_outcome(one.outcome, parts_for(setup, member, *one.home) if one.home else [], arrays)
-        for message in _doubts(setup.bench.problem, list(standing.members.values())):
+        for message in _doubts(setup.bench.problem, list(standing.members.values()), outside):
             journal.warn(message)
 
         budget = Budget.plan(started, None, 0, setup.bench.problem, session.hurry)
@@ -143,9 +145,10 @@ def _check(ingredients: Sequence[Ingredient], usable: Sequence[str], *, has_test
             raise UserError(f"A submission needs the test predictions of {name}: --add {name}=OOF.csv,TEST.csv.")
 
 
-def _doubts(problem: Problem, members: Sequence[Member]) -> list[str]:
-    if not (own := [member.predictions for member in members if not member.is_outside]):
-        return []
-    stack = np.stack(own)
-    loss = problem.truth.mean_loss(np.tensordot(problem.truth.solve(stack), stack, axes=1))
-    return [text for one in members if one.is_outside and (text := doubt(one.name, one.predictions, problem, loss))]
+def _doubts(problem: Problem, members: Sequence[Member], for_test: Outside) -> list[str]:
+    own = np.stack([one.predictions for one in members if not one.is_outside] or [constant_guess(problem)])
+    loss = problem.truth.mean_loss(np.tensordot(problem.truth.solve(own), own, axes=1))
+    outside = [one for one in members if one.is_outside]
+    return [
+        text for one in outside for text in doubts(one.name, one.predictions, for_test.get(one.name), problem, loss)
+    ]

@@ -6,7 +6,7 @@ from workbench.api.errors import UserError
 from workbench.host.catalogue import Catalogue
 from workbench.host.loading import portable_records
 from workbench.host.sources import PluginSource, installed_sources, is_bundled
-from workbench.workers.executor import Executor, JobError
+from workbench.workers.executor import Executor
 
 LOADING_SECONDS = 20.0
 BUNDLED_LOADING_SECONDS = 300.0  # they never hang, but the first import of a library can be very slow
@@ -29,10 +29,10 @@ class Discovery:
     def catalogue(self) -> Catalogue:
         catalogue = Catalogue()
         for source, loading in self._loading.items():
-            try:
-                catalogue.add(source, loading.result())
-            except JobError as error:
+            if error := loading.exception():  # raised, it would keep the caller's frames, and so a whole file, alive
                 catalogue.failures[source] = str(error)
+            else:
+                catalogue.add(source, loading.result())
         return catalogue
 
     def strict_catalogue(self) -> Catalogue:

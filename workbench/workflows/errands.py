@@ -49,7 +49,8 @@ class Errands:
         wants = wants_probabilities(options.submit, metric.needs == "probabilities", dataset.target)
         if sample is None:
             return cls(Form.plain(test, dataset.target, dataset.identifier, wants), table, exam, warnings)
-        return cls(Form.like(sample, test, dataset.target, wants), table, exam, warnings)
+        form = Form.like(sample, test, dataset.target, wants)
+        return cls(form, table, exam, [*warnings, *form.notes])
 
     def announce(self, journal: Journal) -> None:
         for message in self.warnings:

@@ -52,6 +52,8 @@ def submission(
     given, test = _additions(model, wanted, added), read_sheet(file, dialect)
     wants = wants_probabilities(submit, model.scores_probabilities and threshold is None, model.target)
     form = Form.like(read_sheet(like), test, model.target, wants)
+    for message in form.notes:
+        warnings.warn(message, DataWarning, stacklevel=1)
     return form.fill(model.predict(test, wanted, _outside(model, given, test)))
 
 

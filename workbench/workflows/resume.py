@@ -39,9 +39,7 @@ class Earlier:
     def find(cls, source: Source, given: Mapping[str, Any]) -> Self | None:
         """None if the search was killed before it saved anything, so that it simply starts again."""
         folder = Path(given["out"]) if given.get("out") else latest_folder(stem_of(source))
-        if folder is None:
-            raise UserError(f"There is no run of {stem_of(source)} under runs/ to resume. Name its folder with --out.")
-        if not (folder / PROBLEM).exists():
+        if folder is None or not (folder / PROBLEM).exists():
             return None
         pool = Pool(folder)
         if (command := pool.details["command"]) != "search":

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.data.dialect import Dialect, Source, is_path
-from workbench.data.reading import read_sheet
+from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import Roles
 from workbench.grow.budget import Budget
 from workbench.grow.grower import Grower
@@ -113,6 +113,8 @@ def run_search(
             has_rows=bool(earlier), command="search", data=stem_of(source), earlier=len(start.outcomes), **plan
         )
         errands.announce(journal)
+        if options.resume and not earlier:
+            journal.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
         load_in_background()
 
         journal.phase("growing")
@@ -141,6 +143,7 @@ def _prepare(source: Source, options: Options, executor: Executor, earlier: Earl
     target = test and not options.target and target_of(sheet, test, sample, options.part(Roles).named_columns())
     dataset = read_data(sheet, replace(options, target=target or options.target), discovery)
     del sheet
+    release_memory()
     if test and target:
         options, dataset.reasons["target"] = replace(options, target=target), f"because {test.name} lacks it"
     if earlier:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pyarrow
 
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.api.records import Metric, Record, Task
@@ -88,7 +87,6 @@ def pose(
     dataset: Dataset, options: Options, discovery: Discovery, executor: Executor, splits: Sequence[Split] = ()
 ) -> Setup:
     """Without `splits`, the options make them."""
-    pyarrow.default_memory_pool().release_unused()  # the file's text, which is the larger part
     catalogue = discovery.strict_catalogue()
     sliceable = [*dataset.table, *filter(None, [options.group_by, options.order_by])]
     if options.slice_by not in (None, *sliceable):

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import as_text
 from workbench.data.dialect import Sheet
 from workbench.data.target import Label, Target
+from workbench.workflows.matching import places_by_values, places_of
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,11 @@ class Form:
     order: np.ndarray  # for each row, its place in the test file
     sources: dict[str, str]  # for each header that is to be filled, the column of `predict --proba` that fills it
     headers: list[str]
+    notes: Sequence[str] = ()
 
     @classmethod
     def plain(cls, test: Sheet, target: Target, identifier: str | None, wants_probabilities: bool) -> Self:
-        ids = test.cells.filter([identifier]).reset_index(drop=True)
+        ids = test.cells[[name for name in test.cells if name == identifier]].reset_index(drop=True)
         sources = {target.name: _only_column(target, wants_probabilities)}
         if wants_probabilities and len(target.classes) > 2:
             sources = {f"proba_{label}": f"proba_{label}" for label in target.labels}
@@ -48,7 +49,9 @@ class Form:
             )
         else:
             sources = {blanks[0]: _only_column(target, wants_probabilities)}
-        return cls(sample.cells[keys].reset_index(drop=True), order, sources, headers)
+        spare = len(test.cells) - len(np.unique(order))
+        notes = [f"{sample.name} lacks {spare:,} rows of {test.name}, so the submission does too."] * bool(spare)
+        return cls(sample.cells[keys].reset_index(drop=True), order, sources, headers, notes)
 
     def fill(self, answers: pd.DataFrame) -> pd.DataFrame:
         filled = {header: answers[source].array.take(self.order) for header, source in self.sources.items()}
@@ -84,23 +87,6 @@ def target_of(train: Sheet, test: Sheet, sample: Sheet | None, others: Sequence[
     return next(iter(named or lacking), None)
 
 
-def places_of(wanted: pd.DataFrame, held: pd.DataFrame, wanter: str, holder: str) -> np.ndarray:
-    """For each wanted row of ids, the place of the one held row that has them."""
-    ours, theirs = (pd.MultiIndex.from_arrays([as_text(ids[name]) for name in ids]) for ids in (wanted, held))
-    if not theirs.is_unique:
-        if ours.equals(theirs):
-            return np.arange(len(ours))
-        raise UserError(
-            f"Rows cannot be matched by {listed(held)}: {holder} repeats {theirs[theirs.duplicated()][0][0]!r}."
-        )
-    if (absent := (places := theirs.get_indexer(ours)) < 0).any():
-        examples = listed((key[0] for key in ours[absent][:3]), 3)
-        raise UserError(
-            f"The rows do not match: {holder} lacks {absent.sum():,} of {wanter}, such as {listed(wanted)} {examples}."
-        )
-    return places
-
-
 def _only_column(target: Target, wants_probabilities: bool) -> str:
     return f"proba_{target.classes[-1]}" if wants_probabilities else target.name
 
@@ -118,7 +104,4 @@ def _matched_rows(sample: Sheet, test: Sheet, candidates: Sequence[str]) -> tupl
         )
     if sample.cells.shape[1] == 1 or not candidates:
         return [], np.arange(len(test.cells))
-    numbers = pd.to_numeric(sample.cells[candidates[0]], errors="coerce").to_numpy(float)
-    if not np.array_equal(np.sort(numbers) - numbers.min(), np.arange(len(numbers))):
-        raise UserError(f"Cannot fill {sample.name}: {test.name} has no {candidates[0]!r} to match its rows by.")
-    return [candidates[0]], (numbers - numbers.min()).astype(int)  # it only numbers the rows
+    return [candidates[0]], places_by_values(sample.cells[candidates[0]], sample.name, test.cells, test.name)

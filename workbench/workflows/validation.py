@@ -77,7 +77,8 @@ def in_words(problem: Problem, options: Options) -> str:
     count, share = len(problem.splits), len(problem.scored) / len(problem.y)
     if problem.is_ordered:
         periods = f"{count} periods" if count > 1 else "one period"
-        gap = f", after a gap of {options.gap}" if options.gap else ""
+        is_days = str(options.gap).isdigit() and problem.ties.gap > float(str(options.gap))
+        gap = f", after a gap of {options.gap}{' days' * is_days}" if options.gap else ""
         return f"{periods} over the last {share:.0%} of {options.order_by}, trained on the past{gap}"
     splits = f"{count} folds" if count > 1 else f"a holdout of {share:.0%}"
     if options.fold_column:

@@ -42,7 +42,7 @@ def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
             [0, *curve["recall"]], [curve["precision"].iloc[0], *curve["precision"]], color=colour, ds="steps-pre"
         )
         axes.axhline(curve["base_rate"].iloc[0], color=colour, linestyle="--", linewidth=0.8, alpha=0.6)
-        legend[f"{label}: average {curve['average_precision'].iloc[0]:.3f}"] = colour
+        legend[f"{label}: average precision {curve['average_precision'].iloc[0]:.3f}"] = colour
     return canvas.finished(axes, legend)
 
 
