@@ -217,3 +217,13 @@ def test_a_large_table_gets_the_same_matrix_in_single_precision(view, monkeypatc
     matrix = view(replace(task_for(table, y), n_rows=10**6)).fit_transform(table, y, make_folds(y, 5, 0))
     assert pd.DataFrame(matrix).dtypes.iloc[-1] == np.float32
     np.testing.assert_allclose(numbers(matrix), numbers(expected), atol=1e-4)
+
+
+def test_a_very_wide_table_is_screened_by_some_views_and_left_whole_by_others():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 2100))).add_prefix("x")
+    y = (table["x2000"] + 2 * table["x7"].abs()).to_numpy()
+    fitted, matrix = fit(TargetEncoded, table, y)
+    assert matrix.shape[1] == 200
+    assert {"x7", "x2000"} <= set(matrix)
+    pd.testing.assert_frame_equal(fitted.transform(table), matrix)
+    assert fit(Native, table, y)[1].shape[1] == 2100

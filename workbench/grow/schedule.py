@@ -16,7 +16,7 @@ MANY_SLOTS = 4
 FIRST_SAMPLE = 1_250_000  # cells
 FIRST_ROWS = 25_000
 SAMPLE_GROWTH = 8
-CELLS_A_SECOND = 500_000  # one that was faster than this stopped early, and on more rows it would not
+ROWS_A_SECOND = 10_000  # one that was faster than this stopped early, and on more rows it would not
 PATIENCE = 20  # members
 NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to the same rows
 
@@ -85,7 +85,7 @@ def sample_size(standing: Standing, learner: str, seconds: float) -> int | None:
     if math.isinf(seconds):
         return min(rows * SAMPLE_GROWTH, available)
     # One that stops early also speeds up to meet its deadline, and more rows are worth more than more rounds.
-    took = max(largest.fit_seconds, rows * task.n_columns / CELLS_A_SECOND) if largest.rounds else largest.fit_seconds
+    took = max(largest.fit_seconds, rows / ROWS_A_SECOND) if largest.rounds else largest.fit_seconds
     growth = seconds / took * (2.5 if largest.rounds else 0.8)
     return int(np.clip(rows * growth, min(1000, available), available))
 

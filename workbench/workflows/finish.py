@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.api.errors import listed
 from workbench.compose.expectation import Expectation, expected_score
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
@@ -119,18 +120,26 @@ class Finisher:
         )
 
     def _refitted(self, members: Sequence[Member]) -> dict[str, list[bytes]]:
-        """After a holdout or in time order, the members learn again from all rows."""
-        if self.budget.hurry.is_set():
-            self.journal.warn("There was no time to refit the members on all rows. --resume does that.")
-            return {}
-        bench, jobs = self.setup.bench, {}
+        """After a holdout or in time order, members learn again from all rows, by weight while there is time."""
+        bench, budget, jobs = self.setup.bench, self.budget, {}
         learners = self.setup.catalogue.of_kind("learner")
-        for member in sorted(members, key=lambda member: -member.fit_seconds):
-            learner, usual = learners[member.recipe.learner], refit_seconds(bench.problem, member)
-            seconds = 1.2 * usual if self.budget.is_timed else math.inf
+        spare = [
+            max(budget.left() - budget.explaining, SHORTEST_CAP) if budget.is_timed else math.inf
+        ] * bench.executor.slots
+        for member in members:
+            learner, usual, room = learners[member.recipe.learner], refit_seconds(bench.problem, member), max(spare)
+            # The latest rows matter too much to skip, so in time order a member hurries instead.
+            if budget.hurry.is_set() or (usual > room and not bench.problem.is_ordered):
+                continue
+            spare[spare.index(room)] -= usual
+            seconds = min(1.2 * usual, max(room, usual / 2)) if budget.is_timed else math.inf
             arguments = bench.shared_problem, learner, bench.lineup.views_of(learner), member, seconds
-            cap = min(3 * seconds + SHORTEST_CAP, self.budget.hung_after + 3 * usual)
+            cap = min(3 * seconds + SHORTEST_CAP, budget.hung_after + 3 * usual)
             jobs[member.name] = bench.executor.submit(refit_member, *arguments, timeout=cap)
+        if skipped := [member.name for member in members if member.name not in jobs]:
+            self.journal.warn(
+                f"There was no time to refit {listed(skipped)} on all rows. `workbench blend RUN` does that."
+            )
         parts = {}
         for name, job in jobs.items():
             with self.journal.sparing(f"{name} could not be refitted on all rows, so it stays as validated."):

@@ -11,6 +11,7 @@ from workbench import Task
 from workbench_plugins.learners._estimator import Splits
 from workbench_plugins.views._columns import date_features
 from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._screening import screened
 from workbench_plugins.views._text import Text
 
 LARGE_ROWS = 100_000
@@ -23,6 +24,8 @@ class BaseView:
 
     texts_: Mapping[str, Text] = MappingProxyType({})
     is_large = False
+    screens = False  # whether it keeps only the likeliest columns of a very wide table
+    kept_: np.ndarray | None = None
 
     def __init__(self, task: Task) -> None:
         self.is_classification = task.is_classification
@@ -41,11 +44,13 @@ class BaseView:
         self, table: pd.DataFrame, y: np.ndarray, cv: Splits = (), sample_weight: np.ndarray | None = None
     ) -> Any:
         lesson = Lesson(y, self.is_classification, cv, sample_weight)
+        self.kept_ = screened(table, lesson) if self.screens else None
+        table = self._kept(table)
         self.texts_ = {name: Text() for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype)}
         return self._learn(self._plain(table, lambda text, column: text.fit_transform(column, lesson)), lesson)
 
     def transform(self, table: pd.DataFrame) -> Any:
-        return self._apply(self._plain(table, Text.transform))
+        return self._apply(self._plain(self._kept(table), Text.transform))
 
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> Any:
         """Fit, and return the training rows' matrix."""
@@ -53,6 +58,9 @@ class BaseView:
 
     def _apply(self, table: pd.DataFrame) -> Any:
         raise NotImplementedError
+
+    def _kept(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table if self.kept_ is None else table.take(self.kept_, axis="columns")
 
     def _plain(self, table: pd.DataFrame, read: Callable[[Text, pd.Series], pd.DataFrame]) -> pd.DataFrame:
         dates = [table.columns[place] for place, dtype in enumerate(table.dtypes) if dtype.kind == "M"]

@@ -24,6 +24,8 @@ OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 
 class Arithmetic(Native):
+    screens = True
+
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self.loss = task.loss

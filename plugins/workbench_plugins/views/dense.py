@@ -66,6 +66,8 @@ class Dense(BaseView):
 
 
 class Robust(Dense):
+    screens = True
+
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         lowest, lower, self.centre_, upper, highest = np.quantile(numbers, [0, 0.25, 0.5, 0.75, 1], axis=0)
         # A column that is mostly one value has no spread between its quartiles.

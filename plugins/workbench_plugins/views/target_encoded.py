@@ -16,6 +16,8 @@ ROWS_A_VALUE = 10
 
 
 class TargetEncoded(BaseView):
+    screens = True
+
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
         numbers = table.select_dtypes("number")
         # Not those from text: a cell's score differs from fold to fold, so it is no key.
