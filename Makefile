@@ -4,13 +4,16 @@ SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
 # Without cached bytecode, every process would compile the libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint browser
+.PHONY: demo test test-slow lint browser
 
 demo: .venv/installed
 	$(BIN)/workbench search examples/breast_cancer.csv
 
 test: .venv/installed
-	$(BIN)/pytest -q -rsfE -n auto --maxprocesses 4
+	$(BIN)/pytest -q -rsfE -n auto --maxprocesses 4 -m 'not slow'
+
+test-slow: .venv/installed
+	$(BIN)/pytest -q -rsfE -n auto --maxprocesses 4 -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

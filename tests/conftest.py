@@ -41,13 +41,14 @@ def catalogue(executor):
 
 @pytest.fixture(scope="session")
 def search(executor):
-    """`workbench.search` on the shared workers. Unless told otherwise, it is short and logs nothing."""
+    """`workbench.search` on the shared workers. Unless told otherwise, it is short, and logs and draws nothing."""
 
-    def run(data, **options):
+    def run(data, has_report=False, **options):
+        has_report |= options.get("tracking", False)
         usual = {"tracking": False, "learners": "linear,lightgbm", "combiners": "weights", "folds": 3}
         usual |= {"trials": None if "time" in options else 2}
         usual |= {"folds": None} if {"holdout", "fold_column"} & set(options) else {}
-        return run_search(data, usual | options, executor, time.monotonic())
+        return run_search(data, usual | options, executor, time.monotonic(), has_report=has_report)
 
     return run
 

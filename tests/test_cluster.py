@@ -25,7 +25,7 @@ from workbench.workers import cluster as cluster_module
 from workbench.workers.cluster import ClusterExecutor
 from workbench.workers.executor import JobError, JobTimeout, WorkerLost
 
-pytestmark = pytest.mark.xdist_group("cluster")
+pytestmark = [pytest.mark.xdist_group("cluster"), pytest.mark.slow]
 
 LONG = 240
 # While the file `closed` exists, its members stand still, and leave the process id of their Dask worker.

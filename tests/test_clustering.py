@@ -254,6 +254,7 @@ def test_from_a_messy_file_to_labels_a_picture_and_mlflow_runs(command):
     assert len(children) == 8 and np.mean(distances) == pytest.approx(summary["distance"])
 
 
+@pytest.mark.slow
 def test_the_example_runs():
     flags = ["--clusters", "2", "--members", "4", "--jobs", "1", "--no-tracking", "--json"]
     printed = subprocess.run([sys.executable, EXAMPLE, *flags], stdout=subprocess.PIPE, text=True, check=True).stdout

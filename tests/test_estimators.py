@@ -24,6 +24,7 @@ EXCEPTIONS = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [WorkbenchClassifier(**QUICK), WorkbenchRegressor(**QUICK)], expected_failed_checks=lambda _: EXCEPTIONS
 )

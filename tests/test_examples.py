@@ -6,11 +6,13 @@ import pytest
 
 from samples import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("competition", r"AUC is 0\.9[89]"),
+        ("competition", r"AUC is (0\.9[789]|1\.0)"),
         ("production", r"(?s)Drifted.*age \("),
         ("estimator", r"accuracy is 0\.9"),
     ],

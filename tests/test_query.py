@@ -125,6 +125,7 @@ def test_the_command_writes_the_cells_as_they_were(cli, folder):
     assert cli("query", folder, "pool.csv", "-o", "pool.csv").code == 2
 
 
+@pytest.mark.slow
 def test_the_example_runs():
     flags = ["--learners", "linear", "--combiners", "mean", "--jobs", "1"]
     printed = subprocess.run([sys.executable, EXAMPLE, *flags], stdout=subprocess.PIPE, text=True, check=True).stdout

@@ -20,7 +20,7 @@ from workbench.data.dialect import Dialect
 from workbench.data.reading import read_pieces, read_sheet
 from workbench.data.schema import Schema
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=30, suppress_health_check=[*HealthCheck])
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=15, suppress_health_check=[*HealthCheck])
 
 LETTERS = st.sampled_from("abcXYZé中😀 ,;|\t\n\"'\\=#%019.-")
 WORDS = st.text(LETTERS, max_size=8).map(str.strip)

@@ -41,7 +41,7 @@ def runs(search, tmp_path_factory):
     timed = {"order_by": "day", "sample_weight": "weight", "slice_by": "colour", "target": "outcome"}
     cases = {"binary": (binary, {}), "multiclass": (odd, {}), "regression": (values, timed)}
     for kind, (data, options) in cases.items():
-        search(data, out=root / kind, combiners="mean", **options)
+        search(data, has_report=True, out=root / kind, combiners="mean", **options)
     return root
 
 
@@ -98,7 +98,7 @@ def test_the_split_of_the_loss_has_the_summarys_diversity(runs):
 def test_the_worst_row_is_named_by_its_place_in_the_file(search):
     data = table("regression", 120)
     data.loc[3, "outcome"], data.loc[76, "outcome"] = np.nan, 50
-    run = search(data, learners="linear", trials=1, out="run")
+    run = search(data, has_report=True, learners="linear", trials=1, out="run")
     assert pd.read_csv("run/tables/worst_rows.csv").row[0] == 77
     assert run.summary["importance_rows"] == 119
 
@@ -178,7 +178,7 @@ def test_a_model_that_fails_on_shuffled_rows_costs_only_the_importances(search, 
         def workbench_learners():
             return [Learner("fussy", lambda trial, task: Fussy())]
     """)
-    run = search(table("regression"), plugins=[fussy], learners="fussy", trials=1, folds=2, out="run")
+    run = search(table("regression"), has_report=True, plugins=[fussy], learners="fussy", trials=1, folds=2, out="run")
     assert run.summary["importances"] == {}
     assert "Could not measure the importances. MemoryError: too many rows" in Path("run/report.html").read_text()
     assert "residuals" in charts_of(Path("run"))

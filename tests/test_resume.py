@@ -86,6 +86,7 @@ def test_the_second_signal_stops_at_once_and_keeps_the_members(plugin):
     assert stored()
 
 
+@pytest.mark.slow
 def test_a_search_that_is_killed_at_random_moments_loses_nothing():
     from mlflow import MlflowClient
 
@@ -205,10 +206,9 @@ def test_if_no_combiner_works_the_best_member_is_the_model(search, plugin):
     assert run.evaluate(table(seed=1)) > 0.85
 
 
-def test_if_explaining_fails_there_is_still_a_model(search):
+def test_if_the_report_fails_there_is_still_a_model(search):
     search(table(), out="run")
-    Path("run/report.html").unlink()
     Path("run/report.html/in the way").mkdir(parents=True)
-    run = search(table(), out="run", resume=True)
+    run = search(table(), out="run", resume=True, has_report=True)
     assert any("The report could not be written" in warning for warning in run.summary["warnings"])
     assert run.evaluate(table(seed=1)) > 0.85

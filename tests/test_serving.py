@@ -22,7 +22,7 @@ from workbench.model.folder import load_model, save_model
 from workbench.tracking.fetch import fetched, is_address
 from workbench.tracking.publishing import publish
 
-pytestmark = pytest.mark.xdist_group("serving")
+pytestmark = [pytest.mark.xdist_group("serving"), pytest.mark.slow]
 
 # 007 and 7 are two codes, and NA is a region, not a blank.
 NEW = """code,region,size,extra
@@ -122,7 +122,7 @@ def test_a_threshold(server, written):
     ("body", "cause"),
     [
         ("code,size\n007,1\n", "lacks: 'region'"),
-        ({"dataframe_records": records(), "params": {"interval": 0.9}}, "a regression model"),
+        ({"dataframe_records": records(), "params": {"interval": 0.9}}, "no intervals for classes"),
     ],
 )
 def test_a_bad_request_is_told_why(server, body, cause):

@@ -17,7 +17,7 @@ from workbench.store.events import EventLog, read_events
 from workbench.tracking.environment import mlflow_environment
 from workbench.tracking.tracker import Tracker
 
-pytestmark = pytest.mark.xdist_group("tracking_server")
+pytestmark = [pytest.mark.xdist_group("tracking_server"), pytest.mark.slow]
 
 
 def tracking_server(home):
@@ -94,7 +94,7 @@ def test_a_server_that_hangs_is_asked_only_once(search, monkeypatch):
 
 
 def test_a_server_that_dies_midway_gets_the_rest_from_sync(server, home, search, cli):
-    run = search(table(), experiment="interrupted")
+    run = search(table(), has_report=True, experiment="interrupted")
     events = (run.folder / "events.jsonl").read_text().splitlines(keepends=True)[:-1]
     middle = next(place for place, line in enumerate(events) if json.loads(line)["event"] == "member") + 1
     (run.folder / "events.jsonl").write_text("".join(events[:middle]))

@@ -37,4 +37,4 @@ def connected(scheduler: str | Client) -> Iterator[Client]:
             yield client
         finally:
             with suppress(Exception):
-                client.close(timeout=2)
+                client.close(timeout=2 * CONNECT_SECONDS)  # cut short while it reconnects, it would log a traceback
