@@ -57,12 +57,12 @@ class _Workbench(BaseEstimator):
         tracking: bool = False,
         experiment: str | None = None,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.non_deterministic = self.time is not None or self.trials is None  # type: ignore[attr-defined]
+        tags.non_deterministic = vars(self)["time"] is not None or vars(self)["trials"] is None
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

@@ -25,9 +25,10 @@ def connected(scheduler: str | Client) -> Iterator[Client]:
                 raise UserError("The Dask client is not connected to a scheduler.")
             address, security = scheduler.scheduler.address, scheduler.security
         else:
-            address, security, logger = scheduler, None, logging.getLogger("distributed")
-            closing.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL + 1)  # we report a lost cluster ourselves, in one line
+            address, security = scheduler, None
+            for logger in map(logging.getLogger, ["distributed", "distributed.client"]):  # each has its own level
+                closing.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL + 1)  # we report a lost cluster ourselves, in one line
         try:
             with warnings.catch_warnings(action="ignore"):  # and other versions too
                 client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False, security=security)
@@ -37,4 +38,4 @@ def connected(scheduler: str | Client) -> Iterator[Client]:
             yield client
         finally:
             with suppress(Exception):
-                client.close(timeout=2 * CONNECT_SECONDS)  # cut short while it reconnects, it would log a traceback
+                client.close(timeout=2)

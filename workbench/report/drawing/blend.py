@@ -79,7 +79,9 @@ def error_correlations(_: Material, table: pd.DataFrame) -> Chart:
     least, names = round(matrix.min() - 0.1, 1), names[:MOST_MEMBERS]
     texts = np.where(np.eye(len(names)), "", np.char.replace(np.char.mod("%.2f", matrix), "0.", "."))
     chart = canvas.heat_map(0.9 * (matrix - least) / (1 - least), names, names, texts)
-    return Chart(chart.svg, {f"A correlation of {round(least, 1) + 0.0:.1f}": "#f8fafc", "A correlation of 1": "#2149b5"})
+    return Chart(
+        chart.svg, {f"A correlation of {round(least, 1) + 0.0:.1f}": "#f8fafc", "A correlation of 1": "#2149b5"}
+    )
 
 
 def compositions(run: Material, table: pd.DataFrame) -> Chart:
