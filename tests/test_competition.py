@@ -19,6 +19,8 @@ from workbench.workflows.export import export
 from workbench.workflows.outside import read_for_rows
 from workbench.workflows.submission import Form
 
+pytestmark = pytest.mark.slow
+
 
 def write_files(kind="binary"):
     """The target is neither last nor called by a usual name. It gives the test rows' targets, by id."""

@@ -16,7 +16,7 @@ import workbench
 from samples import table
 from workbench import WorkbenchClassifier, WorkbenchRegressor
 
-pytestmark = pytest.mark.xdist_group("estimators")
+pytestmark = [pytest.mark.xdist_group("estimators"), pytest.mark.slow]
 
 QUICK = {"trials": 1, "learners": ["linear"], "combiners": ["mean"], "folds": 2, "jobs": 1}
 EXCEPTIONS = {
@@ -24,7 +24,6 @@ EXCEPTIONS = {
 }
 
 
-@pytest.mark.slow
 @parametrize_with_checks(
     [WorkbenchClassifier(**QUICK), WorkbenchRegressor(**QUICK)], expected_failed_checks=lambda _: EXCEPTIONS
 )

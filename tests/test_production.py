@@ -14,6 +14,8 @@ from workbench.data.drift import drifted
 from workbench.workflows import predict
 from workbench.workflows.refit import refit
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_refit_keeps_the_members_and_learns_the_new_rows(search, cli):
     old = search(table("regression"), trials=4, combiners="mean", out="old")

@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,8 @@ from workbench.data.cells import to_numbers
 from workbench.data.dialect import Dialect
 from workbench.data.reading import read_pieces, read_sheet
 from workbench.data.schema import Schema
+
+pytestmark = pytest.mark.slow
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=15, suppress_health_check=[*HealthCheck])
 

@@ -22,6 +22,8 @@ from workbench.store.events import read_events
 from workbench.store.folder import claim
 from workbench.store.pool import Pool
 
+pytestmark = pytest.mark.slow
+
 MINE = """
     from sklearn.naive_bayes import GaussianNB
 
@@ -86,7 +88,6 @@ def test_the_second_signal_stops_at_once_and_keeps_the_members(plugin):
     assert stored()
 
 
-@pytest.mark.slow
 def test_a_search_that_is_killed_at_random_moments_loses_nothing():
     from mlflow import MlflowClient
 

@@ -79,6 +79,14 @@ def test_a_rare_class_changes_the_default_metric(search):
     assert search(data.assign(outcome=data["size"] > 1.6)).summary["metric"] == "average_precision"
 
 
+def test_a_tuned_rule_is_in_the_summary_and_explains_the_labels(search):
+    frame = table("multiclass").assign(outcome=lambda rows: rows["outcome"].where(rows.index % 12 > 0, "rare"))
+    run = search(frame, metric="balanced_accuracy", learners="linear", trials=1)
+    weighted = run.predict_proba(frame) * pd.Series(run.summary["class_weights"])
+    assert weighted.idxmax(axis=1).tolist() == run.predict(frame).tolist()
+    assert "favours the rarer classes" in run._repr_html_()
+
+
 def test_ranks_get_cut_points(search):
     data = table("regression", rows=300)
     data["outcome"] = pd.qcut(data["outcome"], 5, labels=False) + 1

@@ -26,7 +26,7 @@ from workbench.tracking.fetch import fetched
 from workbench.tracking.recorder import Recorder
 from workbench.workflows.sync import sync
 
-pytestmark = pytest.mark.xdist_group("tracking")
+pytestmark = [pytest.mark.xdist_group("tracking"), pytest.mark.slow]
 
 OLD = ROOT / "tests" / "fixtures" / "format_1"
 WRITES = ["create_run", "log_batch", "log_inputs", "log_text", "set_terminated", "log_model_artifacts", "log_outputs"]
@@ -180,7 +180,6 @@ def test_the_command_in_a_members_description_works(done, client, cli):
     assert (result.code, len(result.out.splitlines())) == (0, 241)
 
 
-@pytest.mark.slow
 def test_a_follower_that_dies_at_any_write_leaves_nothing_missing_or_double(client, monkeypatch):
     folder = Path(shutil.copytree(OLD / "run", "run")).absolute()
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "never killed")
@@ -273,7 +272,6 @@ def test_a_refit_is_linked_to_the_old_run(done, client, cli):
     assert f"(#/runs/{done.id})" in tags["mlflow.note.content"]
 
 
-@pytest.mark.slow
 def test_runs_sent_at_once_from_an_empty_folder_all_arrive(done):
     folders = [Path(shutil.copytree(source, name)) for source, name in [(OLD / "run", "a"), (done.run.folder, "b")]]
     script = "import sys, pathlib, workbench.tracking.tracker as t; t.send(pathlib.Path(sys.argv[1]))"

@@ -12,7 +12,7 @@ from browsing import open_page
 from samples import table
 from servers import running, using
 
-pytestmark = pytest.mark.xdist_group("ui")
+pytestmark = [pytest.mark.xdist_group("ui"), pytest.mark.slow]
 expect.set_options(timeout=120_000)
 
 

@@ -73,6 +73,8 @@ def test_a_containers_cpus_limit_the_workers(cores, quota, jobs):
 import builtins, io, os
 from workbench.workers import resources
 
+pytestmark = pytest.mark.slow
+
 def opening(path, *rest, real=open, **options):
     return io.StringIO("{quota} 100000") if path == "/sys/fs/cgroup/cpu.max" else real(path, *rest, **options)
 

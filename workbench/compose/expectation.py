@@ -17,6 +17,7 @@ from workbench.fitting.member import Member
 from workbench.model.scoring import Rule, constant_guess, direction, merit, tune_rule, tuned_score
 
 ERROR_ROWS = 5000
+ERROR_DRAWS = 300_000  # rows, over all samples
 # Standard errors over a constant guess that count as learning. Chance passes two, given a search's many tries.
 EVIDENCE = 3.0
 
@@ -81,7 +82,7 @@ def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rul
     """From bootstrap samples, which on a large table are smaller than it and are scaled to its size."""
     generator, count = np.random.default_rng(0), units.max() + 1
     draws = min(count, max(count * ERROR_ROWS // len(truth), 10))
-    samples = (resample(units, generator, draws) for _ in range(40))
+    samples = (resample(units, generator, draws) for _ in range(int(np.clip(ERROR_DRAWS / len(truth), 40, 200))))
     merits = _finite([merit(truth[rows], predictions[rows], rule) for rows in samples])
     return float(merits.std() * np.sqrt(draws / count)) if len(merits) else float("nan")
 

@@ -66,14 +66,15 @@ def dependence(
     grid: Sequence[tuple[Feature, np.ndarray]],
     folds: Sequence[tuple[np.ndarray, np.ndarray]],
 ) -> Tables:
-    """Of many classes, each feature keeps those that it moves most."""
+    """Of many classes, those that move most are kept: the same for every feature, so that colours mean one thing."""
     places, outputs = (np.concatenate(side) for side in zip(*folds, strict=True))
     means = np.average(outputs, axis=0, weights=problem.truth[places].weights)
     ends, tables = np.cumsum([len(donors) for _, donors in grid]), []
+    moves = np.sum([np.ptp(curves, axis=0) for curves in np.split(means, ends[:-1])], axis=0)
+    shown = [1] if target.kind == "binary" else np.sort(np.argsort(-moves)[:CLASSES])
     for (feature, donors), curves in zip(grid, np.split(means, ends[:-1]), strict=True):
         cells = problem.table.iloc[donors, feature.columns[0]]
         kind = {"f": "number", "M": "date"}.get(cells.dtype.kind, "category")
-        shown = [1] if target.kind == "binary" else np.sort(np.argsort(-np.ptp(curves, axis=0))[:CLASSES])
         line = {
             "column": cells.name,
             "kind": kind,

@@ -63,8 +63,10 @@ class Model:
         name, classes = self.target.name, self.target.classes
         if wanted.proba and not classes:
             raise UserError(f"There are no probabilities in regression: this model predicts the value of {name!r}.")
-        if wanted.threshold is not None and (len(classes) != 2 or not 0 <= wanted.threshold <= 1):
-            raise UserError("--threshold takes a probability from 0 to 1, and a model with two classes.")
+        if wanted.threshold is not None and len(classes) != 2:
+            raise UserError(f"A threshold needs two classes, and this model has {len(classes) or 'none'}.")
+        if wanted.threshold is not None and not 0 <= wanted.threshold <= 1:
+            raise UserError("A threshold is a probability from 0 to 1.")
         if wanted.interval is not None and classes:
             raise UserError(f"There are no intervals for classes: this model predicts the label of {name!r}.")
         if wanted.interval is not None and not 0 < wanted.interval < 1:

@@ -39,6 +39,8 @@ def gain(summary: Mapping[str, Any]) -> str:
 
 def model_kind(summary: Mapping[str, Any]) -> str:
     combiners = ", ".join(summary["combiners"])
+    if len(summary["members"]) == 1 and combiners:
+        return f"one member, passed through {combiners}"
     return CHOICES[summary["choice"]] + (f" ({combiners})" if combiners else "")
 
 
@@ -56,6 +58,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
     counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
     lines.append(f"The model is {model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
+    lines += filter(None, [rule(summary)])
     if light := summary.get("light"):
         speed = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
@@ -64,6 +67,16 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         doubt = " Take them as too narrow." * (covered < 0.85)
         lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{doubt}")
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
+
+
+def rule(summary: Mapping[str, Any]) -> str:
+    """How probabilities become labels, unless the likeliest class simply wins."""
+    tuned = f"tuned for {summary['metric']}, so a label is not always the likeliest class."
+    if summary["threshold"] not in (None, 0.5):
+        return f"It says {summary['positive']} from a probability of {summary['threshold']:.2f}. That is {tuned}"
+    if summary.get("class_weights"):
+        return f"It favours the rarer classes, by weights that are {tuned}"
+    return f"It cuts the expected rank at points that are {tuned}" if summary.get("cuts") else ""
 
 
 def _refit(refit: Mapping[str, Any]) -> list[str]:

@@ -30,6 +30,8 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "classes": target.labels,
         "positive": target.classes[-1] if is_binary else None,
         "threshold": blend.rule.threshold if is_binary else None,
+        "class_weights": dict(zip(map(str, target.classes), blend.rule.class_weights, strict=False)),
+        "cuts": blend.rule.cuts,
         "rows": task.n_rows,
         "columns": task.n_columns,
         "splits": len(problem.splits),
