@@ -19,6 +19,8 @@ from workbench.workers import resources
 from workbench.workflows.options import Options
 from workbench.workflows.setup import set_up
 
+pytestmark = pytest.mark.slow
+
 GIB = 2**30
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
@@ -72,8 +74,6 @@ def test_a_containers_cpus_limit_the_workers(cores, quota, jobs):
     script = f"""
 import builtins, io, os
 from workbench.workers import resources
-
-pytestmark = pytest.mark.slow
 
 def opening(path, *rest, real=open, **options):
     return io.StringIO("{quota} 100000") if path == "/sys/fs/cgroup/cpu.max" else real(path, *rest, **options)
