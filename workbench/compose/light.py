@@ -47,8 +47,7 @@ def choose_light(
     truth, room = problem.truth[::step], MEMBERS_SHARE * most_ms
 
     def loss_of(names: list[str]) -> float:
-        stack = np.stack([members[name][::step] for name in names])
-        return truth.mean_loss(np.tensordot(truth.solve(stack), stack, axes=1))
+        return truth.mean_loss(truth.best_average(np.stack([members[name][::step] for name in names])))
 
     def selected(thrift: float) -> list[str]:
         chosen: list[str] = []
@@ -64,7 +63,7 @@ def choose_light(
 
     def score_of(names: Sequence[str]) -> float:
         stack = np.stack([members[name] for name in names])
-        return tuned_score(problem.truth, np.tensordot(problem.truth.solve(stack), stack, axes=1))
+        return tuned_score(problem.truth, problem.truth.best_average(stack))
 
     names = min(map(selected, (0, 0.5) if math.isfinite(most_ms) else (0,)), key=loss_of)
     return Light(names, score_of(names), score_of(list(members)), sum(costs[name] for name in names))

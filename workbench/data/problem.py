@@ -42,6 +42,11 @@ class Problem:
         is_sliver = len(self.y) >= LARGE_ROWS and len(self.scored) <= SMALL_HOLDOUT * len(self.y)
         return self.is_ordered or (len(self.splits) == 1 and not is_sliver)
 
+    @property
+    def models_a_member(self) -> int:
+        """How many of its models predict in the finished ensemble."""
+        return 1 if self.is_refitted else len(self.splits)
+
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that get out-of-fold predictions, in the order in which those are stored."""

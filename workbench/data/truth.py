@@ -41,3 +41,6 @@ class Truth:
     def solve(self, members: np.ndarray) -> np.ndarray:
         """The weights of the members' best average."""
         return solve_weights(self.loss, self.y, members, self.weights)
+
+    def best_average(self, members: np.ndarray) -> np.ndarray:
+        return np.tensordot(self.solve(members), members, axes=1)

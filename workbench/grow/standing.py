@@ -123,10 +123,11 @@ class Standing:
         """Members with no weight, enough to bring the pool within its sizes: the largest, and then the worst."""
         idle, names = [one for one in self.members.values() if one.name not in weights and not one.is_outside], set()
         excess = sum(member.size for member in self.members.values()) - LARGEST_POOL
-        for member in sorted(idle, key=lambda member: -member.size) if excess > 0 else ():
-            if excess > 0:
-                names.add(member.name)
-                excess -= member.size
+        for member in sorted(idle, key=lambda member: -member.size):
+            if excess <= 0:
+                break
+            names.add(member.name)
+            excess -= member.size
         room = max(MOST_PREDICTIONS // self.members[next(iter(weights))].predictions.nbytes - len(weights), RECALLED)
         kept = sorted((one for one in idle if one.name not in names), key=lambda member: member.loss)
         return names | {member.name for member in kept[room:]}

@@ -147,7 +147,7 @@ def _check(ingredients: Sequence[Ingredient], usable: Sequence[str], *, has_test
 
 def _doubts(problem: Problem, members: Sequence[Member], for_test: Outside) -> list[str]:
     own = np.stack([one.predictions for one in members if not one.is_outside] or [constant_guess(problem)])
-    loss = problem.truth.mean_loss(np.tensordot(problem.truth.solve(own), own, axes=1))
+    loss = problem.truth.mean_loss(problem.truth.best_average(own))
     outside = [one for one in members if one.is_outside]
     return [
         text for one in outside for text in doubts(one.name, one.predictions, for_test.get(one.name), problem, loss)

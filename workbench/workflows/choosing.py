@@ -84,7 +84,7 @@ def _lighten(setup: Setup, budget: Budget, journal: Journal, members: list[Membe
         for one in candidates.values()
         if options.max_predict_ms and not one.is_outside
     }
-    models = 1 if bench.problem.is_refitted else len(bench.problem.splits)
+    models = bench.problem.models_a_member
     costs = dict.fromkeys(candidates, 0.0)
     costs |= {name: math.inf if job.exception() else models * job.result() for name, job in timings.items()}
     predictions = {name: one.predictions for name, one in candidates.items()}

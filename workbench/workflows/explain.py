@@ -98,6 +98,5 @@ def _sampled(work: Measuring, ensemble: Ensemble, sizes: Sizes) -> tuple[np.ndar
 
 def _keep_costs(work: Measuring, timing: dict[str, Future[float]]) -> None:
     names, times = list(timing), work.gather("the members' prediction times", list(timing.values()))
-    models = 1 if work.problem.is_refitted else len(work.problem.splits)
-    lines = [(names[place], models * ms) for place, ms in times.items()]
+    lines = [(names[place], work.problem.models_a_member * ms) for place, ms in times.items()]
     work.keep({"prediction_cost": pd.DataFrame(lines, columns=["member", "ms_per_1000_rows"])})

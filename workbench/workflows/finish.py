@@ -13,6 +13,7 @@ from workbench.compose.expectation import Expectation, expected_score
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
 from workbench.grow.budget import Budget
+from workbench.insight.findings import Findings
 from workbench.model.folder import save_model
 from workbench.model.model import Model
 from workbench.model.spread import Spread, fit_spread
@@ -22,7 +23,7 @@ from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY
 from workbench.workflows.choosing import SHORTEST_CAP, Choice
 from workbench.workflows.ensemble import Ensemble
 from workbench.workflows.errands import Errands
-from workbench.workflows.explain import explain
+from workbench.workflows.explain import explain, summary_of
 from workbench.workflows.journal import Journal
 from workbench.workflows.session import Session
 from workbench.workflows.setup import Setup
@@ -53,7 +54,7 @@ class Finisher:
         journal.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights)
 
         journal.phase("explaining")
-        found: dict[str, Any] = {"importances": {}, "importance_errors": {}, "importance_rows": 0}
+        found = summary_of(Findings())
         with journal.sparing("The model could not be explained. `workbench report` tries again."):
             found |= explain(self.setup, journal.pool, ensemble, self.budget.for_explaining())
         expectation = Expectation(ensemble.blend.score, math.nan)
@@ -63,9 +64,9 @@ class Finisher:
             journal.warn("Nothing was learnt: the model does no better than a constant guess.")
         found |= errands.run(model, journal) | {"interval_coverage": coverage}
         found |= {"mlflow": self.session.tracker.address(journal.warn)} | extras
+        summary = summarise(self.setup, choice, expectation) | found
 
         def write_summary() -> None:
-            summary = summarise(self.setup, choice, expectation) | found
             write_json(folder / SUMMARY, summary | {"seconds": self.budget.elapsed(), "warnings": journal.warnings})
 
         write_summary()

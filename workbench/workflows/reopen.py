@@ -1,7 +1,7 @@
 """Taking up a saved run: its problem, its members and its ensemble."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +46,7 @@ def stored_outcomes(pool: Pool) -> list[Outcome]:
         member = Member.from_details(saved, np.empty(0))
         predictions = pool.array(member.name)
         if predictions is not None and (member.is_outside or pool.part_files(member.name)):
-            member = Member.from_details(saved, predictions)
+            member = replace(member, predictions=predictions)
         proposal = Proposal.from_details(saved)
         outcomes.append(Outcome(member.name, member.recipe.learner, "finished", member.fit_seconds, proposal, member))
     return outcomes

@@ -1,6 +1,5 @@
 """Going on with an earlier search: with its options and plugins, and only if its problem is still the same."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +12,6 @@ from workbench.grow.standing import Standing
 from workbench.host.catalogue import Catalogue
 from workbench.host.sources import DISTRIBUTION, File, PluginSource
 from workbench.store.events import read_events
-from workbench.store.files import to_json
 from workbench.store.folder import PROBLEM, latest_folder, stem_of
 from workbench.store.pool import Pool
 from workbench.workflows.journal import Journal, fingerprints
@@ -76,7 +74,7 @@ class Earlier:
         for part, change in CHANGES.items():
             if now.get(part) != details["fingerprints"].get(part):
                 raise self._refusal(change)
-        if json.loads(to_json(setup.dataset.target.classes)) != details["target"]["classes"]:
+        if setup.dataset.target.classes != details["target"]["classes"]:
             raise self._refusal(CHANGES["data"])
         if setup.options.gap != details["options"].get("gap"):
             raise self._refusal(CHANGES["splits"])
