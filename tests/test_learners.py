@@ -177,6 +177,14 @@ def test_rejected_rows_skip_the_later_stages(cascade, monkeypatch):
     assert len(X) == seen[0] > 1.5 * seen[1] > 2 * seen[2]
 
 
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_booster_that_starts_past_its_deadline_still_learns(name):
+    X = pd.DataFrame(normal(500, 3)).add_prefix("x")
+    y = X["x0"].to_numpy(float)
+    model = built("learner", name, task_for(X, y)).fit(X, y, deadline=0)
+    assert squared_error(model, X, y) < 0.1 * y.var()
+
+
 @pytest.mark.parametrize("rows", [400, 5000], ids=["exact", "in neighbourhoods"])
 @pytest.mark.parametrize("criterion", ["likelihood", "leave_one_out"])
 def test_the_kernel_finds_the_columns_that_matter(rows, criterion):

@@ -17,9 +17,10 @@ from workbench_plugins.views.arithmetic import Arithmetic
 from workbench_plugins.views.dense import Dense, Robust
 from workbench_plugins.views.native import Native
 from workbench_plugins.views.piecewise import Piecewise
+from workbench_plugins.views.ranked import Ranked
 from workbench_plugins.views.target_encoded import TargetEncoded
 
-VIEWS = [Dense, Robust, Piecewise, Native, TargetEncoded, Arithmetic]
+VIEWS = [Dense, Robust, Ranked, Piecewise, Native, TargetEncoded, Arithmetic]
 ENGLISH = ([f"word{number}" for number in range(200)], " ", ["not good", "Good, not"])
 CHINESE = ([chr(0x4E00 + number) for number in range(200)], "", ["很差", "很好"])
 
@@ -54,6 +55,14 @@ def test_text_becomes_features_that_tell_the_target(view, language):
     fitted, training = fit(view, table, y)
     for matrix, target in ((training, y), (fitted.transform(new), truth)):
         assert abs(roc_auc_score(target, numbers(matrix)[:, 10]) - 0.5) > 0.49
+
+
+def test_ranks_spread_out_a_skewed_column_and_skip_a_flag():
+    table = pd.DataFrame({"amount": np.exp(np.arange(200) / 10), "flag": np.arange(200) % 2 * 1.0})
+    fitted, matrix = fit(Ranked, table, np.arange(200) % 2)
+    assert matrix.shape == (200, 3)
+    assert np.corrcoef(matrix[:, 2], np.arange(200))[0, 1] > 0.999
+    assert fitted.transform(table.iloc[:1].assign(amount=1e30))[0, 2] == matrix[-1, 2]
 
 
 def test_text_gives_its_length_and_words():

@@ -16,7 +16,7 @@ from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
 from workbench.api.records import Learner, Task, View
 from workbench.data.problem import Problem
-from workbench.fitting.proposal import build_with
+from workbench.fitting.proposal import build_with, preset_for
 from workbench.model.parts import FittedLearner
 
 MOST_KEPT_CELLS = 16_000_000
@@ -100,7 +100,8 @@ class Fitter:
 
     def _build(self, fold: int) -> Any:
         task = task_for(self.problem, self.recipe.columns, self.recipe.rows)
-        return seeded(build_with(self.learner.build, self.recipe.settings, task), self.recipe.seed + fold)
+        built = build_with(self.learner.build, self.recipe.settings, task, preset_for(self.learner.presets, task, 0))
+        return seeded(built, self.recipe.seed + fold)
 
 
 def task_for(problem: Problem, columns: list[str] | None, rows: int | None) -> Task:

@@ -70,6 +70,11 @@ def propose(
         study.enqueue_trial({**preset, **fixed})
         trial = study.ask()
         suggest(trial)
+    except ValueError:
+        if not history:
+            raise
+        # Optuna refuses trials with other choices than today's, as a run from before an upgrade may have.
+        return propose(suggest, [], preset, seed, fixed)
     finally:
         optuna.logging.set_verbosity(verbosity)
     if not fixed:  # those can close the branch of the space that a preset is for
@@ -78,9 +83,12 @@ def propose(
     return Proposal({**trial.params, **fixed}, space)
 
 
-def build_with(build: Callable[[Any, Task], Any], settings: Settings, task: Task) -> Any:
-    """What a plugin builds from these settings. Those that it does not ask for are set as its parameters."""
-    trial = optuna.trial.FixedTrial(dict(settings))
+def build_with(build: Callable[[Any, Task], Any], settings: Settings, task: Task, usual: Settings = NONE) -> Any:
+    """What a plugin builds from these settings. Those that it does not ask for are set as its parameters.
+
+    A saved recipe lacks any setting that its plugin has gained since, and `usual` supplies those.
+    """
+    trial = optuna.trial.FixedTrial({**usual, **settings})
     built = build(trial, task)
     if isinstance(built, type) or not hasattr(built, "fit"):
         raise UserError(f"Its build function must return an object with a fit method, not {built!r}.")

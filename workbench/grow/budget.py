@@ -56,8 +56,8 @@ class Budget:
             return math.inf
         return self.started + self.seconds - self.composing - self.explaining - CLOSING_SECONDS
 
-    def for_composing(self) -> float:
-        return self._granted(self.left() - self.explaining, self.composing)
+    def for_composing(self, refitting: float) -> float:
+        return self._granted(self.left() - self.explaining - refitting, self.composing)
 
     def for_explaining(self) -> float:
         return self._granted(self.left(), self.explaining)

@@ -11,7 +11,7 @@ from workbench.api.records import Learner
 from workbench.fitting.bench import Bench, member_name
 from workbench.fitting.member import Order, Outcome
 from workbench.fitting.proposal import derive_seed
-from workbench.fitting.training import fit_member, refit_seconds
+from workbench.fitting.training import fit_member
 from workbench.grow.budget import Budget
 from workbench.grow.schedule import PATIENCE, is_flat, is_promising, next_learner, sample_size
 from workbench.grow.standing import Standing
@@ -73,8 +73,7 @@ class Grower:
 
     def _seconds_left(self) -> float:
         """Less what refitting the ensemble's members will take."""
-        refits = [refit_seconds(self._bench.problem, self._latest.members[name]) for name in self._latest.weights]
-        return self._budget.growing_ends - time.monotonic() - max([sum(refits) / self._bench.executor.slots, *refits])
+        return self._budget.growing_ends - time.monotonic() - self._latest.refitting(self._bench.executor.slots)
 
     def _next(self) -> Learner | None:
         budget, lineup = self._budget, self._bench.lineup

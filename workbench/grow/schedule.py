@@ -12,6 +12,7 @@ from workbench.fitting.training import is_sampled
 from workbench.grow.standing import Standing
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
+HURRY = 3.0  # how many times faster than usual a learner may be asked to be, near the end
 MANY_SLOTS = 4
 FIRST_SAMPLE = 1_250_000  # cells
 FIRST_ROWS = 25_000
@@ -45,7 +46,10 @@ def next_learner(
         share /= 1 + _copies(standing, learner.name) ** 2
         return (turns[learner.name] + 1) * (costs[learner.name] + overhead) / share
 
-    affordable = [one for one in known if costs[one.name] < 1.2 * seconds_left]
+    # A hurried member of a learner with weight is worth more than a whole one of a learner with none.
+    affordable = [
+        one for one in known if costs[one.name] < seconds_left * (HURRY if standing.weight_of(one.name) else 1.2)
+    ]
     untried = [one for one in learners if not turns[one.name]]
     if untried and (
         all(standing.is_set_aside(one.name) for one in learners if turns[one.name])

@@ -12,7 +12,7 @@ import numpy as np
 from workbench.data.problem import Problem
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
-from workbench.fitting.training import TRIAL_WEIGHT
+from workbench.fitting.training import TRIAL_WEIGHT, refit_seconds
 from workbench.model.scoring import direction
 
 LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
@@ -83,6 +83,11 @@ class Standing:
 
     def weight_of(self, learner: str) -> float:
         return sum(weight for name, weight in self.weights.items() if self.members[name].recipe.learner == learner)
+
+    def refitting(self, slots: int) -> float:
+        """The seconds that this many workers will need to refit the members that have weight."""
+        refits = [refit_seconds(self.problem, self.members[name]) for name in self.weights]
+        return max([sum(refits) / slots, *refits])
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.

@@ -44,7 +44,7 @@ def choose(setup: Setup, budget: Budget, journal: Journal, standing: Standing) -
     study = Study(Objective(options.diversity, best.loss))
     blend = Blend("member", {best.name: 1.0}, best.predictions, Calibration(), Rule(), best.loss, best.score)
     with journal.sparing(f"The members could not be blended, so the model is {best.name} alone."):
-        study = _compose(setup, budget, journal, members)
+        study = _compose(setup, budget, journal, members, standing.refitting(bench.executor.slots))
         journal.phase("blending")
         alone = None if options.combiners and study.compositions else best
         arguments = bench.shared_problem, study.winners(), alone
@@ -58,9 +58,9 @@ def causes(failures: dict[str, str]) -> str:
     return "".join(f"\n  {name}: {reason}" for name, reason in failures.items())
 
 
-def _compose(setup: Setup, budget: Budget, journal: Journal, members: list[Member]) -> Study:
+def _compose(setup: Setup, budget: Budget, journal: Journal, members: list[Member], refitting: float) -> Study:
     cap = max(budget.composing, SHORTEST_CAP) if budget.is_timed else budget.hung_after
-    limits = Limits(budget.for_composing(), cap, budget.hurry)
+    limits = Limits(budget.for_composing(refitting), cap, budget.hurry)
     # After a resume, names must not repeat.
     earlier = [number_of(one["name"]) for one in read_events(journal.pool.run) if one["event"] == "composition"]
     study = Composer(setup.bench, members, setup.options.diversity, limits, max(earlier, default=-1) + 1).compose()

@@ -62,7 +62,8 @@ def refit(
         setup = pose(read_data(_in_order(sheet, old, options), options, discovery), options, discovery, executor)
         errands = Errands.plan(setup, read_beside(options.test, options), read_beside(options.like, options))
         stored = {saved["name"]: Member.from_details(saved, np.empty(0)) for saved in pool.members()}
-        members = [stored[one["name"]] for one in summary["members"]]
+        growth = len(setup.bench.problem.splits[0].train) / len(pool.splits()[0].train)
+        members = [_grown(stored[one["name"]], growth) for one in summary["members"]]
 
         journal = session.open(setup, stem_of(source))
         journal.open(command="refit", data=stem_of(source), planned=len(members), sources=[source_of(pool)])
@@ -105,6 +106,12 @@ def _in_order(sheet: Sheet, old: Model, options: Options) -> Sheet:
     features = [column.name for column in old.schema.columns]
     dialect = replace(sheet.dialect, dates=options.dates)
     return replace(sheet, cells=sheet.cells[list(dict.fromkeys([*features, *sheet.cells]))], dialect=dialect)
+
+
+def _grown(member: Member, growth: float) -> Member:
+    """One that trained on a sample gets the same share of a larger table."""
+    rows = member.recipe.rows and round(member.recipe.rows * max(growth, 1))
+    return replace(member, recipe=replace(member.recipe, rows=rows))
 
 
 def _train(setup: Setup, budget: Budget, journal: Journal, members: list[Member]) -> Standing:

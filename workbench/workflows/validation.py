@@ -10,12 +10,14 @@ import pandas as pd
 from workbench.api.errors import UserError, listed
 from workbench.api.records import Task
 from workbench.data.dataset import Dataset
-from workbench.data.problem import LARGE_ROWS, LARGE_WORKLOAD, SMALL_HOLDOUT, Problem, workload
+from workbench.data.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
 from workbench.data.splits import Split, Ties, from_fold_numbers, make_folds, make_holdout
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.workflows.options import Options
 
 FOLDS = 5
+FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
+ROWS_TO_HURRY = 5000
 MOST_OWN_FOLDS = 100
 FEWEST_ON_A_SIDE = 5
 FEWEST_GROUPS = 3
@@ -28,8 +30,10 @@ def with_plan(options: Options, task: Task) -> Options:
     """Unless the user has chosen, five folds, or one holdout where the time allows too few members on those."""
     if options.folds or options.holdout or options.fold_column:
         return options
-    seconds = options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)
-    if workload(task) <= LARGE_WORKLOAD * max(seconds / DEFAULT_SECONDS, 1) or task.n_rows < 1000:
+    minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
+    # In under a minute, each fit's fixed costs starve the folds. But a holdout from few rows is too noisy.
+    room = minutes if minutes >= 1 else minutes**2 if task.n_rows >= ROWS_TO_HURRY else 1
+    if workload(task) <= FOLDED_WORKLOAD * room or task.n_rows < 1000:
         return replace(options, folds=FOLDS)
     share = min(SMALL_HOLDOUT, HOLDOUT_ROWS / task.n_rows) if task.n_rows >= LARGE_ROWS else HOLDOUT
     return replace(options, holdout=float(f"{share:.2g}"))

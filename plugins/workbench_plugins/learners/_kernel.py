@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import cho_solve, lapack
 
-STEPS = 60
 BATCH = 320
-SAMPLE = 4 * BATCH  # a batch is one row's neighbours in such a sample, so that fine detail counts
+SAMPLE = 4 * BATCH  # a batch is one row's neighbours in a sample of at least this, so that fine detail counts
+SAMPLE_CELLS = 400_000
 SMALLEST_NOISE = 3e-4  # which single precision can still solve for
 FURTHEST = 15  # beyond this, products become subnormal numbers, which are very slow
 TRAIN, TEST = 1, 2
@@ -58,6 +58,7 @@ class Kernel:
         weights: np.ndarray | None,
         criterion: str | np.ndarray,
         rotation: float,
+        steps: int,
         seed: int | None,
         deadline: float,
     ) -> None:
@@ -66,8 +67,10 @@ class Kernel:
         The criterion is the "likelihood", the "leave_one_out" error, or the error on splits given as rows' roles.
         """
         began, means, squares = time.monotonic(), [0.0] * 3, [0.0] * 3
-        for step, batch in enumerate(self._batches(X, weights, np.random.default_rng(seed)), start=1):
-            progress = max(step / (STEPS + 1), (time.monotonic() - began) / max(deadline - began, 1e-3))
+        # The nearest of many tied rows would all be on one side of every split.
+        size = max(SAMPLE, SAMPLE_CELLS // X.shape[1]) if isinstance(criterion, str) else SAMPLE
+        for step, batch in enumerate(self._batches(X, weights, size, np.random.default_rng(seed)), start=1):
+            progress = max(step / (steps + 1), (time.monotonic() - began) / max(deadline - began, 1e-3))
             if progress >= 1:
                 return
             if not np.ptp(targets[batch], axis=0).any():
@@ -90,13 +93,13 @@ class Kernel:
         return self._misfit + 1e-9
 
     def _batches(
-        self, X: np.ndarray, weights: np.ndarray | None, generator: np.random.Generator
+        self, X: np.ndarray, weights: np.ndarray | None, size: int, generator: np.random.Generator
     ) -> Iterator[np.ndarray]:
         while True:
             sample = generator.permutation(len(X))
             if weights is not None:  # a row's chance of taking part follows its weight, up to twice the mean
                 sample = sample[generator.random(len(X)) * min(weights.max(), 2 * weights.mean()) < weights[sample]]
-            sample = sample[:SAMPLE]
+            sample = sample[:size]
             points = self.points(X[sample])
             yield sample[distances(points[:1], points)[0].argsort()[:BATCH]]
 

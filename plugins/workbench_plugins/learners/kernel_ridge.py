@@ -30,7 +30,9 @@ ROWS_AT_ONCE = 500
 
 
 class KernelRidge(Estimator):
-    """`rotation` is how freely the distances may mix columns."""
+    """`rotation` is how freely the distances may mix columns. With few `steps` they stay nearly even."""
+
+    steps = 60  # for those saved without it
 
     def __init__(
         self,
@@ -40,6 +42,7 @@ class KernelRidge(Estimator):
         criterion: str,
         power: float = 1.0,
         random_state: int | None = None,
+        steps: int = 60,
     ) -> None:
         self.loss = loss
         self.smooth = smooth
@@ -47,6 +50,7 @@ class KernelRidge(Estimator):
         self.criterion = criterion
         self.power = power
         self.random_state = random_state
+        self.steps = steps
 
     def fit(
         self,
@@ -70,7 +74,7 @@ class KernelRidge(Estimator):
         # Learning costs the same on any table, and solving grows with its rows.
         learnt_by = time.monotonic() + (deadline - time.monotonic()) * (0.6 if len(X) < 10_000 else 0.35)
         criterion = roles if are_tied(X, roles) else self.criterion
-        self.kernel_.learn(X, targets, weights, criterion, self.rotation, self.random_state, learnt_by)
+        self.kernel_.learn(X, targets, weights, criterion, self.rotation, self.steps, self.random_state, learnt_by)
         self.points_ = self.kernel_.points(X)
         self.centres_, self.rows_ = _neighbourhoods(self.points_, self.random_state)
         self.solutions_, share = [], 1.0
@@ -130,16 +134,24 @@ def build(trial: BaseTrial, task: Task) -> KernelRidge:
         rotation=trial.suggest_float("rotation", 0, 0.4, step=0.1),
         criterion=trial.suggest_categorical("criterion", ["likelihood", "leave_one_out"]),
         power=suggest_power(trial, task),
+        steps=trial.suggest_int("steps", 8, 160, log=True),
     )
 
 
 def presets(task: Task) -> list[dict[str, Any]]:
-    plain = {"view": "robust", "smooth": True, "rotation": 0.0, "criterion": "likelihood"}
-    mixed = plain | {"rotation": 0.1, "criterion": "leave_one_out"}
-    first = [mixed, plain] if task.n_rows > 2000 else [plain, mixed]  # mixing overfits few rows
-    return with_powers(task, [*first, mixed | {"smooth": False, "rotation": 0.2}], [0.5, 0.25, 1.0])
+    is_small = task.n_rows <= 2000
+    steps = 60 if is_small else 120
+    plain = {"view": "ranked", "smooth": True, "rotation": 0.0, "criterion": "likelihood", "steps": steps}
+    mixed = plain | {"view": "robust", "rotation": 0.1, "criterion": "leave_one_out"}
+    rough = mixed | {"view": "ranked", "smooth": False}
+    brief = plain | {"steps": 15}
+    if not is_small:
+        return with_powers(task, [mixed, plain | {"rotation": 0.1}, rough, brief], [0.5, 0.25, 1.0, 0.5])
+    # Mixing overfits few rows, and so does long learning where they give only classes.
+    first, last = (brief, plain) if task.is_classification else (plain, brief)
+    return with_powers(task, [first, mixed, rough, last], [0.5, 0.25, 1.0, 0.5])
 
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("kernel_ridge", build, view=("robust", "dense"), presets=presets, cost=1.2)]
+    return [Learner("kernel_ridge", build, view=("robust", "dense", "ranked"), presets=presets, cost=1.2)]

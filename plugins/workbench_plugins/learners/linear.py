@@ -25,5 +25,6 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    presets = [{"view": "dense", "penalty": 1.0}, {"view": "piecewise", "penalty": 5.0}]
-    return [Learner("linear", build, view=("dense", "robust", "piecewise"), presets=presets, cost=0.3)]
+    penalties = {"dense": 1.0, "piecewise": 5.0, "ranked": 3.0}
+    presets = [{"view": view, "penalty": penalty} for view, penalty in penalties.items()]
+    return [Learner("linear", build, view=("dense", "robust", "piecewise", "ranked"), presets=presets, cost=0.3)]

@@ -146,7 +146,7 @@ def presets(task: Task) -> list[dict[str, Any]]:
     first, last = (usual, gentle) if task.n_columns < 100 else (gentle, usual)
     ordered = [
         first | {"view": "piecewise"},
-        usual | {"view": "robust", "decay": decay / 2},
+        usual | {"view": "ranked", "decay": decay / 2},
         last | {"view": "piecewise"},
     ]
     return with_powers(task, ordered, [0.25, 0.5, 1.0])
@@ -154,4 +154,4 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("mlp", build, view=("robust", "piecewise", "dense"), presets=presets, cost=1.4)]
+    return [Learner("mlp", build, view=("robust", "piecewise", "dense", "ranked"), presets=presets, cost=1.4)]

@@ -1,0 +1,103 @@
+"""What each part of the search is worth: test error without it, over the error with it."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from unittest.mock import patch
+
+import pandas as pd
+
+from results import geometric_mean, markdown
+from tables import METRICS, Table, add_table_flags, find_tables
+from workbench import Run
+from workbench.grow.standing import Standing
+from workbench.workers.executor import Executor
+from workbench.workflows import finish
+from workbench.workflows.blend import blend
+from workbench.workflows.search import run_search
+from workbench.workflows.workers import start_workers
+
+WHOLE, BLENDED_AGAIN = "whole", "blended again"
+PLAIN_VIEWS = {"lightgbm": "native", "xgboost": "native", "linear": "dense", "mlp": "robust", "kernel_ridge": "robust"}
+
+
+def own_loss(standing: Standing, name: str) -> float:
+    return -standing.members[name].loss if name in standing.members else -float("inf")
+
+
+# Each is a search of its own: its options, and what it replaces. With no history, Optuna draws at random.
+SEARCHES = {
+    "no engineered views": ({"settings": {name: {"view": view} for name, view in PLAIN_VIEWS.items()}}, nullcontext()),
+    "random proposals": ({}, patch.object(Standing, "history", lambda standing, learner: [])),
+    "proposals valued by their own loss": ({}, patch.object(Standing, "value_of", own_loss)),
+}
+# These compose the whole search's members again, with no clock, and are compared with the same at the defaults.
+BLENDS = {
+    BLENDED_AGAIN: {},
+    "no stacking": {"combiners": ["weights"]},
+    "diversity 0": {"diversity": 0.0},
+    "diversity 1": {"diversity": 1.0},
+}
+
+
+def errors(table: Table, split: int, seconds: int, executor: Executor, folder: Path) -> Iterator[tuple[str, float]]:
+    (train, test), metric = table.split(split), METRICS[table.task]
+    options = {"target": table.target, "task": table.task, "metric": metric, "time": seconds, "tracking": False}
+
+    def error(run: Run, member: str | None = None) -> float:
+        if table.task == "regression":
+            return table.error(metric, test[table.target], run.predict(test, member=member).to_frame())
+        return table.error(metric, test[table.target], run.predict_proba(test, member=member).add_prefix("proba_"))
+
+    def search(name: str, changes: dict) -> Run:
+        return run_search(train, options | changes | {"out": folder / name}, executor, time.monotonic())
+
+    whole = search(WHOLE, {})
+    yield WHOLE, error(whole)
+    yield "the best member alone", error(whole, whole.summary["best_member"]["name"])
+    for name, (changes, replacement) in SEARCHES.items():
+        with replacement:
+            yield name, error(search(name, changes))
+    for name, changes in BLENDS.items():
+        given = changes | {"tracking": False, "out": folder / name}
+        yield name, error(blend([whole.folder], [], given, executor, time.monotonic()))
+
+
+def worth(results: pd.DataFrame) -> pd.DataFrame:
+    table, rows = results.pivot(index=["dataset", "split"], columns="variant", values="error"), {}
+    for name in table.columns.difference([WHOLE, BLENDED_AGAIN]):
+        ratios = table[name] / table[BLENDED_AGAIN if name in BLENDS else WHOLE]
+        rows[name] = {
+            "Ratio": f"{geometric_mean(ratios):.3f}",
+            "Standard error": f"{ratios.sem():.3f}",
+            "Worse": f"{(ratios > 1).sum()} of {len(ratios)}",
+            "Better": (ratios < 1).sum(),
+        }
+    return pd.DataFrame(rows).T
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_table_flags(parser)
+    parser.add_argument("--time", type=int, default=20, help="the budget of each search, in seconds")
+    parser.add_argument("--splits", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--out", type=Path, default=Path("ablations.csv"), help="results are appended to this")
+    flags = parser.parse_args()
+    # Neither the importances nor the report change a prediction.
+    with patch.object(finish, "explain", return_value={}), patch.object(finish, "write_report"):
+        for split in flags.splits:
+            for table in find_tables(flags.folder, flags.on):
+                with start_workers(None) as executor, tempfile.TemporaryDirectory() as scratch:
+                    executor.submit(int, timeout=60).result()  # so that the first search does not pay for the imports
+                    found = errors(table, split, flags.time, executor, Path(scratch))
+                    rows = pd.DataFrame(found, columns=["variant", "error"]).assign(dataset=table.name, split=split)
+                rows.to_csv(flags.out, mode="a", header=not flags.out.exists(), index=False)
+                print(table.name, split, flush=True)
+    print(markdown(worth(pd.read_csv(flags.out))))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""How the plan adapts to a large table, and what bounds the pool."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import workbench
+from samples import table, task_for
+from workbench.grow import standing
+from workbench.store.pool import Pool
+from workbench.workflows.options import Options
+from workbench.workflows.refit import refit
+from workbench.workflows.validation import with_plan
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes", "given", "plan"),
+    [
+        (50_000, 20, 2, {}, (5, None)),
+        (10_000, 20, 2, {"time": 30}, (5, None)),
+        (10_000, 20, 2, {"time": 15}, (None, 0.2)),
+        (4000, 60, 2, {"time": 5}, (5, None)),
+        (50_000, 100, 2, {}, (None, 0.2)),
+        (50_000, 100, 2, {"time": 300}, (5, None)),
+        (30_000, 20, 100, {}, (None, 0.2)),
+        (500, 10_000, 2, {}, (5, None)),
+        (200_000, 50, 2, {}, (None, 0.1)),
+        (1_000_000, 50, 2, {"time": 300}, (None, 0.04)),
+        (1_000_000, 50, 2, {"folds": 3}, (3, None)),
+    ],
+)
+def test_a_holdout_replaces_the_folds_when_the_time_is_short_for_the_table(rows, columns, classes, given, plan):
+    task = replace(task_for(np.eye(classes), np.arange(classes)), n_rows=rows, n_columns=columns)
+    options = with_plan(Options(**given), task)
+    assert (options.folds, options.holdout) == plan
+
+
+def rows_trained_on(run):
+    return {member["name"]: member["rows"] for member in Pool(run.folder).members()}
+
+
+@pytest.mark.slow
+def test_a_learner_starts_on_a_sample_and_then_gets_all_the_rows(search):
+    run = search(table("regression", 120_000), learners="linear", holdout=0.1, trials=2)
+    assert rows_trained_on(run) == {"linear-1": 25_000, "linear-2": 108_000}
+    assert run.evaluate(table("regression", 2000, seed=1)) == pytest.approx(0.4, abs=0.02)
+
+
+@pytest.mark.slow
+def test_a_refit_on_more_rows_gives_a_sampled_member_the_same_share_of_them(search, executor):
+    old = search(table("regression", 120_000), learners="linear", holdout=0.1, trials=1)
+    table("regression", 240_000, seed=1).to_parquet("new.parquet")
+    new = refit(old.folder, "new.parquet", {"tracking": False}, executor, 0.0)
+    assert rows_trained_on(new) == {"linear-1": 50_000}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("limit", ["LARGEST_POOL", "MOST_PREDICTIONS"])
+def test_a_full_pool_frees_members_that_have_no_weight(search, monkeypatch, limit):
+    monkeypatch.setattr(standing, limit, 0)
+    run = search(table("regression"), trials=20)
+    pool = Pool(run.folder)
+    freed = [name for name in run.leaderboard["name"] if not pool.part_files(name)]
+    assert len(run.leaderboard) == 20
+    assert freed
+    assert all(pool.array(name) is None for name in freed)
+    assert run.evaluate(table("regression", seed=1)) < 0.5
+    with pytest.raises(workbench.UserError, match="evicted"):
+        run.predict(table("regression"), member=freed[0])
