@@ -1,12 +1,15 @@
 """How the plan adapts to a large table, and what bounds the pool."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from sklearn.dummy import DummyRegressor
 
 import workbench
 from samples import table, task_for
+from workbench.cli.screen import show_run
 from workbench.grow import standing
 from workbench.store.pool import Pool
 from workbench.workflows.options import Options
@@ -68,3 +71,32 @@ def test_a_full_pool_frees_members_that_have_no_weight(search, monkeypatch, limi
     assert run.evaluate(table("regression", seed=1)) < 0.5
     with pytest.raises(workbench.UserError, match="evicted"):
         run.predict(table("regression"), member=freed[0])
+
+
+@pytest.mark.slow
+def test_the_screen_says_how_the_plan_adapted(cli):
+    table("regression", 120_000).to_parquet("large.parquet")
+    flags = ["--time", 100, "--trials", 1, "--learners", "linear", "--combiners", "mean", "--no-tracking"]
+    done = cli("search", "large.parquet", *flags)
+    assert "a holdout of 10% of random rows, because folds would be too slow for the budget" in done.err
+    assert "on 25,000 rows" in done.err
+
+
+@pytest.mark.slow
+def test_a_first_member_that_outlasts_the_budget_is_kept_with_a_warning(search):
+    class Slow(DummyRegressor):
+        def fit(self, X, y):
+            time.sleep(1)
+            return super().fit(X, y)
+
+    run = search(table("regression"), learners=[workbench.Learner("slow", lambda trial, task: Slow())], time=2)
+    assert run.summary["trained"] == {"slow": 1}
+    assert any("raise --time or use --holdout" in message for message in run.summary["warnings"])
+
+
+def test_importances_from_few_of_many_rows_are_called_rough(search, capsys):
+    run = search(table())
+    show_run(run.folder, run.summary)
+    assert "rough" not in capsys.readouterr().out
+    show_run(run.folder, run.summary | {"rows": 250_000, "importance_rows": 32})
+    assert "rough, from only 32 rows" in capsys.readouterr().out

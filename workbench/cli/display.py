@@ -86,7 +86,8 @@ class Display:
         self._statuses[event["status"]] += 1
         if event["status"] == "finished":
             score = f"{self._start['metric']} {figure(event['validation_score'])}"
-            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s")
+            rows = f", on {event['rows']:,} rows" if event.get("rows") else ""
+            self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s{rows}")
         elif event["status"] in ("failed", "lost") and event["learner"] not in self._failed:
             self._failed.add(event["learner"])
             self._say(f"Warning: {event['name']} failed. {event['reason']}", "yellow")
@@ -120,7 +121,8 @@ def _introduction(start: Event) -> list[str]:
         lines.append(f"{name.title():8} {start[name]}, {reasons[name]}{sense * (name == 'metric')} (--{name})")
         if name == "task" and start["task"] == "binary":
             lines.append(f"Positive {classes[1]}, against {classes[0]} (--positive)")
-    lines.append(f"Splits   {start['validation']} (--folds, --group-by, --order-by)")
+    splits = ", ".join(filter(None, [start["validation"], reasons.get("splits")]))
+    lines.append(f"Splits   {splits} (--folds, --holdout, --group-by, --order-by)")
     if start.get("earlier"):
         lines.append(f"Resuming with {start['earlier']} finished members")
     return lines + (

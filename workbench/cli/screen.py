@@ -15,6 +15,7 @@ from workbench.store.folder import MODEL, REPORT
 from workbench.tracking.environment import is_server
 
 MOST_ROWS = 6
+ROUGH_ROWS = 500  # importances from fewer can be in the wrong order
 
 
 def show_run(folder: Path, summary: dict[str, Any]) -> None:
@@ -35,11 +36,14 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         (*(member or ("",) * 3), "  ", *(feature or ("",) * 2)) for member, feature in zip_longest(members, features)
     ]
     screen.print(table(["Member", "Weight", summary["metric"], "", "Top feature", "Importance"], rows, right=[1, 2, 5]))
+    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    if 0 < (shuffled := summary["importance_rows"]) < min(ROUGH_ROWS, summary["rows"] / 10):
+        remedy = f"`workbench report {shlex.quote(str(folder))}` measures more"
+        say(screen, f"The importances are rough, from only {shuffled} rows. {remedy}.", "yellow")
     say(screen)
     say(screen, f"Trained  {', '.join(f'{learner} {count}' for learner, count in summary['trained'].items())}")
     for plugin, reason in summary["failures"].items():
         say(screen, f"Trouble  {plugin}: {reason}", "yellow")
-    folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     say(screen, f"Model    {folder / MODEL}")
     if (folder / REPORT).exists():
         say(screen, f"Report   {folder / REPORT}")

@@ -25,7 +25,8 @@ LONE_FIT_SHARE = 0.85  # of the time left
 CAP_SHARE = 0.6  # of the growing time, after which a member counts as hung
 GRACE_SECONDS = 0.5  # past the end, since replacing a killed worker takes longer than that
 ROWS_TO_DROP_A_FIRST = 5000  # on fewer, dropping a learner's first member is unsure, and saves little
-FIRST_MEMBER_SECONDS = 10.0  # however small the budget, some member gets this long
+FIRST_MEMBER_SECONDS = 10.0  # however small the budget, some member gets this long, and more on a large table
+CELLS_A_SECOND = 1_000_000
 COLLECTED_AT_ONCE = 4  # outcomes, before their workers get new orders
 GLANCE_SECONDS = 0.1  # between looks for new workers, or a request to stop
 
@@ -136,7 +137,8 @@ class Grower:
             left *= LONE_FIT_SHARE
         seconds, left = max(min(share * self._window, left), 0), self._seconds_left()
         cap = min(CAP_SHARE * self._window if len(self._bench.lineup.learners) > 1 else left, left + GRACE_SECONDS)
-        return seconds, cap if standing.members else max(cap, FIRST_MEMBER_SECONDS)
+        cells = sum(len(split.train) for split in problem.splits) * problem.task.n_columns
+        return seconds, cap if standing.members else max(cap, FIRST_MEMBER_SECONDS + cells / CELLS_A_SECOND)
 
     def _collect(self, future: Future) -> None:
         """Take a job's outcome, stopping the job if it has none yet."""

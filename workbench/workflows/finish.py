@@ -1,6 +1,7 @@
 """From an ensemble to a finished run: the model first, and then all that describes it."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -138,9 +139,8 @@ class Finisher:
             cap = min(3 * seconds + SHORTEST_CAP, budget.hung_after + 3 * usual)
             jobs[member.name] = bench.executor.submit(refit_member, *arguments, timeout=cap)
         if skipped := [member.name for member in members if member.name not in jobs]:
-            self.journal.warn(
-                f"There was no time to refit {listed(skipped)} on all rows. `workbench blend RUN` does that."
-            )
+            remedy = f"`workbench blend {shlex.quote(str(self.journal.pool.run))}` makes a new run that does"
+            self.journal.warn(f"There was no time to refit {listed(skipped)} on all rows. {remedy}.")
         parts = {}
         for name, job in jobs.items():
             with self.journal.sparing(f"{name} could not be refitted on all rows, so it stays as validated."):

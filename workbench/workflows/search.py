@@ -123,6 +123,9 @@ def run_search(
             journal.events.emit("hurried")
             cause = executor.trouble or "The search was stopped"
             journal.warn(f"{cause}, so this is the best model so far. --resume goes on from it.")
+        elif standing.members and budget.elapsed() > budget.seconds:
+            remedy = " or use --holdout" * (len(problem.splits) > 1)
+            journal.warn(f"Reading and training alone outlasted the budget. For a better model, raise --time{remedy}.")
 
         data = shlex.quote(os.fspath(source)) if is_path(source) else "DATA"
         command = f"workbench search {data} {setup.options.as_flags()}"

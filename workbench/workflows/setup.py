@@ -94,7 +94,7 @@ def pose(
     metric, why_metric = _choose_metric(catalogue, dataset, options.metric)
     y = _fitting_values(dataset, metric)
     task, ties = _task(dataset, y, metric, options.seed), ties_of(dataset, options)
-    options = with_plan(options, task)
+    asked, options = options, with_plan(options, task)
     weights = dataset.asides["weight"].to_numpy() / dataset.asides["weight"].mean() if options.sample_weight else None
     problem = Problem(dataset.table, y, task, list(splits) or make_splits(dataset, ties, options), ties, weights)
     check_splits(problem, options)
@@ -103,6 +103,8 @@ def pose(
     baseline = _baseline(bench)
     check_settings(bench)
     reasons, failures = dataset.reasons | {"metric": why_metric}, catalogue.faults() | left_out
+    if options.holdout and not asked.holdout:
+        reasons["splits"] = "because folds would be too slow for the budget"
     return Setup(options, dataset, catalogue, bench, list(discovery.given), baseline, reasons, failures)
 
 
