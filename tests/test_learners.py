@@ -178,7 +178,8 @@ def test_rejected_rows_skip_the_later_stages(cascade, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
-def test_a_booster_that_starts_past_its_deadline_still_learns(name):
+def test_a_booster_that_starts_past_its_deadline_still_learns(name, monkeypatch):
+    monkeypatch.setattr("workbench_plugins.learners._boosting.GRACE_SECONDS", 60)
     X = pd.DataFrame(normal(500, 3)).add_prefix("x")
     y = X["x0"].to_numpy(float)
     model = built("learner", name, task_for(X, y)).fit(X, y, deadline=0)

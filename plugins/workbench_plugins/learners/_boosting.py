@@ -18,7 +18,8 @@ MOST_ROUNDS = 4000
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
-FEWEST_STEPS = 20  # even past the deadline, since one fold that has hardly begun spoils its whole member
+# One fold that has hardly begun spoils its whole member, so it may take these steps late, if they are quick.
+FEWEST_STEPS, GRACE_SECONDS = 20, 0.3
 CURVE_SPACING = 1.4  # the training loss costs a pass over the rows, so it is taken ever more rarely
 ROWS_AT_ONCE = 50_000
 
@@ -103,7 +104,8 @@ class Booster(SavedTrees, Estimator):
         usual = rounds or USUAL_DISTANCE / self.learning_rate
         limit = MOST_ROUNDS if validates and not rounds else usual
         pace, steps, done, best = 1.0, 0, 0.0, (math.inf, 1, 1.0)
-        while done < limit and (steps < FEWEST_STEPS or time.monotonic() < deadline):
+        grace = max(deadline, time.monotonic() + GRACE_SECONDS)
+        while done < limit and (steps == 0 or time.monotonic() < (grace if steps < FEWEST_STEPS else deadline)):
             if steps == 1:  # the first round also sets things up
                 began = time.monotonic()
             if steps == 1 + TIMED_ROUNDS:
