@@ -25,7 +25,7 @@ def flaml(X, y, test, task, metric, seconds):
     from flaml import AutoML
 
     model = AutoML(task=task if task == "regression" else "classification", metric=metric, seed=0, verbose=1)
-    # By default it refits on all rows once the budget is spent, which on a large table takes several budgets more.
+    # By default it refits on all rows once the budget is spent, and on a large table it then runs far over.
     model.fit(X, y, time_budget=seconds, retrain_full="budget" if len(y) > 100_000 else True)
     return model, test
 

@@ -48,9 +48,9 @@ def test_unusable_cells_become_missing_and_are_counted_over_all_pieces():
     assert found.isna().to_numpy().tolist() == [[1, 1, 1], [0, 0, 1], [1, 1, 0], [1, 1, 1]]
     assert warnings == [
         "1 of 4 rows are empty. They keep their places, as rows of blanks.",
-        "Column 'size': 2 of 4 cells count as missing, being not a usable number ('abc', '1e99').",
-        "Column 'colour': 2 of 4 cells count as missing, being not seen in training ('pink').",
-        "Column 'noise': 1 of 4 cells count as missing, being not a usable number ('inf').",
+        "Column 'size': 2 of 4 cells count as missing: not a usable number ('abc', '1e99').",
+        "Column 'colour': 2 of 4 cells count as missing: not seen in training ('pink').",
+        "Column 'noise': 1 of 4 cells count as missing: not a usable number ('inf').",
     ]
 
 

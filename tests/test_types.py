@@ -127,7 +127,7 @@ def test_a_column_may_have_its_own_decimal_mark():
 def test_a_few_unreadable_cells_are_counted():
     kind, values, warnings = read([*range(38), "oops", "inf"])
     assert (kind, np.isnan(values).sum()) == ("number", 2)
-    assert warnings == ["Column 'x': 2 of 40 cells count as missing, being not a usable number ('oops', 'inf')."]
+    assert warnings == ["Column 'x': 2 of 40 cells count as missing: not a usable number ('oops', 'inf')."]
 
 
 def test_numbers_among_many_words_are_pointed_out():

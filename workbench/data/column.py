@@ -76,7 +76,7 @@ def lost_cells(given: pd.Series, typed: Any) -> pd.Series:
 def loss_warning(column: Column, lost: int, rows: int, examples: Sequence[str]) -> str:
     cause = "not seen in training" if column.kind == "category" else f"not a usable {column.kind}"
     shown = listed(example[:40] for example in examples[:3])
-    return f"Column {column.name!r}: {lost:,} of {rows:,} cells count as missing, being {cause} ({shown})."
+    return f"Column {column.name!r}: {lost:,} of {rows:,} cells count as missing: {cause} ({shown})."
 
 
 _NO_CELLS = pd.Series([], dtype="str")
