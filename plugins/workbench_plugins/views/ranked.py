@@ -6,7 +6,7 @@ from workbench import View, hookimpl
 from workbench_plugins.views.dense import Robust
 
 KNOTS = 65
-HALF = 0.7  # with a value and its rank each this large, a number counts as much as it did beside the flags
+PAIR_SCALE = 0.7  # with a value and its rank each this large, a number counts as much as it did beside the flags
 RANK_SPREAD = 0.7  # about that of robustly scaled values
 
 
@@ -18,7 +18,7 @@ class Ranked(Robust):
 
     def _scaled(self, numbers: np.ndarray) -> np.ndarray:
         ranks = [np.interp(numbers[:, place], *curve) for place, curve in self.curves_.items()]
-        return HALF * np.column_stack([super()._scaled(numbers), *ranks])
+        return PAIR_SCALE * np.column_stack([super()._scaled(numbers), *ranks])
 
 
 def _rank_curve(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
