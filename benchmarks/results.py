@@ -18,25 +18,33 @@ def markdown(table: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
 
 
-def standings(errors: pd.DataFrame, entry: str) -> pd.DataFrame:
-    """The entry's error over each other's, and over the best peer's on each table."""
-    peers = errors.loc[:, ~errors.columns.str.startswith(OURS)]
-    rows = {}
-    for name, theirs in errors.drop(columns=entry).assign(**{"best peer": peers.min(axis=1)}).items():
-        ratios = (errors[entry] / theirs).dropna()
-        ahead = f"{(ratios < 1).sum()} of {len(ratios)}"
-        rows[name] = {"Ratio": f"{geometric_mean(ratios):.3f}", "Ahead on": ahead, "Worst": f"{ratios.max():.3f}"}
+def standings(runs: pd.DataFrame, entry: str) -> pd.DataFrame:
+    """The entry's error over each other's, and over that of each table's best peer with the same budget."""
+    errors, ours = runs.pivot(index="dataset", columns="entry", values="error"), runs[runs["entry"] == entry]
+    peers = runs[~runs["system"].str.startswith(OURS) & runs["budget"].isin(ours["budget"])]
+    errors["best peer"], rows = peers.groupby("dataset")["error"].min(), {}
+    for name, theirs in errors.drop(columns=entry).items():
+        if len(ratios := (errors[entry] / theirs).dropna()):
+            ahead = f"{(ratios < 1).sum()} of {len(ratios)}"
+            rows[name] = {"Ratio": f"{geometric_mean(ratios):.3f}", "Ahead on": ahead, "Worst": f"{ratios.max():.3f}"}
     return pd.DataFrame(rows).T
 
 
 def plot(runs: pd.DataFrame, path: str) -> None:
-    plain = runs[runs["system"] == "lightgbm"].set_index(["dataset", "split"])["error"].rename("plain")
-    runs = runs.join(plain, on=["dataset", "split"]).eval("ratio = error / plain")
+    """On the tables that every entry has an error for, or the points could not be compared."""
+    runs = runs[~runs["system"].str.startswith(f"{OURS}-")]
+    errors = runs.pivot(index="dataset", columns="entry", values="error").dropna()
+    plain = runs[runs["system"] == "lightgbm"].groupby("dataset")["error"].mean()
+    if plain.empty:
+        raise SystemExit("The plot needs results of `lightgbm`, which is its yardstick.")
+    runs = runs[runs["dataset"].isin(errors.index)].assign(ratio=runs["error"] / runs["dataset"].map(plain))
     axes = (figure := Figure(figsize=(6.5, 3.6), layout="constrained")).add_subplot()
     for system, group in runs.groupby("system"):
         points = group.groupby("budget").agg({"wall": "mean", "ratio": geometric_mean})
         axes.plot(points["wall"], points["ratio"], "o-", label=system)
-    axes.set(xlim=0, xlabel="Mean seconds from CSV to predictions", ylabel="Error over default LightGBM's")
+    axes.set(xscale="log", xlabel="Mean seconds from CSV to predictions", ylabel="Error over default LightGBM's")
+    axes.set_title(f"Geometric mean of {len(errors)} tables")
+    axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     figure.savefig(path, dpi=110)
@@ -46,14 +54,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--split", type=int, default=0)
-    parser.add_argument("--of", default=f"{OURS} 60 s", help="the entry to compare with the rest")
+    parser.add_argument("--accuracy", action="store_true", help="show the runs that asked for accuracy")
+    parser.add_argument("--of", help=f"the entry to compare with the rest; default: '{OURS} 60 s', or the first")
     parser.add_argument("--plot", metavar="PNG")
     flags = parser.parse_args()
-    runs = pd.concat(map(pd.read_csv, flags.files)).query("split == @flags.split")
-    runs = runs.drop_duplicates(["dataset", "system", "budget"], keep="last")
-    entries = runs["system"] + " " + runs["budget"].astype(str) + " s"
-    errors = runs.assign(entry=entries).pivot(index="dataset", columns="entry", values="error")
-    print(markdown(errors.map("{:.4g}".format)), markdown(standings(errors, flags.of)), sep="\n")
+    runs = pd.concat(map(pd.read_csv, flags.files), ignore_index=True)
+    runs = runs[(runs["split"] == flags.split) & ((runs["metric"] == "accuracy") == flags.accuracy)]
+    if runs.empty:
+        raise SystemExit("No results match that --split and --accuracy.")
+    runs = runs.assign(entry=runs["system"] + " " + runs["budget"].astype(str) + " s")
+    runs = runs.drop_duplicates(["dataset", "entry"], keep="last")
+    entries = sorted(set(runs["entry"]), key=lambda name: (name != f"{OURS} 60 s", not name.startswith(OURS), name))
+    if (entry := flags.of or entries[0]) not in entries:
+        raise SystemExit(f"--of takes one of: {', '.join(entries)}.")
+    errors = runs.pivot(index="dataset", columns="entry", values="error")[entries]
+    print(markdown(errors.map("{:.4g}".format, na_action="ignore").fillna("")))
+    print(f"The error of {entry}, over that of:\n\n{markdown(standings(runs, entry))}")
     if flags.plot:
         plot(runs, flags.plot)
 
