@@ -65,6 +65,14 @@ def test_ranks_spread_out_a_skewed_column_and_skip_a_flag():
     assert fitted.transform(table.iloc[:1].assign(amount=1e30))[0, 2] == matrix[-1, 2]
 
 
+def test_a_stray_value_is_drawn_in_but_a_trend_and_a_rare_flag_are_not():
+    table = pd.DataFrame({"size": np.tile([-1.0, 1.0], 500), "rare": np.eye(1000)[0]})
+    view, matrix = fit(Dense, table, np.arange(1000.0))
+    later = view.transform(pd.DataFrame({"size": [10.0, 700.0, -700.0], "rare": [1.0, 50.0, 0.0]}))
+    assert later[:, 0] == pytest.approx([10, 20, -20])
+    assert [matrix[0, 1], *later[:2, 1]] == pytest.approx([999**0.5] * 3)
+
+
 def test_text_gives_its_length_and_words():
     table = texts(["It's  good, really.", "", "东京很好", "हिन्दी भाषा", "ok👍", "?!"])
     features = fit(Native, table, np.arange(6.0))[1]

@@ -18,10 +18,13 @@ MOST_LEVELS = 32  # a category with more also gets target means, which cover its
 FEWEST_LEVELS = 4
 MOST_FLAGS = 10_000  # for all categories' levels, unless each is down to the fewest
 LARGEST_VALUE = 1e4  # standard deviations
+USUAL_REACH = 20.0  # the same: room to extrapolate, but not for one stray cell to throw a linear model far off
 CELLS_AT_ONCE = 200_000
 
 
 class Dense(BaseView):
+    reach_: np.ndarray | float = LARGEST_VALUE  # for `robust`, and for views saved without it
+
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> np.ndarray:
         numbers, codes = table.select_dtypes("number"), codes_of(table)
         most = int(np.clip(MOST_FLAGS // max(len(codes), 1), FEWEST_LEVELS, MOST_LEVELS))
@@ -45,9 +48,10 @@ class Dense(BaseView):
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         self.centre_ = numbers.mean(axis=0)
         self.spread_ = np.where(np.ptp(numbers, axis=0) > 0, numbers.std(axis=0), np.inf)
+        self.reach_ = np.maximum(np.abs(numbers - self.centre_).max(axis=0) / self.spread_, USUAL_REACH)
 
     def _scaled(self, numbers: np.ndarray) -> np.ndarray:
-        return np.clip((numbers - self.centre_) / self.spread_, -LARGEST_VALUE, LARGEST_VALUE)
+        return np.clip((numbers - self.centre_) / self.spread_, -self.reach_, self.reach_)
 
     def _filled(self, numbers: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(numbers), self.fill_, numbers)
