@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,11 +13,25 @@ DEFAULT_SECONDS = 60
 CELLS_AT_DEFAULT = 2_000_000
 CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
 HURRIED_SECONDS = 0.7  # for each phase that is left
+TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
 
 
 def hung_after(problem: Problem) -> float:
     """The cap on a job where no clock sets one."""
     return 60 + problem.task.n_rows * problem.task.n_columns * problem.task.n_outputs / 2000
+
+
+def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: bool) -> dict[str, float]:
+    """The seconds for each refit to aim at, first come first served, when each worker has `room`."""
+    if math.isinf(room):
+        return dict.fromkeys(usual, math.inf)
+    spare, granted = [room] * slots, {}
+    for name, seconds in usual.items():
+        most = max(spare)
+        if TIGHTEST_REFIT * seconds <= most or not may_skip:
+            granted[name] = min(1.2 * seconds, max(most, seconds / 2))
+            spare[spare.index(most)] -= seconds
+    return granted
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from workbench.api.errors import listed
 from workbench.compose.expectation import Expectation, expected_score
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
-from workbench.grow.budget import Budget
+from workbench.grow.budget import Budget, share_refits
 from workbench.insight.findings import Findings
 from workbench.model.folder import save_model
 from workbench.model.model import Model
@@ -125,19 +125,16 @@ class Finisher:
         """After a holdout or in time order, members learn again from all rows, by weight while there is time."""
         bench, budget, jobs = self.setup.bench, self.budget, {}
         learners = self.setup.catalogue.of_kind("learner")
-        spare = [
-            max(budget.left() - budget.explaining, SHORTEST_CAP) if budget.is_timed else math.inf
-        ] * bench.executor.slots
+        usual = {member.name: refit_seconds(bench.problem, member) for member in members}
+        room = max(budget.left() - budget.explaining, SHORTEST_CAP) if budget.is_timed else math.inf
+        # The latest rows matter too much to skip, so in time order a member hurries however little is left.
+        granted = share_refits(usual, room, bench.executor.slots, may_skip=not bench.problem.is_ordered)
         for member in members:
-            learner, usual, room = learners[member.recipe.learner], refit_seconds(bench.problem, member), max(spare)
-            # The latest rows matter too much to skip, so in time order a member hurries instead.
-            if budget.hurry.is_set() or (usual > room and not bench.problem.is_ordered):
-                continue
-            spare[spare.index(room)] -= usual
-            seconds = min(1.2 * usual, max(room, usual / 2)) if budget.is_timed else math.inf
-            arguments = bench.shared_problem, learner, bench.lineup.views_of(learner), member, seconds
-            cap = min(3 * seconds + SHORTEST_CAP, budget.hung_after + 3 * usual)
-            jobs[member.name] = bench.executor.submit(refit_member, *arguments, timeout=cap)
+            if member.name in granted and not budget.hurry.is_set():
+                learner, seconds = learners[member.recipe.learner], granted[member.name]
+                arguments = bench.shared_problem, learner, bench.lineup.views_of(learner), member, seconds
+                cap = min(3 * seconds + SHORTEST_CAP, budget.hung_after + 3 * usual[member.name])
+                jobs[member.name] = bench.executor.submit(refit_member, *arguments, timeout=cap)
         if skipped := [member.name for member in members if member.name not in jobs]:
             remedy = f"`workbench blend {shlex.quote(str(self.journal.pool.run))}` makes a new run that does"
             self.journal.warn(f"There was no time to refit {listed(skipped)} on all rows. {remedy}.")
