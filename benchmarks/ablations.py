@@ -1,6 +1,7 @@
 """What each part of the search is worth: test error without it, over the error with it."""
 
 import argparse
+import random
 import tempfile
 import time
 from collections.abc import Iterator
@@ -30,6 +31,7 @@ def own_loss(standing: Standing, name: str) -> float:
 
 # Each is a search of its own: its options, and what it replaces. With no history, Optuna draws at random.
 SEARCHES = {
+    WHOLE: ({}, nullcontext()),
     "no engineered views": ({"settings": {name: {"view": view} for name, view in PLAIN_VIEWS.items()}}, nullcontext()),
     "random proposals": ({}, patch.object(Standing, "history", lambda standing, learner: [])),
     "proposals valued by their own loss": ({}, patch.object(Standing, "value_of", own_loss)),
@@ -52,15 +54,15 @@ def errors(table: Table, split: int, seconds: int, executor: Executor, folder: P
             return table.error(metric, test[table.target], run.predict(test, member=member).to_frame())
         return table.error(metric, test[table.target], run.predict_proba(test, member=member).add_prefix("proba_"))
 
-    def search(name: str, changes: dict) -> Run:
-        return run_search(train, options | changes | {"out": folder / name}, executor, time.monotonic())
-
-    whole = search(WHOLE, {})
-    yield WHOLE, error(whole)
-    yield "the best member alone", error(whole, whole.summary["best_member"]["name"])
-    for name, (changes, replacement) in SEARCHES.items():
+    # The first search warms the workers up, so no variant may always be first.
+    runs = {}
+    for name in random.Random(f"{table.name} {split}").sample(list(SEARCHES), len(SEARCHES)):
+        changes, replacement = SEARCHES[name]
         with replacement:
-            yield name, error(search(name, changes))
+            runs[name] = run_search(train, options | changes | {"out": folder / name}, executor, time.monotonic())
+        yield name, error(runs[name])
+    whole = runs[WHOLE]
+    yield "the best member alone", error(whole, whole.summary["best_member"]["name"])
     for name, changes in BLENDS.items():
         given = changes | {"tracking": False, "out": folder / name}
         yield name, error(blend([whole.folder], [], given, executor, time.monotonic()))
