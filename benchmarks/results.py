@@ -38,7 +38,7 @@ def plot(runs: pd.DataFrame, path: str) -> None:
     if plain.empty:
         raise SystemExit("The plot needs results of `lightgbm`, which is its yardstick.")
     runs = runs[runs["dataset"].isin(errors.index)].assign(ratio=runs["error"] / runs["dataset"].map(plain))
-    axes = (figure := Figure(figsize=(6.5, 3.6), layout="constrained")).add_subplot()
+    axes = (figure := Figure(figsize=(7.5, 3.6), layout="constrained")).add_subplot()
     for system, group in runs.groupby("system"):
         points = group.groupby("budget").agg({"wall": "mean", "ratio": geometric_mean})
         axes.plot(points["wall"], points["ratio"], "o-", label=system)
@@ -46,7 +46,7 @@ def plot(runs: pd.DataFrame, path: str) -> None:
     axes.set_title(f"Geometric mean of {len(errors)} tables")
     axes.xaxis.set_major_formatter("{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    figure.legend(loc="outside right center", frameon=False)  # inside, its markers would pass for results
     figure.savefig(path, dpi=110)
 
 
