@@ -8,11 +8,13 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
 import psutil
 
+from peers import PEERS
 from tables import METRICS, Table, add_table_flags, find_tables
 
 COLUMNS = ["dataset", "split", "system", "budget", "metric", "error", "wall", "search_seconds", "predict_seconds"]
@@ -69,17 +71,13 @@ def run_one(flags: argparse.Namespace, table: Table, split: int, folder: Path) -
     folder.mkdir(parents=True)
     train.to_csv(folder / "train.csv", index=False)
     test.drop(columns=table.target).to_csv(folder / "test.csv", index=False)
-    try:
-        row |= (run_workbench if flags.system.startswith("workbench") else run_peer)(flags, table, metric, folder)
-    except subprocess.CalledProcessError as failure:
-        print(failure.output, file=sys.stderr)
-        return row
+    row |= (run_peer if flags.system in PEERS else run_workbench)(flags, table, metric, folder)
     return row | {"error": table.error(metric, test[table.target], pd.read_csv(folder / "predictions.csv"))}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("system", help="workbench, workbench-LABEL, or a peer named in peers.py")
+    parser.add_argument("system", help=f"workbench, workbench-LABEL, or a peer: {', '.join(PEERS)}")
     add_table_flags(parser)
     parser.add_argument("--time", type=int, default=60, help="the budget in seconds")
     parser.add_argument("--splits", type=int, nargs="+", default=[0], help="seeds of the 75/25 split")
@@ -90,13 +88,24 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs")
     parser.add_argument("--out", type=Path, default=Path("results.csv"), help="results are appended to this")
     flags = parser.parse_args()
-    for split in flags.splits:
-        for table in find_tables(flags.folder, flags.on):
-            with tempfile.TemporaryDirectory() as scratch:
-                folder = (flags.keep or Path(scratch)) / f"{table.name}-{split}"
-                row = pd.DataFrame([run_one(flags, table, split, folder)], columns=COLUMNS)
-            row.to_csv(flags.out, mode="a", header=not flags.out.exists(), index=False, float_format="%.6g")
-            print(row.to_string(header=False, index=False, float_format="{:.4g}".format), flush=True)
+    if flags.system not in PEERS and flags.system.partition("-")[0] != "workbench":
+        parser.error(f"the system must be workbench, workbench-LABEL or one of: {', '.join(PEERS)}")
+    failed = []
+    for split, table in product(flags.splits, find_tables(flags.folder, flags.on)):
+        title = f"{table.name}, split {split}"
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                row = run_one(flags, table, split, (flags.keep or Path(scratch)) / f"{table.name}-{split}")
+            except subprocess.CalledProcessError as failure:
+                print(failure.output, file=sys.stderr)
+                failed.append(title)
+                continue
+        rows = pd.DataFrame([row], columns=COLUMNS)
+        rows.to_csv(flags.out, mode="a", header=not flags.out.exists(), index=False, float_format="%.6g")
+        print(f"{title}: error {row['error']:.4g} on {table.target!r} ({table.task}), {row['wall']:.1f} s", flush=True)
+    if failed:
+        hint = " Is it installed for --python?" if flags.system in PEERS else ""
+        raise SystemExit(f"{flags.system} failed on {'; '.join(failed)}.{hint}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import argparse
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 OURS = "workbench"
 
@@ -45,6 +46,7 @@ def plot(runs: pd.DataFrame, path: str) -> None:
     axes.set(xscale="log", xlabel="Mean seconds from CSV to predictions", ylabel="Error over default LightGBM's")
     axes.set_title(f"Geometric mean of {len(errors)} tables")
     axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(LogFormatter())
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)  # inside, its markers would pass for results
     figure.savefig(path, dpi=110)
@@ -52,7 +54,7 @@ def plot(runs: pd.DataFrame, path: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="+")
+    parser.add_argument("files", nargs="+", help="from one machine; of repeated runs, the last counts")
     parser.add_argument("--split", type=int, default=0)
     parser.add_argument("--accuracy", action="store_true", help="show the runs that asked for accuracy")
     parser.add_argument("--of", help=f"the entry to compare with the rest; default: '{OURS} 60 s', or the first")

@@ -56,16 +56,23 @@ def find_tables(folder: Path, wanted: str) -> list[Table]:
     """datasets.json may give each `name` a `target`, `task` and `suite`. Else the target is the last column."""
     index = folder / "datasets.json"
     described = {one["name"]: one for one in json.loads(index.read_text())} if index.exists() else {}
+    paths = {path.name.partition(".")[0]: path for path in sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")])}
+    if not paths:
+        raise SystemExit(f"There is no CSV file in {folder}.")
+    for name, about in described.items():
+        if name not in paths:
+            raise SystemExit(f"{index} describes {name!r}, but the tables are: {', '.join(paths)}.")
+        if "target" not in about or about.get("task") not in METRICS:
+            raise SystemExit(f"In {index}, {name!r} needs a target, and a task out of: {', '.join(METRICS)}.")
     tables = []
-    for path in sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")]):
-        name = path.name.partition(".")[0]
+    for name, path in paths.items():
         about = described.get(name) or _guess(path)
-        table = Table(name, path, about["target"], about["task"], about.get("suite", ""))
-        if not wanted or {table.name, table.suite} & set(wanted.split(",")):
-            tables.append(table)
-    if not tables:
-        raise SystemExit(f"No table in {folder} matches {wanted!r}.")
-    return tables
+        tables.append(Table(name, path, about["target"], about["task"], about.get("suite", "")))
+    chosen = set(wanted.split(",")) - {""}
+    known = {*paths, *(table.suite for table in tables)} - {""}
+    if unknown := chosen - known:
+        raise SystemExit(f"--on takes {', '.join(sorted(known))}, not {', '.join(sorted(unknown))}.")
+    return [table for table in tables if not chosen or {table.name, table.suite} & chosen]
 
 
 def _guess(path: Path) -> dict[str, str]:
