@@ -39,6 +39,14 @@ def test_a_holdout_replaces_the_folds_when_the_time_is_short_for_the_table(rows,
     assert (options.folds, options.holdout) == plan
 
 
+@pytest.mark.parametrize(
+    ("rows", "options", "is_warned"), [(6000, {"time": 3}, True), (600, {"time": 3}, False), (6000, {}, False)]
+)
+def test_folds_that_the_time_is_short_for_get_a_warning(search, rows, options, is_warned):
+    run = search(table("regression", rows), learners="linear", folds=3, trials=1, **options)
+    assert ("Leave it out, or raise --time" in (run.folder / "events.jsonl").read_text()) == is_warned
+
+
 def rows_trained_on(run):
     return {member["name"]: member["rows"] for member in Pool(run.folder).members()}
 

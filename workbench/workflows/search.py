@@ -28,6 +28,7 @@ from workbench.workflows.run import Run
 from workbench.workflows.session import Session, Watcher
 from workbench.workflows.setup import Setup, pose, read_data, with_names
 from workbench.workflows.submission import target_of
+from workbench.workflows.validation import folds_starve
 from workbench.workflows.workers import open_executor
 
 
@@ -115,6 +116,8 @@ def run_search(
         errands.announce(journal)
         if options.resume and not earlier:
             journal.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
+        if not earlier and folds_starve(options, problem.task):
+            journal.warn("--folds leaves time for few members on a table of this size. Leave it out, or raise --time.")
         load_in_background()
 
         journal.phase("growing")

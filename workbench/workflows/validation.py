@@ -39,6 +39,11 @@ def with_plan(options: Options, task: Task) -> Options:
     return replace(options, holdout=float(f"{share:.2g}"))
 
 
+def folds_starve(options: Options, task: Task) -> bool:
+    """Whether the user's folds stand where the budget calls for a holdout."""
+    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task).holdout)
+
+
 def ties_of(dataset: Dataset, options: Options) -> Ties:
     asides = dataset.asides
     groups = pd.factorize(asides["group"], sort=True)[0] if "group" in asides else None
