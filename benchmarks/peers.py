@@ -30,6 +30,22 @@ def flaml(X, y, test, task, metric, seconds):
     return model, test
 
 
+def mljar(X, y, test, task, metric, seconds):
+    from supervised import AutoML
+
+    model = AutoML(
+        mode="Compete",
+        ml_task=task if task == "regression" else f"{task}_classification",
+        eval_metric={"roc_auc": "auc", "log_loss": "logloss"}.get(metric, metric),
+        total_time_limit=seconds,
+    )
+    model.fit(X, y if task == "regression" else y.astype(str))  # it would rename True and False
+    if task != "regression":  # it has no `classes_`, and names its probabilities only here
+        names = model.predict_all(test.head()).columns.drop("label")
+        model.classes_ = names.str.removeprefix("prediction_")
+    return model, test
+
+
 def lightgbm(X, y, test, task, metric, seconds):
     from lightgbm import LGBMClassifier, LGBMRegressor
 
@@ -40,8 +56,10 @@ def lightgbm(X, y, test, task, metric, seconds):
 
 PEERS = {
     "autogluon-default": partial(autogluon, "medium_quality"),
+    "autogluon-best": partial(autogluon, "best_quality"),
     "autogluon-best-v150": partial(autogluon, "best_quality_v150"),
     "flaml": flaml,
+    "mljar": mljar,
     "lightgbm": lightgbm,
 }
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 OURS = "workbench"
+UNTIMED = "lightgbm"  # it takes no budget, so it is a peer at every one
 
 
 def geometric_mean(ratios: pd.Series) -> float:
@@ -22,7 +23,8 @@ def markdown(table: pd.DataFrame) -> str:
 def standings(runs: pd.DataFrame, entry: str) -> pd.DataFrame:
     """The entry's error over each other's, and over that of each table's best peer with the same budget."""
     errors, ours = runs.pivot(index="dataset", columns="entry", values="error"), runs[runs["entry"] == entry]
-    peers = runs[~runs["system"].str.startswith(OURS) & runs["budget"].isin(ours["budget"])]
+    is_matched = runs["budget"].isin(ours["budget"]) | (runs["system"] == UNTIMED)
+    peers = runs[~runs["system"].str.startswith(OURS) & is_matched]
     errors["best peer"], rows = peers.groupby("dataset")["error"].min(), {}
     for name, theirs in errors.drop(columns=entry).items():
         if len(ratios := (errors[entry] / theirs).dropna()):
@@ -35,7 +37,7 @@ def plot(runs: pd.DataFrame, path: str) -> None:
     """On the tables that every entry has an error for, or the points could not be compared."""
     runs = runs[~runs["system"].str.startswith(f"{OURS}-")]
     errors = runs.pivot(index="dataset", columns="entry", values="error").dropna()
-    plain = runs[runs["system"] == "lightgbm"].groupby("dataset")["error"].mean()
+    plain = runs[runs["system"] == UNTIMED].groupby("dataset")["error"].mean()
     if plain.empty:
         raise SystemExit("The plot needs results of `lightgbm`, which is its yardstick.")
     runs = runs[runs["dataset"].isin(errors.index)].assign(ratio=runs["error"] / runs["dataset"].map(plain))
@@ -64,7 +66,8 @@ def main() -> None:
     runs = runs[(runs["split"] == flags.split) & ((runs["metric"] == "accuracy") == flags.accuracy)]
     if runs.empty:
         raise SystemExit("No results match that --split and --accuracy.")
-    runs = runs.assign(entry=runs["system"] + " " + runs["budget"].astype(str) + " s")
+    budgets = (" " + runs["budget"].astype(str) + " s").mask(runs["system"] == UNTIMED, "")
+    runs = runs.assign(entry=runs["system"] + budgets)
     runs = runs.drop_duplicates(["dataset", "entry"], keep="last")
     entries = sorted(set(runs["entry"]), key=lambda name: (name != f"{OURS} 60 s", not name.startswith(OURS), name))
     if (entry := flags.of or entries[0]) not in entries:

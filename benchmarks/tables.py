@@ -25,9 +25,17 @@ class Table:
 
     def read(self) -> pd.DataFrame:
         rows = pd.read_csv(self.path)
+        if self.target not in rows:
+            raise SystemExit(f"{self.path} has no column {self.target!r}, only: {', '.join(rows)}.")
         if self.task == "regression":
             return rows
-        return rows[rows[self.target].map(rows[self.target].value_counts()) >= SMALLEST_CLASS]
+        rows = rows[rows[self.target].map(rows[self.target].value_counts()) >= SMALLEST_CLASS]
+        if rows[self.target].nunique() < 2:
+            raise SystemExit(
+                f"In {self.path}, {self.target!r} does not have two classes of {SMALLEST_CLASS} rows. "
+                "Give the target and the task in datasets.json."
+            )
+        return rows
 
     def split(self, seed: int) -> list[pd.DataFrame]:
         rows = self.read()

@@ -1,0 +1,61 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from samples import ROOT, table
+
+pytestmark = pytest.mark.slow
+
+
+def script(name, *arguments):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command = [sys.executable, ROOT / "benchmarks" / f"{name}.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, env=os.environ | {"PATH": path})
+
+
+@pytest.fixture
+def folder():
+    Path("tables").mkdir()
+    table("multiclass", 600).to_csv("tables/grades.csv", index=False)
+    return Path("tables")
+
+
+def test_a_race_scores_workbench_and_a_peer_on_any_folder(folder):
+    for system in [["lightgbm"], ["workbench", "--flags=--learners linear --trials 1 --no-tracking"]]:
+        done = script("race", system[0], folder, *system[1:])
+        assert done.returncode == 0, done.stderr
+    errors = pd.read_csv("results.csv").set_index("system")["error"]
+    assert errors["workbench"] < errors["lightgbm"] < 0.8  # a constant guess has 1.09, and the signal is linear
+    shown = script("results", "results.csv", "--plot", "race.png").stdout
+    assert f"| best peer | {errors['workbench'] / errors['lightgbm']:.3f} | 1 of 1 |" in shown
+    assert Path("race.png").stat().st_size > 1000
+
+
+def test_the_best_peer_is_the_best_on_each_table_with_the_same_budget():
+    runs = [("workbench", 60, 1, 1), ("flaml", 60, 2, 0.5), ("lightgbm", 5, 4, 0.25), ("mljar", 600, 0.1, 0.1)]
+    wide = pd.DataFrame(runs, columns=["system", "budget", "a", "b"]).assign(split=0, metric="rmse")
+    wide.melt(["system", "budget", "split", "metric"], var_name="dataset", value_name="error").to_csv("results.csv")
+    assert "| best peer | 1.414 | 1 of 2 | 4.000 |" in script("results", "results.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("described", "message"),
+    [
+        ({"name": "grade"}, "describes 'grade', but the tables are: grades"),
+        ({"task": "classes"}, "needs a target, and a task out of"),
+        ({"target": "result"}, "has no column 'result'"),
+        ({"target": "size"}, "'size' does not have two classes of 10 rows"),
+    ],
+)
+def test_a_wrong_description_of_a_table_is_refused(folder, described, message):
+    right = {"name": "grades", "target": "outcome", "task": "multiclass"}
+    (folder / "datasets.json").write_text(json.dumps([right | described]))
+    done = script("race", "lightgbm", folder)
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert not Path("results.csv").exists()
