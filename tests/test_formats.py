@@ -1,7 +1,13 @@
 """Runs saved by every released format must open, and predict as they did. Never regenerate a fixture."""
 
 import json
+import pickle
+import re
 import shutil
+import subprocess
+import sys
+import tarfile
+from collections import Counter
 
 import pandas as pd
 import pytest
@@ -30,3 +36,56 @@ def test_a_newer_format_is_refused_before_anything_is_unpickled():
         json.dump({"format": FORMAT + 1}, file)
     with pytest.raises(workbench.UserError, match="newer workbench"):
         workbench.load(model).predict(FIXTURES / "format_1/new.csv")
+
+
+# Small models that between them use every bundled plugin, pickled estimators, a pickled Run, and a run in time order.
+ARCHIVE = FIXTURES / "format_1/saved.tar.xz"
+with tarfile.open(ARCHIVE) as archive:
+    MODELS = sorted(name.removeprefix("models/") for name in archive.getnames() if re.fullmatch(r"models/\w+", name))
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    with tarfile.open(ARCHIVE) as archive:
+        archive.extractall(folder := tmp_path_factory.mktemp("saved"), filter="data")
+    return folder
+
+
+def assert_as_saved(answers, path):
+    pd.testing.assert_frame_equal(answers, pd.read_csv(path), rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_saved_model_predicts_as_it_did(saved, name):
+    if name.startswith("catboost"):
+        pytest.importorskip("catboost", reason="the catboost extra is not installed")
+    run, new, expected = workbench.load(saved / "models" / name), saved / "new.csv", saved / "models" / name
+    if name.endswith(("binary", "multiclass")):
+        assert_as_saved(run.predict(new).to_frame().join(run.predict_proba(new)), expected / "expected.csv")
+    else:
+        assert_as_saved(run.predict_interval(new), expected / "expected.csv")
+
+
+def test_the_saved_models_use_every_plugin_of_their_release(saved):
+    manifests = [json.loads(path.read_text()) for path in saved.glob("models/*/manifest.json")]
+    used = {plugin["reference"].split()[0] for one in manifests for plugin in one["plugins"] if "reference" in plugin}
+    kinds = Counter(module.split(".")[1] for module in used)
+    assert kinds == {"learners": 24, "combiners": 12, "views": 7}
+
+
+@pytest.mark.parametrize("name", ["classifier", "regressor", "with_objects"])
+def test_a_pickled_estimator_predicts_as_it_did(saved, name):
+    if name == "with_objects" and sys.version_info[:2] != (3, 11):
+        pytest.skip("It holds a function that was pickled by value, with Python 3.11.")
+    model = pickle.loads((saved / "estimators" / f"{name}.pkl").read_bytes())
+    new = pd.read_csv(saved / "new.csv")[model.feature_names_in_]
+    answers = pd.DataFrame({"prediction": model.predict(new)})
+    if name == "classifier":
+        answers[model.classes_] = model.predict_proba(new)
+    assert_as_saved(answers, saved / "estimators" / f"{name}.csv")
+
+
+def test_a_pickled_run_opens_in_a_new_process(saved):
+    shutil.copytree(FIXTURES / "format_1/run", "run")
+    script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).summary['target'])"
+    assert subprocess.check_output([sys.executable, "-c", script, saved / "run.pkl"], text=True) == "outcome\n"
