@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test test-slow lint browser
 
 demo: .venv/installed
-	$(BIN)/workbench search examples/breast_cancer.csv
+	$(BIN)/workbench search examples/ames.csv --target Sale_Price
 
 test: .venv/installed
 	$(BIN)/pytest -q -rsfE -n auto --maxprocesses 4 -m 'not slow'

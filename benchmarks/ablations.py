@@ -3,7 +3,6 @@
 import argparse
 import random
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
@@ -14,27 +13,28 @@ import pandas as pd
 from results import geometric_mean, markdown
 from tables import METRICS, Table, add_table_flags, find_tables
 from workbench import Run
-from workbench.grow.standing import Standing
+from workbench.explain.findings import Findings
+from workbench.grow.state import PoolState
+from workbench.jobs.blend import run_blend
+from workbench.jobs.search import run_search
+from workbench.steps import results as steps
 from workbench.workers.executor import Executor
-from workbench.workflows import finish
-from workbench.workflows.blend import blend
-from workbench.workflows.search import run_search
-from workbench.workflows.workers import start_workers
+from workbench.workers.start import Runtime, start_workers
 
 WHOLE, BLENDED_AGAIN = "whole", "blended again"
 PLAIN_VIEWS = {"lightgbm": "native", "xgboost": "native", "linear": "dense", "mlp": "robust", "kernel_ridge": "robust"}
 
 
-def own_loss(standing: Standing, name: str) -> float:
-    return -standing.members[name].loss if name in standing.members else -float("inf")
+def own_loss(state: PoolState, name: str) -> float:
+    return -state.members[name].loss if name in state.members else -float("inf")
 
 
 # Each is a search of its own: its options, and what it replaces. With no history, Optuna draws at random.
 SEARCHES = {
     WHOLE: ({}, nullcontext()),
     "no engineered views": ({"settings": {name: {"view": view} for name, view in PLAIN_VIEWS.items()}}, nullcontext()),
-    "random proposals": ({}, patch.object(Standing, "history", lambda standing, learner: [])),
-    "proposals valued by their own loss": ({}, patch.object(Standing, "value_of", own_loss)),
+    "random proposals": ({}, patch.object(PoolState, "history", lambda state, learner: [])),
+    "proposals valued by their own loss": ({}, patch.object(PoolState, "value_of", own_loss)),
 }
 # These compose the whole search's members again, with no clock, and are compared with the same at the defaults.
 BLENDS = {
@@ -59,13 +59,13 @@ def errors(table: Table, split: int, seconds: int, executor: Executor, folder: P
     for name in random.Random(f"{table.name} {split}").sample(list(SEARCHES), len(SEARCHES)):
         changes, replacement = SEARCHES[name]
         with replacement:
-            runs[name] = run_search(train, options | changes | {"out": folder / name}, executor, time.monotonic())
+            runs[name] = run_search(train, options | changes | {"out": folder / name}, Runtime(executor))
         yield name, error(runs[name])
     whole = runs[WHOLE]
     yield "the best member alone", error(whole, whole.summary["best_member"]["name"])
     for name, changes in BLENDS.items():
         given = changes | {"tracking": False, "out": folder / name}
-        yield name, error(blend([whole.folder], [], given, executor, time.monotonic()))
+        yield name, error(run_blend([whole.folder], [], given, Runtime(executor)))
 
 
 def worth(results: pd.DataFrame) -> pd.DataFrame:
@@ -89,7 +89,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("ablations.csv"), help="results are appended to this")
     flags = parser.parse_args()
     # Neither the importances nor the report change a prediction.
-    with patch.object(finish, "explain", return_value={}), patch.object(finish, "write_report"):
+    with patch.object(steps, "measure", return_value=Findings()), patch.object(steps, "write_page"):
         for split in flags.splits:
             for table in find_tables(flags.folder, flags.on):
                 with start_workers(None) as executor, tempfile.TemporaryDirectory() as scratch:

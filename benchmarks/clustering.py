@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
@@ -12,10 +11,10 @@ from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
 from tables import add_table_flags, find_tables
+from workbench.jobs.cluster import run_clustering
+from workbench.options.cluster import ClusterOptions
 from workbench.workers.executor import Executor
-from workbench.workflows.cluster import Grouping, cluster
-from workbench.workflows.options import Options
-from workbench.workflows.workers import start_workers
+from workbench.workers.start import Runtime, start_workers
 
 BUNDLED = {"iris": datasets.load_iris, "wine": datasets.load_wine, "digits": datasets.load_digits}
 
@@ -23,8 +22,8 @@ BUNDLED = {"iris": datasets.load_iris, "wine": datasets.load_wine, "digits": dat
 def measure(features: pd.DataFrame, classes: pd.Series, count: int | None, seed: int, executor: Executor) -> dict:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         features.to_csv(data := Path(scratch, "data.csv"), index=False)
-        options = Options(out=Path(scratch, "run"), seed=seed, tracking=False)
-        found = cluster(data, options, Grouping(clusters=count), executor, time.monotonic())
+        given = {"out": Path(scratch, "run"), "seed": seed, "tracking": False}
+        found = run_clustering(data, given, ClusterOptions(clusters=count), Runtime(executor))
     members = [adjusted_rand_score(classes, member.labels) for member in found.members]
     return {
         "clusters": found.summary["n_clusters"],

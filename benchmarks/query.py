@@ -2,7 +2,6 @@
 
 import argparse
 import tempfile
-import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +11,12 @@ import pandas as pd
 
 from tables import Table, add_table_flags, find_tables
 from workbench.data.reading import read_sheet
+from workbench.jobs.query import run_query
+from workbench.jobs.search import run_search
 from workbench.model.model import Model
+from workbench.runs.run import open_run_model
 from workbench.workers.executor import Executor
-from workbench.workflows.query import query
-from workbench.workflows.run import open_run_model
-from workbench.workflows.search import run_search
-from workbench.workflows.workers import start_workers
+from workbench.workers.start import Runtime, start_workers
 
 POOL_ROWS = TEST_ROWS = 3000
 
@@ -27,7 +26,7 @@ def train(flags: argparse.Namespace, table: Table, rows: pd.DataFrame, seed: int
         options = {"target": table.target, "task": table.task, "seed": seed, "out": Path(scratch, "run")}
         options |= {"metric": "rmse" if table.task == "regression" else "accuracy", "tracking": False}
         options |= {"learners": flags.learners, "trials": len(flags.learners.split(",")), "combiners": "weights"}
-        run_search(rows, options, executor, time.monotonic(), has_report=False)
+        run_search(rows, options, Runtime(executor), has_report=False)
         return open_run_model(options["out"])
 
 
@@ -42,8 +41,10 @@ def curves(flags: argparse.Namespace, table: Table, seed: int, executor: Executo
         for turn in range(flags.rounds + 1):
             if turn:
                 rest = pool.drop(index=known, columns=table.target)  # shuffled by the split
-                places = range(flags.batch) if picks == "random" else query(model, rest, flags.batch, picks)["row"] - 1
-                known = known.append(rest.index[places])
+                indices = (
+                    range(flags.batch) if picks == "random" else run_query(model, rest, flags.batch, picks)["row"] - 1
+                )
+                known = known.append(rest.index[indices])
                 model = train(flags, table, pool.loc[known], seed, executor)
             error = table.error(metric, test[table.target], model.predict(read_sheet(test)))
             yield {"table": table.name, "picks": picks, "seed": seed, "labels": len(known), "error": error}

@@ -20,7 +20,7 @@ def markdown(table: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in rows)
 
 
-def standings(runs: pd.DataFrame, entry: str) -> pd.DataFrame:
+def states(runs: pd.DataFrame, entry: str) -> pd.DataFrame:
     """The entry's error over each other's, and over that of each table's best peer with the same budget."""
     errors, ours = runs.pivot(index="dataset", columns="entry", values="error"), runs[runs["entry"] == entry]
     is_matched = runs["budget"].isin(ours["budget"]) | (runs["system"] == UNTIMED)
@@ -74,7 +74,7 @@ def main() -> None:
         raise SystemExit(f"--of takes one of: {', '.join(entries)}.")
     errors = runs.pivot(index="dataset", columns="entry", values="error")[entries]
     print(markdown(errors.map("{:.4g}".format, na_action="ignore").fillna("")))
-    print(f"The error of {entry}, over that of:\n\n{markdown(standings(runs, entry))}")
+    print(f"The error of {entry}, over that of:\n\n{markdown(states(runs, entry))}")
     if flags.plot:
         plot(runs, flags.plot)
 

@@ -1,8 +1,5 @@
 """A light model with prediction intervals, and its refit once more rows have come in."""
 
-import subprocess
-import sys
-
 from sklearn.datasets import load_diabetes
 
 import workbench
@@ -15,5 +12,7 @@ bounds = run.predict_interval(older, 0.9)
 covered = older["target"].between(bounds["target_lower"], bounds["target_upper"]).mean()
 print(f"{len(run.summary['members'])} members; their 90% intervals cover {covered:.0%} of the older patients")
 
-rows.to_csv("all_rows.csv", index=False)
-subprocess.run([sys.executable, "-m", "workbench", "refit", "light", "all_rows.csv", "--out", "refitted"], check=True)
+refitted = workbench.refit(run, rows, out="refitted")
+comparison = refitted.summary["refit"]
+print(f"On the older patients, the error goes from {comparison['old_score']:.1f} to {comparison['new_score']:.1f}")
+print("Drifted:", ", ".join(one["column"] for one in comparison["drift"]))

@@ -2,16 +2,15 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from types import SimpleNamespace
 
 import pytest
 from threadpoolctl import threadpool_limits
 
 from workbench.cli import main
-from workbench.workflows.discovery import Discovery
-from workbench.workflows.search import run_search
-from workbench.workflows.workers import start_workers
+from workbench.jobs.search import run_search
+from workbench.workers.discovery import Discovery
+from workbench.workers.start import Runtime, start_workers
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +33,11 @@ def executor():
         yield workers
 
 
+@pytest.fixture
+def runtime(executor):
+    return Runtime(executor)
+
+
 @pytest.fixture(scope="session")
 def catalogue(executor):
     return Discovery(executor, []).catalogue()
@@ -48,7 +52,7 @@ def search(executor):
         usual = {"tracking": False, "learners": "linear,lightgbm", "combiners": "weights", "folds": 3}
         usual |= {"trials": None if "time" in options else 2}
         usual |= {"folds": None} if {"holdout", "fold_column"} & set(options) else {}
-        return run_search(data, usual | options, executor, time.monotonic(), has_report=has_report)
+        return run_search(data, usual | options, Runtime(executor), has_report=has_report)
 
     return run
 

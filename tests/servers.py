@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from unittest import mock
 
+import psutil
+
 from workbench.tracking.environment import DEFAULTS, PATIENT
 
 with mock.patch.dict(os.environ, DEFAULTS):
@@ -58,6 +60,13 @@ def wait_until(is_so, seconds=240):
     while not is_so():
         assert time.monotonic() < end
         time.sleep(0.1)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _wait_for(url, process):

@@ -1,25 +1,51 @@
+import json
 import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from sklearn.preprocessing import scale
 
 from samples import ROOT
 
 pytestmark = pytest.mark.slow
+
+TUMOURS = pd.read_csv(ROOT / "examples" / "breast_cancer.csv")
+
+
+def printed_by(name, flags=""):
+    command = [sys.executable, ROOT / "examples" / f"{name}.py", *flags.split()]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
         ("competition", r"AUC is (0\.9[789]|1\.0)"),
-        ("production", r"(?s)Drifted.*age \("),
+        ("production", r"Drifted.* age"),
         ("estimator", r"accuracy is 0\.9"),
+        ("serve", r"proba_malignant"),
     ],
 )
 def test_an_example_runs(name, expected):
-    done = subprocess.run(
-        [sys.executable, ROOT / "examples" / f"{name}.py"], capture_output=True, text=True, timeout=600
-    )
-    assert done.returncode == 0, done.stderr
-    assert re.search(expected, done.stdout)
+    assert re.search(expected, printed_by(name))
+
+
+def test_the_clusters_follow_the_diagnoses():
+    printed = printed_by("cluster", "--clusters 2 --members 4 --jobs 1 --no-tracking --json")
+    assert json.JSONDecoder().raw_decode(printed)[0]["n_clusters"] == 2
+    assert adjusted_rand_score(TUMOURS["diagnosis"], pd.read_csv("clusters.csv")["cluster"]) > 0.4
+
+
+def test_the_queried_rows_are_new_and_hard():
+    printed = printed_by("query", "--learners linear --combiners mean --jobs 1")
+    chosen = [int(row) - 1 for line in re.findall(r"rows ([\d, ]+)", printed) for row in line.split(",")]
+    assert len({*chosen, *TUMOURS.sample(30, random_state=0).index}) == 60
+    X = scale(TUMOURS.drop(columns="diagnosis"))
+    margins = abs(LogisticRegression().fit(X, TUMOURS["diagnosis"]).decision_function(X))
+    assert margins[chosen].mean() < 0.7 * margins.mean()

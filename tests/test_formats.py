@@ -8,12 +8,14 @@ import subprocess
 import sys
 import tarfile
 from collections import Counter
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import workbench
 from samples import ROOT
+from workbench.jobs.blend import run_blend
 from workbench.model.folder import FORMAT
 
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -89,3 +91,14 @@ def test_a_pickled_run_opens_in_a_new_process(saved):
     shutil.copytree(FIXTURES / "format_1/run", "run")
     script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).summary['target'])"
     assert subprocess.check_output([sys.executable, "-c", script, saved / "run.pkl"], text=True) == "outcome\n"
+
+
+def test_a_saved_run_with_times_and_weights_is_whole(saved, search, runtime):
+    shutil.copytree(saved / "ordered", "run")
+    assert_as_saved(workbench.load("run").predict_interval(saved / "new.csv"), "run/expected.csv")
+    again = run_blend([Path("run")], None, {"tracking": False}, runtime)
+    assert_as_saved(again.predict_interval(saved / "new.csv"), "run/expected.csv")
+    given = dict.fromkeys(["learners", "combiners", "folds"])
+    assert (
+        sum(search(saved / "ordered.csv", out="run", resume=True, trials=1, **given).summary["trained"].values()) == 4
+    )

@@ -3,59 +3,58 @@
 Only the names listed here are public. They are imported on first use, so that the command starts fast.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.api.errors import SearchError, UserError
     from workbench.api.hooks import hookimpl
-    from workbench.api.losses import row_losses, solve_weights
+    from workbench.api.losses import get_loss, row_losses, solve_weights
     from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, Task, View
     from workbench.estimators import WorkbenchClassifier, WorkbenchRegressor
-    from workbench.workflows.check import check_combiner, check_learner, check_metric
-    from workbench.workflows.run import Run, load
-    from workbench.workflows.search import search
+    from workbench.jobs.blend import blend
+    from workbench.jobs.check import check_combiner, check_learner, check_metric
+    from workbench.jobs.cluster import cluster
+    from workbench.jobs.compare import compare
+    from workbench.jobs.export import export
+    from workbench.jobs.list_plugins import list_plugins
+    from workbench.jobs.query import query
+    from workbench.jobs.refit import refit
+    from workbench.jobs.report import write_report
+    from workbench.jobs.search import search
+    from workbench.jobs.sync import sync
+    from workbench.runs.run import Run, load
 
+# Any other name is that of a job, and of its file.
 _HOMES = {
     "api.errors": ["SearchError", "UserError"],
     "api.hooks": ["hookimpl"],
-    "api.losses": ["row_losses", "solve_weights"],
+    "api.losses": ["get_loss", "row_losses", "solve_weights"],
     "api.records": ["ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Task", "View"],
     "estimators": ["WorkbenchClassifier", "WorkbenchRegressor"],
-    "workflows.check": ["check_combiner", "check_learner", "check_metric"],
-    "workflows.run": ["Run", "load"],
-    "workflows.search": ["search"],
+    "jobs.check": ["check_combiner", "check_learner", "check_metric"],
+    "jobs.report": ["write_report"],
+    "runs.run": ["Run", "load"],
 }
 
+# Written out, since editors read it without running it.
 __all__ = [
-    "ClusterTask",
-    "Clusterer",
-    "Combiner",
-    "Learner",
-    "Metric",
-    "Run",
-    "SearchError",
-    "Task",
-    "UserError",
-    "View",
-    "WorkbenchClassifier",
-    "WorkbenchRegressor",
-    "check_combiner",
-    "check_learner",
-    "check_metric",
-    "hookimpl",
-    "load",
-    "row_losses",
-    "search",
-    "solve_weights",
-]
+    "ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Run", "SearchError", "Task", "UserError", "View",
+    "WorkbenchClassifier", "WorkbenchRegressor", "blend", "check_combiner", "check_learner", "check_metric", "cluster",
+    "compare", "export", "get_loss", "hookimpl", "list_plugins", "load", "query", "refit", "row_losses", "search",
+    "solve_weights", "sync", "write_report",
+]  # fmt: skip
+
+# A `Run` that was pickled with format 1 looks for its class under these names.
+sys.modules["workbench.workflows"] = sys.modules["workbench.workflows.run"] = sys.modules[__name__]
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"workbench.{home}"), name)
-    raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'workbench' has no attribute {name!r}")
+    home = next((home for home, names in _HOMES.items() if name in names), f"jobs.{name}")
+    return getattr(import_module(f"workbench.{home}"), name)
 
 
 def __dir__() -> list[str]:

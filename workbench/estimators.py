@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import time as clock
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -16,11 +15,11 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 from workbench.api.errors import UserError
 from workbench.data.dataset import FEWEST_ROWS
 from workbench.data.reading import read_sheet
+from workbench.jobs.search import run_search
 from workbench.model.folder import open_model
 from workbench.model.scoring import Rule, to_user_scale
 from workbench.store.folder import MODEL
-from workbench.workflows.search import run_search
-from workbench.workflows.warm import warm_executor
+from workbench.workers.warm import warm_runtime
 
 
 class _Workbench(BaseEstimator):
@@ -74,25 +73,25 @@ class _Workbench(BaseEstimator):
         if "_files" in state:
             self._model = open_model(self._files.__getitem__, "this estimator")
 
-    def _search(self, X: Any, y: np.ndarray, name: object, task: str, **asides: Any) -> None:
-        """`asides` are values for each row, by the option that would name their column."""
-        started, frame = clock.monotonic(), self._frame(X, is_new=True)
-        check_consistent_length(frame, y, *asides.values())
+    def _search(self, X: Any, y: np.ndarray, name: object, task: str, **row_metadata: Any) -> None:
+        """`row_metadata` are values for each row, by the option that would name their column."""
+        frame = self._frame(X, is_new=True)
+        check_consistent_length(frame, y, *row_metadata.values())
         if len(frame) < FEWEST_ROWS:
             raise UserError(f"A search needs at least {FEWEST_ROWS} rows, but n_samples = {len(frame)}.")
-        if (weights := asides["sample_weight"]) is not None and len(np.unique(y[column_or_1d(weights) != 0])) < 2:
+        if (weights := row_metadata["sample_weight"]) is not None and len(np.unique(y[column_or_1d(weights) != 0])) < 2:
             raise UserError("With the rows of zero weight left out, there are not two classes or values to tell apart.")
         given = self.get_params(deep=False) | {"task": task}
-        for option, values in {"target": y, **asides}.items():
+        for option, values in {"target": y, **row_metadata}.items():
             if values is not None:
                 given[option] = name.strip() if option == "target" and isinstance(name, str) else option
                 while given[option] in frame:
                     given[option] += "_"
                 frame[given[option]] = column_or_1d(values)
-        with tempfile.TemporaryDirectory() as scratch, warm_executor(given) as executor:
+        with tempfile.TemporaryDirectory() as scratch, warm_runtime(given) as runtime:
             is_kept = given["out"] is not None or given["tracking"]
             given["out"] = given["out"] if is_kept else Path(scratch, "run")
-            run = run_search(frame, given, executor, started, has_report=is_kept)
+            run = run_search(frame, given, runtime, has_report=is_kept)
             folder, self.summary_, self.leaderboard_ = run.folder / MODEL, run.summary, run.leaderboard
             paths = [path for path in folder.rglob("*") if path.is_file()]
             self._files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
@@ -104,7 +103,7 @@ class _Workbench(BaseEstimator):
         return self._model.outputs(self._model.typed(read_sheet(self._frame(X, is_new=False))))
 
     def _frame(self, X: Any, *, is_new: bool) -> pd.DataFrame:
-        """Frames keep their columns' types. Their names are checked as scikit-learn does, and then go by place."""
+        """Frames keep their columns' types. Their names are checked as scikit-learn does, and then go by position."""
         if hasattr(X, "columns"):
             validate_data(self, X, reset=is_new, skip_check_array=True)
             frame = read_sheet(X).cells
@@ -114,7 +113,7 @@ class _Workbench(BaseEstimator):
         return frame.set_axis(self._names(), axis="columns").reset_index(drop=True)
 
     def _names(self) -> list[str]:
-        names = getattr(self, "feature_names_in_", [f"x{place}" for place in range(self.n_features_in_)])
+        names = getattr(self, "feature_names_in_", [f"x{index}" for index in range(self.n_features_in_)])
         return [name.strip() for name in names]
 
     def _targets(self, y: Any, dtype: Any) -> np.ndarray:

@@ -1,16 +1,136 @@
-"""The smooth losses that steer a search. `loss` is always a value of `Task.loss`."""
+"""The smooth losses that steer a search. A new one is one more subclass of `Loss`; plugins get its name."""
+
+from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
+
+from workbench.api.errors import unknown_name
 
 SMALLEST_PROBABILITY = 1e-7
 ADMITTED_AT_ONCE = 12
 MOST_ROUNDS = 5
 
+LOSSES: dict[str, "Loss"] = {}
+
+
+class Loss:
+    """Predictions are shaped (..., rows, outputs). The defaults suit a loss of one value's residual."""
+
+    name: ClassVar[str]
+    estimates: ClassVar[str]  # what the prediction with the least loss is: "probabilities", "mean" or "median"
+    degree: ClassVar[int] = 1  # errors that are c times as large have c ** degree times the loss
+    has_corner: ClassVar[bool] = False  # its slope jumps at a margin of 0
+
+    def __init_subclass__(cls) -> None:
+        LOSSES[cls.name] = cls()
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def margins(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """The one number for each row that the loss depends on. An average's margin is the average margin."""
+        return np.subtract(predictions[..., 0], y, dtype=float)
+
+    def clip(self, margins: np.ndarray) -> np.ndarray:
+        """Kept to where the loss is finite."""
+        return margins
+
+    def link(self, predictions: np.ndarray) -> np.ndarray:
+        """On the scale where averaging splits the loss exactly into members' loss and diversity."""
+        return predictions
+
+    def inverse_link(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+    def divergence(self, centre: np.ndarray, others: np.ndarray) -> np.ndarray | None:
+        """For each row, how far `others` lie from their pool, if the loss can say that without the target."""
+        return None
+
+    def compact(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Targets and predictions with the same losses, but without the outputs that do not count."""
+        return y, predictions
+
+
+class SquaredError(Loss):
+    name, estimates, degree = "squared_error", "mean", 2
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return margins**2
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return 2 * margins
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        return np.array([np.average(y, weights=weights)])
+
+    def divergence(self, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return ((others - centre) ** 2).sum(axis=-1)
+
+
+class AbsoluteError(Loss):
+    name, estimates, has_corner = "absolute_error", "median", True
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return np.abs(margins)
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return np.sign(margins)
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        return np.quantile(y, [0.5], weights=shares_of(y, weights), method="inverted_cdf")
+
+
+class LogLoss(Loss):
+    """Its margin is the true class's probability."""
+
+    name, estimates = "log_loss", "probabilities"
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return -np.log(self.clip(margins))
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return -1 / self.clip(margins)
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        counts = np.maximum(np.bincount(y, shares_of(y, weights), outputs), 0.5)
+        return counts / counts.sum()
+
+    def margins(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions[..., np.arange(len(y)), y]
+
+    def clip(self, margins: np.ndarray) -> np.ndarray:
+        return np.maximum(margins, SMALLEST_PROBABILITY, dtype=float, order="C")
+
+    def link(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(predictions)
+
+    def inverse_link(self, scores: np.ndarray) -> np.ndarray:
+        return softmax(scores)
+
+    def divergence(self, centre: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return (centre * np.log(centre / others)).sum(axis=-1)
+
+    def compact(self, y: np.ndarray, predictions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros_like(y), self.margins(y, predictions)[..., None]
+
+
+def get_loss(name: str) -> Loss:
+    """The loss that `task.loss` names: its `value` and `slope` at the `margins`, and what it `estimates`."""
+    if name not in LOSSES:
+        raise unknown_name("loss", str(name), LOSSES)
+    return LOSSES[name]
+
 
 def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     """Each row's loss: predictions shaped (..., rows, outputs) give (..., rows)."""
-    return _loss_of(loss, _essence(loss, y, predictions))
+    return get_loss(loss).value(y, get_loss(loss).margins(y, predictions))
 
 
 def solve_weights(
@@ -20,50 +140,42 @@ def solve_weights(
 
     `predictions` is shaped (members, rows, outputs).
     """
-    members = _essence(loss, y, predictions)
+    chosen = get_loss(loss)
+    members = chosen.clip(chosen.margins(y, predictions))
     shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
-    alone = _loss_of(loss, members) @ shares
+    alone = chosen.value(y, members) @ shares
+
+    def objective(weights: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
+        pooled = weights @ members
+        gradient = members @ (shares * chosen.slope(y, pooled))
+        return chosen.value(y, pooled) @ shares / alone.min(), gradient / alone.min()
+
     weights = np.zeros(len(members))
     weights[alone.argmin()] = 1
+    sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
     # Few members get any weight, so solve for a handful, and admit those that would still lower the loss.
     for _ in range(MOST_ROUNDS if alone.min() > 0 else 0):
-        slopes = members @ (shares * _slope_of(loss, weights @ members))
+        slopes = members @ (shares * chosen.slope(y, weights @ members))
         wanted = np.flatnonzero((weights == 0) & (slopes < weights @ slopes - 1e-4 * alone.min()))
         if not len(wanted):
             break
         active = np.union1d(np.flatnonzero(weights), wanted[np.argsort(slopes[wanted])][:ADMITTED_AT_ONCE])
-        weights[active] = _solve(loss, members[active], shares, weights[active], alone.min())
+        start = 0.8 * weights[active] + 0.2 / len(active)  # log loss is too steep at a corner to start from
+        bounds = [(0, 1)] * len(active)
+        found = minimize(objective, start, (members[active],), "SLSQP", True, bounds=bounds, constraints=sum_is_one).x
+        found[found < 1e-6] = 0
+        if found.sum() > 0:
+            weights[active] = found / found.sum()
     return weights
 
 
-def _solve(loss: str, members: np.ndarray, shares: np.ndarray, start: np.ndarray, scale: float) -> np.ndarray:
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        pooled = weights @ members
-        gradient = members @ (shares * _slope_of(loss, pooled))
-        return _loss_of(loss, pooled) @ shares / scale, gradient / scale
-
-    sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
-    inside = 0.8 * start + 0.2 / len(start)  # log loss is too steep at a corner to start from
-    bounds = [(0, 1)] * len(members)
-    found = minimize(objective, inside, jac=True, method="SLSQP", bounds=bounds, constraints=sum_is_one).x
-    found[found < 1e-6] = 0
-    return found / found.sum() if found.sum() > 0 else start
+def shares_of(y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """The rows' weights, with a mean of 1."""
+    return np.ones(len(y)) if weights is None else weights / weights.mean()
 
 
-def _essence(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    """The one number a row that the loss depends on: the true class's probability, or the residual."""
-    if loss == "log_loss":
-        return np.maximum(predictions[..., np.arange(len(y)), y], SMALLEST_PROBABILITY, dtype=float, order="C")
-    return np.subtract(predictions[..., 0], y, dtype=float)
-
-
-def _loss_of(loss: str, essence: np.ndarray) -> np.ndarray:
-    if loss == "log_loss":
-        return -np.log(np.maximum(essence, SMALLEST_PROBABILITY))
-    return np.abs(essence) if loss == "absolute_error" else essence**2
-
-
-def _slope_of(loss: str, essence: np.ndarray) -> np.ndarray:
-    if loss == "log_loss":
-        return -1 / np.maximum(essence, SMALLEST_PROBABILITY)
-    return np.sign(essence) if loss == "absolute_error" else 2 * essence
+def softmax(logits: np.ndarray) -> np.ndarray:
+    # With classes along the first axis, numpy reduces over few of them several times faster.
+    by_class = np.array(logits.T, order="C")
+    by_class = np.exp(by_class - by_class.max(axis=0))
+    return np.ascontiguousarray((by_class / by_class.sum(axis=0)).T)

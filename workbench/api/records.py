@@ -1,4 +1,4 @@
-"""What plugins offer, and what they are told about the problem."""
+"""What plugins offer, and what they are told about the problem. Users' pickles name this module."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -8,7 +8,6 @@ from typing import Any
 KINDS = ("binary", "multiclass", "regression")
 CLUSTERING = "clustering"
 NEEDS = ("labels", "probabilities", "values")
-REGRESSION_LOSSES = ("squared_error", "absolute_error")
 NAME = re.compile(r"\w[\w.-]{0,79}")
 
 Settings = Mapping[str, Any]
@@ -36,8 +35,11 @@ class Metric:
     ordinal: bool = False
 
     def __post_init__(self) -> None:
+        from workbench.api.losses import LOSSES  # here, so that the command starts without numpy
+
+        of_values = [name for name, loss in LOSSES.items() if loss.estimates != "probabilities"]
         _check_choice(self.name, "needs", [self.needs], NEEDS)
-        _check_choice(self.name, "loss", [self.loss], REGRESSION_LOSSES)
+        _check_choice(self.name, "loss", [self.loss], of_values)
         _check_record(self, self.score)
 
 

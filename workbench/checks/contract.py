@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.api.errors import UserError, describe
-from workbench.checks.subjects import Subject
+from workbench.checks.cases import Case
 
 OTHER_TURNS = (1, 7)  # a second preset if there is one, and a random draw from the search space
 
@@ -18,33 +18,33 @@ class Saved:
     outputs: np.ndarray
 
 
-def check_in_one_process(subject: Subject) -> Saved:
-    problem = subject.problem
+def check_in_one_process(case: Case) -> Saved:
+    problem = case.problem
     train, test = problem.splits[0]
     with _step("Fitting", "Make `build` return an object that can be fitted on this task, or narrow `tasks=`."):
-        fitted = subject.fit(train, 0)
+        fitted = case.fit(train, 0)
     with _step("Predicting", "Make it predict for rows that it has not seen."):
-        outputs = subject.apply(fitted, test)
+        outputs = case.apply(fitted, test)
     with _step("Fitting twice with one seed", "Keep no state between fits."):
-        if not _agree(outputs, subject.apply(subject.fit(train, 0), test)):
+        if not _agree(outputs, case.apply(case.fit(train, 0), test)):
             raise UserError("The results differ. Seed its randomness from `random_state`, or from `task.seed`.")
     with _step("Predicting a single row", "Do not assume a number of rows."):
-        if not all(_agree(outputs[[place]], subject.apply(fitted, test[[place]])) for place in range(3)):
+        if not all(_agree(outputs[[index]], case.apply(fitted, test[[index]])) for index in range(3)):
             raise UserError("A row's result depends on the other rows. Learn any ranks or statistics in `fit`.")
     with _step("Fitting with other settings", "Narrow the search space to settings that work."):
         for turn in OTHER_TURNS:
-            subject.apply(subject.fit(train, turn), test)
+            case.apply(case.fit(train, turn), test)
     if problem.task.kind == "multiclass":
         with _step("With a class missing from the fold", "Count the classes from the predictions, not from `y`."):
-            subject.apply(subject.fit(train[problem.y[train] != problem.task.n_classes - 1], 0), test)
+            case.apply(case.fit(train[problem.y[train] != problem.task.n_classes - 1], 0), test)
     return Saved(fitted, outputs)
 
 
-def check_in_a_new_process(subject: Subject, saved: Saved) -> None:
+def check_in_a_new_process(case: Case, saved: Saved) -> None:
     with _step("Loading in a new process", "Keep all that it learns in attributes of the fitted object."):
-        for plugin in subject.plugins:
+        for plugin in case.plugins:
             plugin.load()
-        if not _agree(saved.outputs, subject.apply(saved.fitted, subject.problem.splits[0].test)):
+        if not _agree(saved.outputs, case.apply(saved.fitted, case.problem.splits[0].test)):
             raise UserError("The results differ. Keep all that it learns in attributes of the fitted object.")
 
 

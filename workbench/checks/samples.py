@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
+from workbench.api.losses import softmax
 from workbench.api.records import Metric, Task
 from workbench.data.problem import Problem
 from workbench.data.splits import make_folds
-from workbench.model.calibration import softmax
 
 ROWS = 200
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}

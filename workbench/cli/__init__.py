@@ -9,41 +9,14 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any
 
 from workbench.api.errors import SearchError, UserError
-from workbench.cli import (
-    blend,
-    cluster,
-    compare,
-    evaluate,
-    export,
-    plugins,
-    predict,
-    query,
-    refit,
-    report,
-    search,
-    sync,
-    ui,
-)
 from workbench.cli.parser import Parser
 
-COMMANDS = {
-    "search": search,
-    "predict": predict,
-    "evaluate": evaluate,
-    "report": report,
-    "blend": blend,
-    "export": export,
-    "refit": refit,
-    "query": query,
-    "cluster": cluster,
-    "compare": compare,
-    "plugins": plugins,
-    "ui": ui,
-    "sync": sync,
-}
+NAMES = "search predict evaluate report blend export refit query cluster compare plugins ui sync"
+COMMANDS = {name: import_module(f"workbench.cli.{name}") for name in NAMES.split()}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -2,36 +2,31 @@
 
 import argparse
 
-from workbench.cli.parser import add_problem_flags, add_running_flags, options_of
+from workbench.cli.output import printed_as_json
+from workbench.cli.parser import DATA, Parser, options_of
+from workbench.cli.running import running
+from workbench.options.search import COMPARED_TRIALS, FILE, PROBLEM, RUNNING, TRAINING, VALIDATION
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    add_problem_flags(parser)
-    add = parser.add_argument_group("the comparison").add_argument
-    add("--learners", metavar="A,B", help="the learners to compare; default: all that are not late")
-    add("--combiners", metavar="A,B", help="combiners to compare too, on one pool from those learners")
-    add("--trials", metavar="N", type=int, help="settings to try for each; default: 8")
-    add("--repeats", metavar="N", type=int, help="rounds, each on new splits, for narrower intervals; default: 1")
-    add_running_flags(parser, has_cluster=True)
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("data", metavar="DATA", help=DATA)
+    parser.add_argument("--repeats", metavar="N", type=int, help="rounds on new splits, for narrower intervals")
+    parser.add_options(
+        learners="the learners to compare; default: all that are not late",
+        combiners="combiners to compare too, on one pool from those learners",
+        trials=f"settings to try for each; default: {COMPARED_TRIALS}",
+    )
+    parser.add_options(PROBLEM, FILE, VALIDATION, RUNNING, TRAINING)
+    parser.add_config()
+    parser.add_json()
+    parser.set_defaults(trials=COMPARED_TRIALS)  # the stored number is a search's total, not one contender's
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.workflows.options import Options
-    from workbench.workflows.workers import open_executor
-
-    given = options_of(flags)
-    if flags.trials is None:
-        given.pop("trials", None)  # the stored number is a search's total, not one contender's
-    as_json, repeats = given.pop("json", False), given.pop("repeats", 1)
-    options = Options.of(given)
-    with open_executor(given) as executor:
-        from workbench.cli.display import watch
+    with running(flags, given := options_of(flags)) as runtime:
         from workbench.cli.screen import show_comparison
-        from workbench.store.files import to_json
-        from workbench.workflows.compare import compare
+        from workbench.jobs.compare import run_comparison
 
-        summary = compare(flags.data, options, repeats, executor, flags.started, watch)
-    if as_json:
-        print(to_json(summary, indent=2))
-    else:
+        summary = run_comparison(flags.data, given, runtime)
+    if not printed_as_json(flags, summary):
         show_comparison(summary)

@@ -47,7 +47,7 @@ class Display:
         self.console = console(stderr=True)
         self.is_live = self.console.is_interactive
         self._start: Event = {}
-        self._standing: Event = {}
+        self._scored: Event = {}
         self._phase = "starting"
         self._statuses: Counter[str] = Counter()
         self._failed: set[str] = set()
@@ -66,7 +66,7 @@ class Display:
             case "member" if self._start and self._start["command"] != "blend":
                 self._show_member(event)
             case "standing":
-                self._standing = event
+                self._scored = event
                 self._log(event, self._scores())
 
     def status(self) -> RenderableType:
@@ -79,7 +79,7 @@ class Display:
         return Group(
             ProgressBar(total=1, completed=min(share, 1), width=50),
             Text(f"\n{self._phase.capitalize()} · {timing} · {self._statuses['finished']} members", "bold"),
-            Text(self._scores() if self._standing else ""),
+            Text(self._scores() if self._scored else ""),
         )
 
     def _show_member(self, event: Event) -> None:
@@ -95,7 +95,7 @@ class Display:
             self._log(event, f"{event['name']}: not kept. {event['reason']}")
 
     def _scores(self) -> str:
-        now = self._standing
+        now = self._scored
         return f"Ensemble {figure(now['score'])}, best member {figure(now['best_score'])} ({now['best']})"
 
     def _log(self, event: Event, line: str) -> None:
@@ -111,11 +111,10 @@ def _introduction(start: Event) -> list[str]:
     options, reasons, classes = start["options"], start["reasons"], start["classes"]
     lines = [f"Data     {start['rows']:,} rows, {len(start['columns']):,} features (--type, --drop)"]
     for kind in dict.fromkeys(start["columns"].values()):
-        lines.append(
-            f"  {kind:9}{listed((name for name in start['columns'] if start['columns'][name] == kind), MOST_NAMES)}"
-        )
-    asides = {"group": "group_by", "order": "order_by", "weight": "sample_weight", "fold": "fold_column"}
-    lines += [f"  {role:9}{options[option]!r}" for role, option in asides.items() if options[option]]
+        names = [name for name, its_kind in start["columns"].items() if its_kind == kind]
+        lines.append(f"  {kind:9}{listed(names, MOST_NAMES)}")
+    roles = {"group": "group_by", "order": "order_by", "weight": "sample_weight", "fold": "fold_column"}
+    lines += [f"  {role:9}{options[option]!r}" for role, option in roles.items() if options[option]]
     sense = f"; {'higher' if start['greater_is_better'] else 'lower'} is better"
     for name in ("target", "task", "metric"):
         lines.append(f"{name.title():8} {start[name]}, {reasons[name]}{sense * (name == 'metric')} (--{name})")
@@ -125,9 +124,9 @@ def _introduction(start: Event) -> list[str]:
     lines.append(f"Splits   {splits} (--folds, --holdout, --group-by, --order-by)")
     if start.get("earlier"):
         lines.append(f"Resuming with {start['earlier']} finished members")
-    return lines + (
-        [f"Budget   {budget}; {start['jobs']} worker{'s' * (start['jobs'] > 1)}"] if (budget := _budget(start)) else []
-    )
+    if budget := _budget(start):
+        lines.append(f"Budget   {budget}; {start['jobs']} worker{'s' * (start['jobs'] > 1)}")
+    return lines
 
 
 def _budget(start: Event) -> str | None:

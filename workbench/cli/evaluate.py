@@ -5,31 +5,31 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from workbench.cli.parser import add_dialect_flags, dialect_of
+from workbench.cli.output import printed_as_json
+from workbench.cli.parser import MODEL, Parser, dialect_of
+from workbench.options.search import FILE
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", help="a run's folder, its model folder, or a runs:/ or models:/ address")
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("run", metavar="RUN", help=MODEL)
     parser.add_argument("file", metavar="FILE", type=Path, help="a table with the features and the target")
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
-    add_dialect_flags(parser)
+    parser.add_json()
+    parser.add_options(FILE)
 
 
 def run(flags: argparse.Namespace) -> None:
     from workbench.data.reading import read_sheet
+    from workbench.exchange.evaluate import evaluate
     from workbench.report.wording import figure
-    from workbench.store.files import to_json
+    from workbench.runs.run import Run, open_run_model
     from workbench.store.folder import SUMMARY
-    from workbench.workflows.evaluate import evaluate
-    from workbench.workflows.run import Run, open_run_model
 
     with redirect_stdout(sys.stderr):  # a plugin may print
         result, messages = evaluate(open_run_model(flags.run), read_sheet(flags.file, dialect_of(flags)))
     for message in messages:
         print(f"Warning: {message}", file=sys.stderr)
     expected = Run(flags.run).summary["expected_score"] if Path(flags.run, SUMMARY).exists() else None
-    if flags.json:
-        print(to_json(result | {"expected_score": expected}, indent=2))
+    if printed_as_json(flags, result | {"expected_score": expected}):
         return
     promise = "" if expected is None else f" The search expected {figure(expected)}."
     print(f"{result['metric']} {figure(result['score'])} on {result['rows']:,} rows.{promise}")

@@ -11,11 +11,11 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.workflows.workers import start_workers
+    from workbench.workers.start import start_workers
 
     out = flags.out or flags.run / "export"
     with start_workers(None) as executor:
-        from workbench.workflows.export import export
+        from workbench.jobs.export import run_export
 
-        names = export(flags.run, out, executor, has_all=flags.all)
-    print("\n".join(str(out / name) for name in names))
+        names = run_export(flags.run, out, executor, has_all=flags.all)
+    print("\n".join(str(out / f"{name}.csv") for name in names))

@@ -1,5 +1,6 @@
-"""Where a command's table goes."""
+"""Where a command's result goes."""
 
+import argparse
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,6 +8,15 @@ from pathlib import Path
 from typing import TextIO
 
 from workbench.api.errors import UserError
+
+
+def printed_as_json(flags: argparse.Namespace, result: object) -> bool:
+    """Print the result, if --json asks for it."""
+    from workbench.store.files import to_json
+
+    if flags.json:
+        print(to_json(result, indent=2))
+    return bool(flags.json)
 
 
 @contextmanager

@@ -9,12 +9,13 @@ from typing import Any, TextIO
 
 from workbench.api.errors import UserError
 from workbench.cli.output import open_output
-from workbench.cli.parser import add_dialect_flags, dialect_of
+from workbench.cli.parser import MODEL, Parser, dialect_of
+from workbench.options.search import FILE
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+def add_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN", help="a run's folder, its model folder, or a runs:/ or models:/ address")
+    add("run", metavar="RUN", help=MODEL)
     add("file", metavar="FILE", type=Path, help="a table with the training columns")
     add("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
     add("--proba", action="store_true", help="add a column proba_LABEL for each class")
@@ -25,14 +26,14 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     add("--like", metavar="SAMPLE", type=Path, help="a sample submission, whose ids, headers and row order to copy")
     add("--submit", choices=["labels", "probabilities"], help="with --like; default: what the metric scores")
     outside = "the predictions for FILE of a member that was made elsewhere; may be repeated"
-    add("--add", dest="added", metavar="NAME=FILE", action="append", default=[], help=outside)
-    add_dialect_flags(parser)
+    add("--add", metavar="NAME=FILE", action="append", help=outside)
+    parser.add_options(FILE)
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.model.model import Wanted
-    from workbench.workflows.predict import predictions, submission
-    from workbench.workflows.run import member_model, open_run_model
+    from workbench.exchange.predict import predictions, submission
+    from workbench.model.model import PredictOptions
+    from workbench.runs.run import member_model, open_run_model
 
     if flags.like and (flags.id or flags.interval):
         raise UserError("--like decides the columns, so it does not go with --id or --interval.")
@@ -42,11 +43,11 @@ def run(flags: argparse.Namespace) -> None:
         model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
         if flags.like:
             submit = flags.submit or ("probabilities" if flags.proba else None)
-            filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.added)
+            filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.add)
             rows = _write([(filled, 1.0)], out)
         else:
-            wanted = Wanted(flags.proba, flags.threshold, flags.interval)
-            rows = _write(predictions(model, flags.file, dialect_of(flags), wanted, flags.id, flags.added), out)
+            options = PredictOptions(flags.proba, flags.threshold, flags.interval)
+            rows = _write(predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add), out)
     if flags.out:
         print(f"Wrote {rows:,} predictions to {flags.out}.", file=sys.stderr)
 

@@ -2,24 +2,22 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
-from workbench.cli.parser import add_dialect_flags, add_errand_flags, add_folder_flags, flags_of
-from workbench.cli.running import make_run
+from workbench.cli.parser import Parser, options_of
+from workbench.cli.running import running, show
+from workbench.options.search import FILE, FURTHER_FILES, RUNNING
 
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", metavar="RUN", type=Path, nargs=1, help="a run's folder")
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
     parser.add_argument("data", metavar="DATA", type=Path, help="all the rows that the new model is to learn from")
-    add_dialect_flags(parser)
-    add_errand_flags(parser)
-    add_folder_flags(parser)
+    parser.add_options(FILE, FURTHER_FILES, RUNNING)
+    parser.add_json()
 
 
 def run(flags: argparse.Namespace) -> None:
-    def refit_run(given: dict[str, Any], executor: Any, watch: Any) -> Any:
-        from workbench.workflows.refit import refit
+    with running(flags, given := options_of(flags)) as runtime:
+        from workbench.jobs.refit import run_refit
 
-        return refit(flags.runs[0], flags.data, given, executor, flags.started, watch)
-
-    make_run(flags_of(flags), refit_run)
+        finished = run_refit(flags.run, flags.data, given, runtime)
+    show(flags, finished)

@@ -3,18 +3,18 @@
 import argparse
 from pathlib import Path
 
+from workbench.cli.parser import Parser, options_of
+from workbench.cli.running import running
 
-def add_flags(parser: argparse.ArgumentParser) -> None:
+
+def add_flags(parser: Parser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
     parser.add_argument("--deep", action="store_true", help="also refit: bias and variance, and drop-column importance")
-    parser.add_argument("--slice-by", metavar="COLUMN", help="give the score for each value of this column")
-    parser.add_argument("--jobs", metavar="N", type=int, help="worker processes; default: one for each CPU")
+    parser.add_options("slice_by", "jobs")
 
 
 def run(flags: argparse.Namespace) -> None:
-    from workbench.workflows.workers import start_workers
+    with running(flags, options_of(flags)) as runtime:
+        from workbench.jobs.report import run_report
 
-    with start_workers(flags.jobs) as executor:
-        from workbench.workflows.report import report
-
-        print(report(flags.run, executor, is_deep=flags.deep, slice_by=flags.slice_by))
+        print(run_report(flags.run, runtime.executor, deep=flags.deep, slice_by=flags.slice_by))

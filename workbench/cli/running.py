@@ -1,21 +1,31 @@
-"""What the commands that make a run share: starting the workers, and showing the result."""
+"""What the commands that train share: starting the workers, and showing the result."""
 
-from collections.abc import Callable
-from typing import Any
+import argparse
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from workbench.cli.output import printed_as_json
+
+if TYPE_CHECKING:
+    from workbench.runs.run import Run
+    from workbench.workers.start import Runtime
 
 
-def make_run(given: dict[str, Any], workflow: Callable[..., Any]) -> None:
-    """`workflow(given, executor, watch)` does its own imports, so that the workers start during those."""
-    from workbench.workflows.workers import open_executor
+@contextmanager
+def running(flags: argparse.Namespace, given: Mapping[str, Any]) -> Iterator["Runtime"]:
+    """Import the job inside this, so that the workers start during that slow import."""
+    from workbench.workers.start import open_runtime
 
-    as_json = given.pop("json", False)
-    with open_executor(given) as executor:
+    with open_runtime(given, flags.started) as runtime:
         from workbench.cli.display import watch
-        from workbench.cli.screen import show_run
-        from workbench.store.files import to_json
 
-        finished = workflow(given, executor, watch)
-    if as_json:
-        print(to_json(finished.summary, indent=2))
-    else:
-        show_run(finished.folder, finished.summary)
+        yield replace(runtime, watch=watch)
+
+
+def show(flags: argparse.Namespace, run: "Run") -> None:
+    from workbench.cli.screen import show_run
+
+    if not printed_as_json(flags, run.summary):
+        show_run(run.folder, run.summary)

@@ -1,4 +1,4 @@
-"""The last screen of a search, and of a comparison."""
+"""The last screen of a search, a comparison and a clustering."""
 
 import shlex
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from workbench.report.wording import figure
 from workbench.store.folder import MODEL, REPORT
 from workbench.tracking.environment import is_server
 
-MOST_ROWS = 6
+MOST_ROWS, MOST_CLUSTERS = 6, 20
 ROUGH_ROWS = 500  # importances from fewer can be in the wrong order
 
 
@@ -59,29 +59,13 @@ def show_comparison(summary: dict[str, Any]) -> None:
         value, margin = row[f"gain_on_{rival}"], row[f"margin_on_{rival}"]
         return "" if value == margin == 0 else f"{'+' * (value > 0)}{figure(value, 2)} ± {figure(margin, 2)}"
 
-    rows = [
-        (
-            row["name"],
-            row["kind"],
-            figure(row["score"]),
-            gain(row, "constant"),
-            gain(row, "lightgbm"),
-            row["verdict"],
-            gain(row, "leader") if row["kind"] != "baseline" else "",
-            f"{row['fit_seconds']:.1f}",
-        )
-        for row in summary["contenders"]
-    ]
-    headings = [
-        "Name",
-        "Kind",
-        summary["metric"],
-        "Gain on constant",
-        "on LightGBM",
-        "",
-        "on best of kind",
-        "s a trial",
-    ]
+    rows = []
+    for row in summary["contenders"]:
+        on_leader = "" if row["kind"] == "baseline" else gain(row, "leader")
+        gains = gain(row, "constant"), gain(row, "lightgbm"), row["verdict"], on_leader
+        rows.append((row["name"], row["kind"], figure(row["score"]), *gains, f"{row['fit_seconds']:.1f}"))
+    gains = "Gain on constant", "on LightGBM", "", "on best of kind"
+    headings = ["Name", "Kind", summary["metric"], *gains, "s a trial"]
     screen = console()
     say(screen)
     screen.print(table(headings, rows, right=[2, 3, 4, 6, 7]))
@@ -93,14 +77,23 @@ def show_comparison(summary: dict[str, Any]) -> None:
     show_address(screen, summary["mlflow"])
 
 
+def show_clustering(summary: dict[str, Any]) -> None:
+    screen, clusters = console(stderr=True), summary["clusters"]
+    say(screen, f"The consensus of {len(summary['members'])} clusterings of {summary['rows']:,} rows:", "bold")
+    rows = [(one["cluster"], f"{one['rows']:,}", f"{one['stability']:.2f}") for one in clusters[:MOST_CLUSTERS]]
+    screen.print(table(["Cluster", "Rows", "Stability"], rows, right=[0, 1, 2]))
+    if rest := clusters[MOST_CLUSTERS:]:
+        say(screen, f"and {len(rest)} more, with {sum(one['rows'] for one in rest):,} rows in all")
+    say(screen, f"Labels, summary and picture: {summary['folder']}")
+    show_address(screen, summary["mlflow"])
+
+
 def _features(importances: dict[str, float]) -> Iterator[tuple[str, str]]:
     """Correlated columns were shuffled as one, and have one value."""
     for value, group in groupby(importances, importances.__getitem__):
         first, *others = group
-        yield (
-            first[:29] + ("…" if first[30:] else first[29:]) + f" and {len(others)} more" * bool(others),
-            figure(value, 3),
-        )
+        name = first[:29] + ("…" if first[30:] else first[29:])
+        yield name + f" and {len(others)} more" * bool(others), figure(value, 3)
 
 
 def show_address(screen: Console, address: dict[str, Any]) -> None:

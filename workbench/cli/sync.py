@@ -10,8 +10,8 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     from workbench.cli.terminal import printable
+    from workbench.jobs.sync import sync
     from workbench.tracking.environment import is_server
-    from workbench.workflows.sync import sync
 
     address = sync(flags.run)
     print(printable(f"MLflow at {address['tracking_uri']} has all of {flags.run}."))

@@ -26,8 +26,8 @@ def say(screen: Console, line: str = "", style: str | None = None, *, is_prose: 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Table:
     made = Table(box=None, header_style="bold", pad_edge=False)
-    for place, heading in enumerate(headings):
-        made.add_column(printable(heading), justify="right" if place in right else "left", overflow="fold")
+    for index, heading in enumerate(headings):
+        made.add_column(printable(heading), justify="right" if index in right else "left", overflow="fold")
     for row in rows:
         made.add_row(*map(printable, row))
     return made

@@ -15,11 +15,11 @@ def usual_distance(points: np.ndarray) -> float:
 
 
 def varied_batch(points: np.ndarray, scores: np.ndarray, size: int) -> np.ndarray:
-    """The places of up to `size` points, which are scaled to a usual distance of 1. No score may be negative."""
+    """The indices of up to `size` points, which are scaled to a usual distance of 1. No score may be negative."""
     nearest, is_open, chosen = np.full(len(points), np.inf), np.ones(len(points), bool), []
     for _ in range(min(size, len(points))):
         worth = np.where(nearest > NEAR_DUPLICATE, scores * np.minimum(nearest / REACH, 1), nearest - 1)
-        chosen.append(place := int(np.where(is_open, worth, -np.inf).argmax()))
-        is_open[place] = False
-        nearest = np.minimum(nearest, np.linalg.norm(points - points[place], axis=1))
+        chosen.append(index := int(np.where(is_open, worth, -np.inf).argmax()))
+        is_open[index] = False
+        nearest = np.minimum(nearest, np.linalg.norm(points - points[index], axis=1))
     return np.array(chosen, int)

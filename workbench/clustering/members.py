@@ -1,7 +1,10 @@
-"""One member of a consensus: a clusterer, with settings drawn at random, on a sample of the rows. Runs in workers."""
+"""The members of a consensus. Each is a clusterer, with settings drawn at random, on a sample of the rows."""
 
+import time
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -10,17 +13,53 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from workbench.api.errors import UserError
 from workbench.api.records import Clusterer, ClusterTask
+from workbench.fitting.context import member_name
 from workbench.fitting.learner import seeded
-from workbench.fitting.proposal import propose
+from workbench.fitting.proposal import derive_seed, propose
+from workbench.workers.executor import Executor, JobError, WorkerLost
 
 SAMPLE_SHARE = 0.8
 SAMPLE_ROWS = (30, 2000)  # the fewest and the most
 NOISE = -1
 
 
-def fit_clusterer(record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int) -> tuple[dict[str, Any], np.ndarray]:
-    """Its settings, and every row's cluster. Unsampled rows and noise go with the nearest row that has a cluster."""
-    size = int(np.clip(SAMPLE_SHARE * len(X), *SAMPLE_ROWS))
+@dataclass(frozen=True)
+class ClusterMember:
+    name: str
+    clusterer: str
+    labels: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    settings: dict[str, Any] = field(default_factory=dict)
+    seconds: float = 0.0
+    failure: str | None = None
+
+
+def fit_members(
+    executor: Executor, clusterers: Sequence[Clusterer], task: ClusterTask, points: np.ndarray, count: int, cap: float
+) -> Iterator[ClusterMember]:
+    """The clusterers take turns. One that hangs or crashes loses the rest of its own, since each would cost as much."""
+    shared, turns = executor.share(points), list(islice(cycle(clusterers), count))
+    jobs = [
+        executor.submit(fit_clusterer, record, task, shared, derive_seed(task.seed, number), timeout=cap)
+        for number, record in enumerate(turns)
+    ]
+    lost: set[str] = set()
+    for number, (record, job) in enumerate(zip(turns, jobs, strict=True)):
+        if record.name in lost:
+            continue
+        try:
+            member = ClusterMember(member_name(record.name, number), record.name, *job.result())
+        except JobError as error:
+            member = ClusterMember(member_name(record.name, number), record.name, failure=str(error))
+            if isinstance(error, WorkerLost):
+                lost.add(record.name)
+                for later in reversed(jobs[number + len(clusterers) :: len(clusterers)]):
+                    executor.cancel(later)
+        yield member
+
+
+def fit_clusterer(record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int) -> tuple[np.ndarray, Any, float]:
+    """Each row's cluster, the settings and the seconds. Unsampled rows and noise go with the nearest row placed."""
+    started, size = time.monotonic(), int(np.clip(SAMPLE_SHARE * len(X), *SAMPLE_ROWS))
     sample = np.sort(np.random.default_rng(seed).permutation(len(X))[:size])
     task = replace(task, n_rows=len(sample), seed=seed)
     settings = propose(lambda trial: record.build(trial, task), [], {}, seed).settings
@@ -34,7 +73,7 @@ def fit_clusterer(record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int
         labels[placed] = np.unique(found[found != NOISE], return_inverse=True)[1]
         if len(rest := np.setdiff1d(np.arange(len(X)), placed)):
             labels[rest] = labels[placed[pairwise_distances_argmin(X[rest], X[placed])]]
-    return settings, labels
+    return labels, settings, time.monotonic() - started
 
 
 def _checked(found: Any, rows: int) -> np.ndarray:

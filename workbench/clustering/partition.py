@@ -95,13 +95,13 @@ class Partition:
     def _restless(self) -> np.ndarray:
         """The atoms that would gain by moving, found all at once so that only those are visited."""
         open_ = np.append(np.flatnonzero(self.sizes), np.flatnonzero(self.sizes == 0)[:1])
-        place, tables = np.zeros(len(self.sizes), int), self.tables[open_].T.copy()
-        place[open_] = np.arange(len(open_))
+        index, tables = np.zeros(len(self.sizes), int), self.tables[open_].T.copy()
+        index[open_] = np.arange(len(open_))
         found, step = [], max(MOST_CELLS // len(open_), 1)
         for start in range(0, len(self.labels), step):
             some = slice(start, start + step)
             costs = self.n_members * self.sizes[open_] - 2 * (self.atoms.one_hot[some] @ tables)
-            own = np.arange(len(costs)), place[self.labels[some]]
+            own = np.arange(len(costs)), index[self.labels[some]]
             costs[own] += self.n_members * self.atoms.weights[some]
             found.append(start + np.flatnonzero(costs.min(axis=1) < costs[own]))
         return np.concatenate(found)

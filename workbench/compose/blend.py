@@ -10,7 +10,7 @@ from workbench.compose.composition import Composition
 from workbench.data.problem import Problem
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration, calibrated
-from workbench.model.scoring import Rule, merit, score, tune_rule
+from workbench.model.scoring import Rule, score, signed_score, tune_rule
 
 FINALISTS = 3
 SHRINKAGE = 0.5  # of solved weights, towards equal ones
@@ -37,7 +37,7 @@ class Blend:
         return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
-def choose_blend(problem: Problem, winners: Sequence[Composition], member: Member | None) -> Blend:
+def best_blend(problem: Problem, winners: Sequence[Composition], member: Member | None) -> Blend:
     """A worker's job. `winners` come best first, and `member` is the best one, if it may stand alone."""
     options = [finished(problem, "composition", {one.name: 1.0}, one.predictions) for one in winners]
     if len(winners) > 1:
@@ -54,8 +54,8 @@ def choose_blend(problem: Problem, winners: Sequence[Composition], member: Membe
 def blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
     stack = np.stack([one.predictions for one in finalists])
 
-    def weights_on(places: np.ndarray | slice) -> np.ndarray:
-        solved = problem.truth[places].solve(stack[:, places])
+    def weights_on(indices: np.ndarray | slice) -> np.ndarray:
+        solved = problem.truth[indices].solve(stack[:, indices])
         return (1 - SHRINKAGE) * solved + SHRINKAGE / len(solved)
 
     predictions = stack.mean(axis=0, dtype=float)
@@ -68,10 +68,8 @@ def blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
 def finished(problem: Problem, choice: str, weights: dict[str, float], predictions: np.ndarray) -> Blend:
     truth = problem.truth
     calibration, predictions = calibrated(problem, predictions)
-    rule = tune_rule(truth, predictions)
-    return Blend(
-        choice, weights, predictions, calibration, rule, truth.mean_loss(predictions), score(truth, predictions, rule)
-    )
+    rule, loss = tune_rule(truth, predictions), truth.mean_loss(predictions)
+    return Blend(choice, weights, predictions, calibration, rule, loss, score(truth, predictions, rule))
 
 
 def lead(problem: Problem, ours: Blend, theirs: Blend) -> int:
@@ -80,11 +78,10 @@ def lead(problem: Problem, ours: Blend, theirs: Blend) -> int:
     # A metric need not be a mean over rows, so its paired error comes from blocks of rows.
     block_of = (problem.units if is_tied else np.argsort(np.argsort(truth.y, kind="stable"))) % BLOCKS
     blocks = [block_of == block for block in np.unique(block_of)]
-    merits = [[merit(truth[rows], one.predictions[rows], one.rule) for rows in blocks] for one in (ours, theirs)]
-    gains = np.subtract(merits[0], merits[1])
-    if len(gains := gains[np.isfinite(gains)]) > 1 and (
-        sign := _clear_sign(gains, gains.std(ddof=1) / len(gains) ** 0.5)
-    ):
+    scores = [[signed_score(truth[rows], one.predictions[rows], one.rule) for rows in blocks] for one in (ours, theirs)]
+    gains = np.subtract(scores[0], scores[1])
+    gains = gains[np.isfinite(gains)]
+    if len(gains) > 1 and (sign := _clear_sign(gains, gains.std(ddof=1) / len(gains) ** 0.5)):
         return sign
     gains = truth.row_losses(theirs.predictions) - truth.row_losses(ours.predictions)
     return _clear_sign(gains, problem.standard_error(gains))

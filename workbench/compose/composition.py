@@ -1,5 +1,6 @@
 """A composition: some members, a combiner and its settings, scored on rows that it was not fitted on."""
 
+import math
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,9 +11,9 @@ from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.problem import Problem
 from workbench.fitting.combiner import CombinerFitter
-from workbench.fitting.proposal import History, Proposal, preset_for, propose
+from workbench.fitting.proposal import History, Proposal, propose_for
 from workbench.model.calibration import Calibration, calibrated
-from workbench.model.parts import FittedCombiner
+from workbench.model.fitted import FittedCombiner
 from workbench.model.scoring import tuned_score
 
 NEGLIGIBLE_WEIGHT = 0.005
@@ -32,8 +33,8 @@ class Composition:
     diversity: float
     seconds: float
     seed: int
-    part: bytes = field(repr=False)  # fitted on all scored rows
-    fold_parts: list[bytes] = field(repr=False)
+    pickled: bytes = field(repr=False)  # fitted on all scored rows
+    fold_models: list[bytes] = field(repr=False)  # pickled, one for each of the scored splits
 
     def details(self) -> dict[str, Any]:
         return {
@@ -50,59 +51,56 @@ class Composition:
 
 
 @dataclass(frozen=True)
-class Request:
+class CompositionJob:
     name: str
     combiner: Combiner
     view: View
     members: list[str]
-    turn: int
     seed: int
-    history: History
-    seconds: float
+    turn: int = 0
+    history: History = ()
+    seconds: float = math.inf
     fixed: Settings = field(default_factory=dict)
     keeps_all: bool = False  # even members that get next to no weight
 
 
-def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request: Request) -> Composition:
+def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: CompositionJob) -> Composition:
     """A worker's job."""
-    started, task, combiner = time.monotonic(), problem.task, request.combiner
-    preset = preset_for(combiner.presets, task, request.turn)
-    proposal = propose(lambda trial: combiner.build(trial, task), request.history, preset, request.seed, request.fixed)
-    fitter = CombinerFitter(problem, combiner, request.view, proposal.settings, request.seed)
+    started, task, combiner = time.monotonic(), problem.task, job.combiner
+    proposal = propose_for(combiner, task, job.turn, job.seed, job.history, job.fixed)
+    fitter = CombinerFitter(problem, combiner, job.view, proposal.settings, job.seed)
     splits, truth = problem.scored_splits, problem.truth
 
-    def fit(places: np.ndarray) -> FittedCombiner:
-        places = places[:: len(places) * task.n_outputs // MOST_VALUES + 1]
-        return fitter.fit(members, places, time.monotonic() + request.seconds / (len(splits) + 2))
+    def fit(indices: np.ndarray) -> FittedCombiner:
+        indices = indices[:: len(indices) * task.n_outputs // MOST_VALUES + 1]
+        return fitter.fit(members, indices, time.monotonic() + job.seconds / (len(splits) + 2))
 
-    names, everything = request.members, np.arange(len(truth))
+    names, everything = job.members, np.arange(len(truth))
     members = np.stack([shortlist[name] for name in names])
     whole = fit(everything)
     weights = _own_weights(whole, len(names))
-    while (
-        not request.keeps_all
-        and weights is not None
-        and not (used := weights >= min(NEGLIGIBLE_WEIGHT, weights.max())).all()
-    ):
+    while not job.keeps_all and weights is not None:
+        if (used := weights >= min(NEGLIGIBLE_WEIGHT, weights.max())).all():
+            break
         # A member that does next to nothing would still cost its full time at every prediction.
         names, members = [name for name, keep in zip(names, used, strict=True) if keep], members[used]
         whole = fit(everything)
         weights = _own_weights(whole, len(names))
     # In time order the earliest rows have no past to learn a combiner from, so the best member stands in there.
-    predictions, fold_parts = min(members, key=truth.mean_loss).astype(float), []
+    predictions, fold_models = min(members, key=truth.mean_loss).astype(float), []
     for split in splits:
         fitted = fit(split.train)
         predictions[split.test] = fitter.predict(fitted, members, split.test)
-        fold_parts.append(fitted.dumps())
-    part = whole.dumps()
-    fitter.predict(FittedCombiner.loads(part), members, everything[:10])  # it must survive saving
+        fold_models.append(fitted.dumps())
+    pickled = whole.dumps()
+    fitter.predict(FittedCombiner.loads(pickled), members, everything[:10])  # it must survive saving
     calibration = Calibration()
     if whole.score_scale:
         calibration, predictions = calibrated(problem, predictions, always=True)
     if weights is None:  # then every member has some say, even if an average could do without it
         weights = (1 - NEGLIGIBLE_WEIGHT) * imitating_weights(members, predictions) + NEGLIGIBLE_WEIGHT / len(names)
     return Composition(
-        request.name,
+        job.name,
         combiner.name,
         proposal,
         dict(zip(names, weights.tolist(), strict=True)),
@@ -112,9 +110,9 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], request:
         score=tuned_score(truth, predictions),
         diversity=diversity(truth, members, weights),
         seconds=time.monotonic() - started,
-        seed=request.seed,
-        part=part,
-        fold_parts=fold_parts,
+        seed=job.seed,
+        pickled=pickled,
+        fold_models=fold_models,
     )
 
 

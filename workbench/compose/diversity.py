@@ -6,9 +6,8 @@ log loss and the normalised geometric mean. For absolute error, it is the same g
 
 import numpy as np
 
-from workbench.api.losses import solve_weights
+from workbench.api.losses import Loss, SquaredError, solve_weights
 from workbench.data.truth import Truth
-from workbench.model.calibration import softmax
 
 # Without a clip, a member's exact zeros would count as boundless diversity.
 CLIP = 1e-4
@@ -22,26 +21,25 @@ def diversity(truth: Truth, members: np.ndarray, weights: np.ndarray) -> float:
 
 def split_of_loss(truth: Truth, members: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The members' weighted mean loss, and the loss of their pool."""
-    members = clipped(members)
-    return float(weights @ truth.row_losses(members).mean(axis=1)), truth.mean_loss(pooled(members, weights))
+    members = clipped(truth.loss, members)
+    pool = pooled(truth.loss, members, weights)
+    return float(weights @ truth.row_losses(members).mean(axis=1)), truth.mean_loss(pool)
 
 
-def clipped(predictions: np.ndarray) -> np.ndarray:
-    if predictions.shape[-1] == 1:
+def clipped(loss: Loss, predictions: np.ndarray) -> np.ndarray:
+    if loss.estimates != "probabilities":
         return predictions.astype(float)
     predictions = np.maximum(predictions, CLIP, dtype=float)
     return predictions / predictions.sum(axis=-1, keepdims=True)
 
 
-def pooled(members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def pooled(loss: Loss, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The mean of values, or the normalised geometric mean of probabilities."""
-    if members.shape[-1] == 1:
-        return np.tensordot(weights, members, axes=1)
-    return softmax(np.tensordot(weights, np.log(members), axes=1))
+    return loss.inverse_link(np.tensordot(weights, loss.link(members), axes=1))
 
 
 def imitating_weights(members: np.ndarray, combined: np.ndarray) -> np.ndarray:
     """For a combiner that has no weights: those of the average that comes closest to its predictions."""
     step = combined.size // MOST_VALUES + 1
     flat = members[:, ::step].reshape(len(members), -1, 1)
-    return solve_weights("squared_error", combined[::step].ravel(), flat)
+    return solve_weights(SquaredError.name, combined[::step].ravel(), flat)

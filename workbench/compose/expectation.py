@@ -14,7 +14,7 @@ from workbench.compose.blend import Blend, finished, lead
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.member import Member
-from workbench.model.scoring import Rule, constant_guess, direction, merit, tune_rule, tuned_score
+from workbench.model.scoring import Rule, constant_guess, direction, signed_score, tune_rule, tuned_score
 
 ERROR_ROWS = 5000
 ERROR_DRAWS = 300_000  # rows, over all samples
@@ -43,28 +43,28 @@ def expected_score(
     generator = np.random.default_rng(task.seed)
     losses = np.array([truth.row_losses(one) for one in compositions or [blend.predictions]])
 
-    def flattery() -> float:
+    def optimism() -> float:
         seen = resample(problem.units, generator)
         unseen = np.setdiff1d(np.arange(len(truth)), seen)
         if not len(unseen):
             return np.nan
 
-        def unseen_merit(predictions: np.ndarray) -> float:
-            return merit(truth[unseen], predictions, blend.rule)
+        def unseen_score(predictions: np.ndarray) -> float:
+            return signed_score(truth[unseen], predictions, blend.rule)
 
         def averaged(members: np.ndarray) -> float:
-            return unseen_merit(np.tensordot(truth[seen].solve(members[:, seen]), members[:, unseen], axes=1))
+            return unseen_score(np.tensordot(truth[seen].solve(members[:, seen]), members[:, unseen], axes=1))
 
         gap = averaged(pool[list(used)]) - averaged(pool)
         if compositions:
             picks = losses.sum(axis=1).argmin(), losses[:, seen].sum(axis=1).argmin()
-            gap += unseen_merit(compositions[picks[0]][unseen]) - unseen_merit(compositions[picks[1]][unseen])
-        final = blend.predictions[unseen]
-        return gap + unseen_merit(final) - merit(truth[unseen], final, tune_rule(truth[seen], blend.predictions[seen]))
+            gap += unseen_score(compositions[picks[0]][unseen]) - unseen_score(compositions[picks[1]][unseen])
+        final, rule = blend.predictions[unseen], tune_rule(truth[seen], blend.predictions[seen])
+        return gap + unseen_score(final) - signed_score(truth[unseen], final, rule)
 
     # The more rows, the less there is to correct, and the more a resample costs.
     resamples = int(np.clip(40_000 / (len(truth) * max(1, task.n_outputs / 4)), 2, 40))
-    gaps = _finite([flattery() for _ in range(resamples)])
+    gaps = _finite([optimism() for _ in range(resamples)])
     expected = blend.score - direction(task.metric) * (max(float(gaps.mean()), 0.0) if len(gaps) else 0.0)
     error = standard_error(truth, problem.units, blend.predictions, blend.rule)
 
@@ -83,8 +83,8 @@ def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rul
     generator, count = np.random.default_rng(0), units.max() + 1
     draws = min(count, max(count * ERROR_ROWS // len(truth), 10))
     samples = (resample(units, generator, draws) for _ in range(int(np.clip(ERROR_DRAWS / len(truth), 40, 200))))
-    merits = _finite([merit(truth[rows], predictions[rows], rule) for rows in samples])
-    return float(merits.std() * np.sqrt(draws / count)) if len(merits) else float("nan")
+    signed_scores = _finite([signed_score(truth[rows], predictions[rows], rule) for rows in samples])
+    return float(signed_scores.std() * np.sqrt(draws / count)) if len(signed_scores) else float("nan")
 
 
 def resample(units: np.ndarray, generator: np.random.Generator, draws: int | None = None) -> np.ndarray:

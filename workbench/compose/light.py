@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.data.problem import Problem
 from workbench.host.sources import PluginSource
-from workbench.model.parts import FittedLearner
+from workbench.model.fitted import FittedLearner
 from workbench.model.scoring import tuned_score
 
 TIMED_ROWS = 1000
@@ -19,18 +19,18 @@ MOST_VALUES = 20_000
 
 
 @dataclass(frozen=True)
-class Light:
+class LightSelection:
     names: list[str]
     score: float  # of their best weighted average
     unlimited_score: float  # of all members'
     predict_ms: float  # theirs together, for 1,000 rows, or 0 if they were not timed
 
 
-def prediction_ms(problem: Problem, plugins: Sequence[PluginSource], part: bytes) -> float:
+def prediction_ms(problem: Problem, plugins: Sequence[PluginSource], pickled: bytes) -> float:
     """A worker's job: the milliseconds that one fold model takes for 1,000 rows."""
     for source in plugins:
         source.load()
-    fitted, count = FittedLearner.loads(part), min(TIMED_ROWS, 200_000 // problem.task.n_columns + 1)
+    fitted, count = FittedLearner.loads(pickled), min(TIMED_ROWS, 200_000 // problem.task.n_columns + 1)
     table = problem.rows_of(np.resize(problem.scored, count))
     fitted.predict(table.head(1))  # the first call also sets things up
     times: list[float] = []
@@ -41,7 +41,7 @@ def prediction_ms(problem: Problem, plugins: Sequence[PluginSource], part: bytes
 
 def choose_light(
     problem: Problem, members: Mapping[str, np.ndarray], costs: Mapping[str, float], most: int, most_ms: float
-) -> Light:
+) -> LightSelection:
     """A worker's job: forward selection by gain, and by gain for the cost, of which the better is kept."""
     step = len(problem.truth) * problem.task.n_outputs // MOST_VALUES + 1
     truth, room = problem.truth[::step], MEMBERS_SHARE * most_ms
@@ -66,4 +66,4 @@ def choose_light(
         return tuned_score(problem.truth, problem.truth.best_average(stack))
 
     names = min(map(selected, (0, 0.5) if math.isfinite(most_ms) else (0,)), key=loss_of)
-    return Light(names, score_of(names), score_of(list(members)), sum(costs[name] for name in names))
+    return LightSelection(names, score_of(names), score_of(list(members)), sum(costs[name] for name in names))

@@ -13,9 +13,9 @@ import numpy as np
 import optuna
 
 from workbench.api.records import Combiner
-from workbench.compose.composition import Composition, Request, fit_composition
+from workbench.compose.composition import Composition, CompositionJob, fit_composition
 from workbench.data.problem import Problem
-from workbench.fitting.bench import LATE_AFTER, Bench
+from workbench.fitting.context import LATE_AFTER, SearchContext
 from workbench.fitting.member import Member
 from workbench.fitting.proposal import Proposal, derive_seed, propose
 from workbench.workers.executor import JobError, JobTimeout
@@ -61,19 +61,18 @@ class Study:
 class Limits:
     seconds: float  # for the whole study; infinite when only trials count
     cap: float  # for one job
-    hurry: threading.Event  # set to finish with what there is
+    stop_requested: threading.Event
 
 
 def shortlist(problem: Problem, members: Sequence[Member]) -> list[Member]:
     """Those that the best average uses, then each learner's best, then the best of the rest."""
-    members = list({(one.recipe.learner, one.loss): one for one in reversed(members)}.values())[
-        ::-1
-    ]  # copies add nothing
+    # Copies add nothing.
+    members = list({(one.recipe.learner, one.loss): one for one in reversed(members)}.values())[::-1]
     weights = problem.truth.solve(np.stack([m.predictions for m in members]))
-    by_weight = [members[place] for place in np.argsort(-weights, kind="stable") if weights[place] > 0]
+    by_weight = [members[index] for index in np.argsort(-weights, kind="stable") if weights[index] > 0]
     by_loss = sorted(members, key=lambda member: member.loss)
-    champions = {member.recipe.learner: member for member in reversed(by_loss)}
-    ranked = [by_loss[0], *by_weight[: SHORTLIST - 4], *sorted(champions.values(), key=lambda m: m.loss), *by_loss]
+    best_of_each = {member.recipe.learner: member for member in reversed(by_loss)}
+    ranked = [by_loss[0], *by_weight[: SHORTLIST - 4], *sorted(best_of_each.values(), key=lambda m: m.loss), *by_loss]
     return list({member.name: member for member in ranked}.values())[:SHORTLIST]
 
 
@@ -81,23 +80,23 @@ class Composer:
     """Gives every combiner a turn on the whole shortlist, then lets Optuna choose while there is time."""
 
     def __init__(
-        self, bench: Bench, members: Sequence[Member], diversity_weight: float, limits: Limits, first: int = 0
+        self, context: SearchContext, members: Sequence[Member], diversity_weight: float, limits: Limits, first: int = 0
     ) -> None:
         """`first` is the number of the first composition."""
         self._first = first
-        self._bench, self._limits, self._end = bench, limits, time.monotonic() + limits.seconds
-        best = shortlist(bench.problem, members)
-        pinned = [member for member in members if member.name in bench.lineup.pinned_names or member.is_outside]
+        self._context, self._limits, self._end = context, limits, time.monotonic() + limits.seconds
+        best = shortlist(context.problem, members)
+        pinned = [member for member in members if member.name in context.selected.pinned_names or member.is_outside]
         specialists = _specialists(members)
         self._members = {member.name: member for member in [*best, *pinned, *specialists]}
-        self._shared = bench.executor.share({name: one.predictions for name, one in self._members.items()})
+        self._shared = context.executor.share({name: one.predictions for name, one in self._members.items()})
         self._offered = {
             combiner.name: [member.name for member in (specialists if combiner.column_subsets else best + pinned)]
-            for combiner in bench.lineup.combiners
+            for combiner in context.selected.combiners
         }
         self._combiners = {
             one.name: one
-            for one in bench.lineup.combiners
+            for one in context.selected.combiners
             if self._offered[one.name] and (len(members) >= LATE_AFTER or not one.late)
         }
         self._study = Study(Objective(diversity_weight, best[0].loss))
@@ -112,7 +111,7 @@ class Composer:
             self._submit(self._propose({"combiner": name} | everyone))
         late = [name for name in self._combiners if name not in openers]
         for number in range(TRIALS + len(late) if len(self._members) > 1 else 0):
-            while len(self._running) >= (LAG if math.isinf(self._end) else self._bench.executor.slots + 1):
+            while len(self._running) >= (LAG if math.isinf(self._end) else self._context.executor.slots + 1):
                 self._collect()
             while not (affordable := self._affordable()) and self._running:
                 self._collect()
@@ -128,7 +127,7 @@ class Composer:
 
     def _affordable(self) -> list[str]:
         """Combiners that have worked, and have time to again. One that has yet to come back may be hanging."""
-        left = 0 if self._limits.hurry.is_set() else self._end - time.monotonic()
+        left = 0 if self._limits.stop_requested.is_set() else self._end - time.monotonic()
         took = {name: [one.seconds for one in self._study.of_combiner(name)] for name in self._combiners}
         return [name for name in took if took[name] and 2 * max(took[name]) < left and name not in self._study.failures]
 
@@ -144,25 +143,24 @@ class Composer:
         return choice
 
     def _submit(self, choice: Proposal) -> None:
-        bench, limits = self._bench, self._limits
+        context, limits = self._context, self._limits
         combiner = self._combiners[choice.settings["combiner"]]
-        request = Request(
+        job = CompositionJob(
             name=f"{combiner.name}-c{self._first + self._turns.total() + 1}",
             combiner=combiner,
-            view=bench.lineup.views[combiner.view],
+            view=context.selected.views[combiner.view],
             members=self._chosen(combiner, choice),
             turn=self._turns[combiner.name],
             seed=self._seed(),
             history=[(one.proposal, self._study.objective(one)) for one in self._study.of_combiner(combiner.name)],
             seconds=min(limits.seconds, limits.cap) / 2 if math.isfinite(self._end) else math.inf,
-            fixed=bench.lineup.fixed.get(combiner.name, {}),
+            fixed=context.selected.fixed.get(combiner.name, {}),
         )
         self._turns[combiner.name] += 1
-        job = bench.executor.submit(fit_composition, bench.shared_problem, self._shared, request, timeout=limits.cap)
-        self._running.append((choice, job))
+        self._running.append((choice, context.submit(fit_composition, self._shared, job, timeout=limits.cap)))
 
     def _chosen(self, combiner: Combiner, choice: Proposal) -> list[str]:
-        offered, pinned = list(dict.fromkeys(self._offered[combiner.name])), self._bench.lineup.pinned_names
+        offered, pinned = list(dict.fromkeys(self._offered[combiner.name])), self._context.selected.pinned_names
         pinned += [name for name in offered if self._members[name].is_outside]
         chosen = [name for name in offered if choice.settings[f"uses {name}"] or name in pinned]
         return chosen if len(chosen) > 1 else list(dict.fromkeys(chosen + offered))[:2]
@@ -179,7 +177,7 @@ class Composer:
                 self._study.failures.setdefault(combiner, str(error))
 
     def _seed(self) -> int:
-        return derive_seed(self._bench.problem.task.seed, 1, self._turns.total())
+        return derive_seed(self._context.problem.task.seed, 1, self._turns.total())
 
 
 def _specialists(members: Sequence[Member]) -> list[Member]:

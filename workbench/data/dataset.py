@@ -12,10 +12,10 @@ from workbench.data.column import Column, loss_warning, lost_cells
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
 from workbench.data.marks import file_decimal, own_decimal
+from workbench.data.non_data_rows import are_empty, ends_with_totals, totals_note
 from workbench.data.reading import read_sheet, release_memory
-from workbench.data.roles import ASIDES, NO_ROLES, Roles, read_asides
+from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
 from workbench.data.schema import Schema
-from workbench.data.strays import are_empty, ends_with_totals, totals_note
 from workbench.data.target import Target, choose_column, infer_target, is_labelled
 
 FEWEST_ROWS = 10
@@ -30,7 +30,7 @@ class Dataset:
     schema: Schema
     target: Target
     # For each row, its "row" number in the file, from 1, and any of "id", "group", "time", "weight" and "fold".
-    asides: pd.DataFrame
+    row_metadata: pd.DataFrame
     identifier: str | None = None  # the column that "id" comes from
     reasons: dict[str, str] = field(default_factory=dict)  # why the "target" and the "task" were chosen
     warnings: list[str] = field(default_factory=list)
@@ -52,13 +52,13 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     # A separator at the end of each line leaves a column with no name and no values.
     nameless = sheet.cells.columns[-1:] if unnamed else [name for name in sheet.cells if name.startswith("Unnamed: ")]
     trailing = [name for name in nameless if is_blank(sheet.cells[name]).all()]
-    others = {*trailing, *roles.drop, *roles.asides.values()}
+    others = {*trailing, *roles.drop, *roles.metadata_columns.values()}
     usable = [name for name in sheet.cells if name not in others or name == roles.target]
     name, why_column = choose_column(usable, roles.target, sheet)
-    if name in roles.asides.values():
+    if name in roles.metadata_columns.values():
         raise UserError(f"{name!r} is the target, so it cannot also split or weigh the rows.")
     decimal = file_decimal(sheet, [name, *usable])
-    sheet, asides, warnings = _usable_rows(sheet, name, decimal, roles)
+    sheet, metadata, warnings = _usable_rows(sheet, name, decimal, roles)
     cells = sheet.cells
     own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
     task = roles.task or {"number": "regression", "category": "multiclass"}.get(roles.types.get(name, ""))
@@ -68,8 +68,8 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     if roles.positive is not None and target.kind != "binary":
         raise UserError(f"--positive is for two classes, but this is a {target.kind} task.")
     y = target.encode(cells[name], own or decimal)
-    # A date that orders the rows also tells the season. The other asides are features only if given a type.
-    also = {*roles.types, *([roles.order_by] if "time" in asides and asides["time"].dtype.kind == "M" else [])}
+    # A date that orders the rows also tells the season. Other metadata are features only if given a type.
+    also = [*roles.types, *[roles.order_by] * ("time" in metadata and metadata["time"].dtype.kind == "M")]
     features = [one for one in cells if one != name and one not in roles.drop and (one in also or one not in others)]
     columns, table, left_out, notes = typed_columns(sheet, features, decimal, roles.types)
     if not columns:
@@ -80,7 +80,7 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
         y,
         Schema(columns, decimal, sheet.dialect.separator, unnamed),
         target,
-        asides if identifier is None else asides.assign(id=as_text(cells[identifier])),
+        metadata if identifier is None else metadata.assign(id=as_text(cells[identifier])),
         identifier,
         {"target": why_column, "task": why_kind},
         sheet.notes + warnings + notes + _doubtful_classes(target, y),
@@ -95,16 +95,16 @@ def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple
         if blank := (~labelled).sum() - are_empty(cells).sum():
             warnings.append(f"Left out {blank:,} of {len(cells):,} rows: their {target!r} is blank.")
         cells = cells[labelled]
-    asides = read_asides(replace(sheet, cells=cells), roles, decimal)
-    if "weight" in asides and not (counts := asides["weight"] > 0).all():
-        warnings.append(f"Left out {(~counts).sum():,} rows whose {ASIDES['weight']} is 0.")
-        cells, asides = cells[counts], asides[counts]
+    metadata = read_row_metadata(replace(sheet, cells=cells), roles, decimal)
+    if "weight" in metadata and not (counts := metadata["weight"] > 0).all():
+        warnings.append(f"Left out {(~counts).sum():,} rows whose {METADATA_FLAGS['weight']} is 0.")
+        cells, metadata = cells[counts], metadata[counts]
     if len(cells) < FEWEST_ROWS:
         raise UserError(
             f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}, "
             f"but {sheet.name} has {len(cells)}."
         )
-    return replace(sheet, cells=cells.reset_index(drop=True)), asides.reset_index(drop=True), warnings
+    return replace(sheet, cells=cells.reset_index(drop=True)), metadata.reset_index(drop=True), warnings
 
 
 def typed_columns(

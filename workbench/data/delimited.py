@@ -17,7 +17,7 @@ from workbench.api.errors import UserError
 from workbench.data.dialect import Dialect
 from workbench.data.header import Header, find_header
 from workbench.data.limits import LONGEST_CELL, long_cell
-from workbench.data.stored import BLOCK, Stored, Text, as_decoded
+from workbench.data.stored import BLOCK, DecodedText, StoredFile, as_decoded
 
 HEAD_LINES = 60
 SEPARATORS = [",", ";", "\t", "|"]
@@ -27,7 +27,7 @@ SEPARATORS = [",", ";", "\t", "|"]
 class Delimited:
     """A file that has been looked over, and whose rows can now be read."""
 
-    text: Text
+    text: DecodedText
     header: Header
     dialect: Dialect
     block_size: int
@@ -58,7 +58,7 @@ class Delimited:
                         ) from None
 
     def _blocks(self) -> Iterator[list[pyarrow.Array]]:
-        name, places, ragged = self.text.name, [str(place) for place in range(len(self.header.names))], []
+        name, indices, ragged = self.text.name, [str(index) for index in range(len(self.header.names))], []
 
         def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
             if not self._is_void(row.text):
@@ -66,7 +66,7 @@ class Delimited:
             return "error" if ragged else "skip"
 
         reading = pyarrow.csv.ReadOptions(
-            column_names=places,
+            column_names=indices,
             skip_rows=self.header.skipped,
             encoding=self.text.encoding,
             use_threads=False,
@@ -75,10 +75,10 @@ class Delimited:
         parsing = pyarrow.csv.ParseOptions(
             delimiter=self.dialect.separator,
             newlines_in_values=True,
-            ignore_empty_lines=len(places) > 1,  # in a single column, an empty line is a blank cell
+            ignore_empty_lines=len(indices) > 1,  # in a single column, an empty line is a blank cell
             invalid_row_handler=on_ragged,
         )
-        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(places, pyarrow.large_string()))
+        converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(indices, pyarrow.large_string()))
         try:
             with pyarrow.csv.open_csv(self.text.stored.open(), reading, parsing, converting) as batches:
                 for batch in batches:
@@ -127,7 +127,7 @@ class Delimited:
         )
 
 
-def look_over(stored: Stored, dialect: Dialect) -> Delimited:
+def scan_delimited(stored: StoredFile, dialect: Dialect) -> Delimited:
     text = as_decoded(stored)
     with _cell_limit(stored.name), text.open() as file:
         head = list(islice(iter(lambda: file.readline(16 * BLOCK), ""), HEAD_LINES + (dialect.header or 0)))

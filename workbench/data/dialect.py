@@ -59,5 +59,10 @@ def is_path(source: Source) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def as_argument(source: Source) -> str:
+    """As a command would name it."""
+    return os.fspath(source) if is_path(source) else "DATA"
+
+
 def name_of(source: Source) -> str:
     return Path(source).name if is_path(source) else "the data frame"

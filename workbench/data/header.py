@@ -44,9 +44,9 @@ def find_header(head: list[str], separator: str, asked: int | None, name: str) -
     if not rows:
         raise UserError(f"{name} has no header{f' at line {asked}' if asked else ''}, and no rows.")
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    place = 0 if asked is not None else _first_of_table(rows, width)
-    first, below = rows[place], [row.cells for row in rows[place + 1 :] if len(row.cells) == width]
-    notes = [f"Left out what stands above line {first.start + 1} of {name}, as a title."] if place else []
+    index = 0 if asked is not None else _first_of_table(rows, width)
+    first, below = rows[index], [row.cells for row in rows[index + 1 :] if len(row.cells) == width]
+    notes = [f"Left out what stands above line {first.start + 1} of {name}, as a title."] if index else []
     if asked == 0 or (asked is None and len(first.cells) == width and _is_data(first.cells, below)):
         guess = (
             f"{name} seems to have no header, so its columns are called column_1 and so on. "
@@ -80,21 +80,21 @@ def _first_of_table(rows: list[Row], width: int) -> int:
         return 0
     fullest = max(row.filled for row in rows)
     is_full = (2 * row.filled > fullest and len(row.cells) >= width - 1 for row in rows)
-    place = next((at for at, full in enumerate(is_full) if full), 0)
+    index = next((at for at, full in enumerate(is_full) if full), 0)
 
     def below(at: int) -> list[list[str]]:
         return [row.cells for row in rows[at + 1 :] if len(row.cells) == width]
 
     # Notes and group headings can look full too, but then a row with more names follows.
-    names = len(set(rows[place].cells) - {""})
-    for at, row in enumerate(rows[: place + TITLE_ROWS] if names < width else []):
-        is_better = at > place and len(row.cells) == width and len(set(row.cells) - {""}) > names
+    names = len(set(rows[index].cells) - {""})
+    for at, row in enumerate(rows[: index + TITLE_ROWS] if names < width else []):
+        is_better = at > index and len(row.cells) == width and len(set(row.cells) - {""}) > names
         if is_better and not any(map(FIGURE.fullmatch, row.cells)) and _heads_figures(row.cells, below(at)):
             return at
     # A short header above rows of data is no title: the rows have too many cells, and that must be said.
-    if place and rows[place - 1].filled > 1 and _is_data(rows[place].cells, below(place)):
-        return place - 1
-    return place
+    if index and rows[index - 1].filled > 1 and _is_data(rows[index].cells, below(index)):
+        return index - 1
+    return index
 
 
 def _as_wide_as(rows: list[list[str]], names: list[str], is_from_r: bool) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.records import Task
-from workbench.data.splits import UNTIED, Split, Ties, make_folds
+from workbench.data.splits import INDEPENDENT, RowStructure, Split, make_folds
 from workbench.data.truth import Truth
 
 INNER_FOLDS = 5
@@ -24,12 +24,12 @@ class Problem:
     y: np.ndarray  # class numbers, or values on the scale that members are fitted on
     task: Task
     splits: list[Split]
-    ties: Ties = UNTIED
+    structure: RowStructure = INDEPENDENT
     weights: np.ndarray | None = None  # with a mean of 1
 
     @property
     def is_ordered(self) -> bool:
-        return self.ties.times is not None
+        return self.structure.times is not None
 
     @property
     def is_large(self) -> bool:
@@ -59,19 +59,19 @@ class Problem:
 
     @cached_property
     def scored_splits(self) -> list[Split]:
-        """Splits for whatever learns from out-of-fold predictions, as places among the scored rows.
+        """Splits for whatever learns from out-of-fold predictions, as indices among the scored rows.
 
         In time order the earliest scored rows have nothing before them, so no split tests those.
         """
         if len(self.splits) == 1:
             return self.splits_within(self.scored)
         pairs = [(train[np.isin(train, self.scored)], test) for train, test in self.splits]
-        return [Split(self.places(train), self.places(test)) for train, test in pairs if len(train)]
+        return [Split(self.indices(train), self.indices(test)) for train, test in pairs if len(train)]
 
     @cached_property
     def units(self) -> np.ndarray:
         """For each scored row, the bundle of rows that it is not independent of."""
-        return self.ties[self.scored].units(len(self.scored))
+        return self.structure[self.scored].units(len(self.scored))
 
     @cached_property
     def fitted_views(self) -> dict[Any, tuple[Any, Any]]:
@@ -86,15 +86,15 @@ class Problem:
         return max(len(self.splits) - len(self.scored_splits) + scored_fold, 0) if len(self.splits) > 1 else 0
 
     def splits_within(self, rows: np.ndarray) -> list[Split]:
-        """Splits for whatever learns from the target inside these rows, as places among them. There may be none."""
-        return make_folds(self.y[rows], INNER_FOLDS, self.task.seed + 1, self.ties[rows], 1 / (INNER_FOLDS + 1))
+        """Splits for whatever learns from the target inside these rows, as indices among them. There may be none."""
+        return make_folds(self.y[rows], INNER_FOLDS, self.task.seed + 1, self.structure[rows], 1 / (INNER_FOLDS + 1))
 
     def with_columns(self, columns: list[str] | None) -> "Problem":
         if columns is None:
             return self
         return replace(self, table=self.table[columns], task=replace(self.task, n_columns=len(columns)))
 
-    def places(self, rows: np.ndarray) -> np.ndarray:
+    def indices(self, rows: np.ndarray) -> np.ndarray:
         """Where these rows stand among the scored ones."""
         return np.searchsorted(self.scored, rows)
 

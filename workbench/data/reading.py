@@ -13,11 +13,11 @@ import pyarrow.compute as compute
 
 from workbench.api.errors import UserError, describe, listed
 from workbench.data.cells import arrow
-from workbench.data.delimited import look_over
+from workbench.data.delimited import scan_delimited
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source, is_path, name_of
 from workbench.data.limits import MOST_CELLS, check_expansion, check_width
-from workbench.data.stored import Stored
-from workbench.data.strays import without_strays
+from workbench.data.non_data_rows import without_non_data_rows
+from workbench.data.stored import StoredFile
 from workbench.data.workbook import worksheet_as_csv
 
 GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
@@ -53,24 +53,24 @@ def _read_file(path: Path, dialect: Dialect, cells: int) -> Iterator[Sheet]:
         raise UserError(f"{path.name} is an old or encrypted Excel workbook. Save it as .xlsx or CSV.")
     if start == ZIP:
         data, dialect = worksheet_as_csv(data, path.name, dialect.sheet), replace(dialect, separator=",")
-    place, size = (pyarrow.py_buffer(data), len(data)) if is_held else (str(path), path.stat().st_size)
-    stored = Stored(path.name, place, size, start.startswith(GZIP))
+    location, size = (pyarrow.py_buffer(data), len(data)) if is_held else (str(path), path.stat().st_size)
+    stored = StoredFile(path.name, location, size, start.startswith(GZIP))
     yield from _parquet_pieces(stored, dialect, cells) if start == PARQUET else _text_pieces(stored, dialect, cells)
 
 
-def _text_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]:
-    file, done = look_over(stored, dialect), 0
+def _text_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator[Sheet]:
+    file, done = scan_delimited(stored, dialect), 0
     names = pd.Index(_names(file.header.names, stored.name, ", or pass --header 0 if that row is data"))
     notes = file.text.notes + file.header.notes
-    for table, is_last in _cut(without_strays(file.tables, stored.name, notes), _rows_in(size, len(names))):
-        columns = {place: pd.array(column, TEXT, copy=False) for place, column in enumerate(table.columns)}
+    for table, is_last in _cut(without_non_data_rows(file.tables, stored.name, notes), _rows_in(size, len(names))):
+        columns = {index: pd.array(column, TEXT, copy=False) for index, column in enumerate(table.columns)}
         cells = pd.DataFrame(columns, pd.RangeIndex(done, done := done + len(table)), copy=False)
         cells.columns = names
         yield Sheet(cells, stored.name, file.dialect, notes.copy(), 1.0 if is_last else done / file.text.lines)
         notes.clear()
 
 
-def _parquet_pieces(stored: Stored, dialect: Dialect, size: int) -> Iterator[Sheet]:
+def _parquet_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator[Sheet]:
     import pyarrow.parquet
 
     file, done = pyarrow.parquet.ParquetFile(stored.open(), pre_buffer=False, buffer_size=2**16), 0
@@ -122,7 +122,7 @@ def _from_arrow(table: pyarrow.Table) -> pd.DataFrame:
 
 
 def _names(given: Iterable[object], where: str, or_else: str = "") -> list[str]:
-    names = [str(name).strip() or f"Unnamed: {place}" for place, name in enumerate(given)]
+    names = [str(name).strip() or f"Unnamed: {index}" for index, name in enumerate(given)]
     check_width(len(names), where)
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise UserError(f"{where} has more than one column called {listed(repeated)}. Rename them{or_else}.")
@@ -131,12 +131,12 @@ def _names(given: Iterable[object], where: str, or_else: str = "") -> list[str]:
 
 def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     frame = frame.set_axis(_names(frame.columns.tolist(), where), axis="columns")
-    for place, dtype in enumerate(frame.dtypes.tolist()):
+    for index, dtype in enumerate(frame.dtypes.tolist()):
         if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufM":
             try:
-                frame.isetitem(place, _tidy(frame.iloc[:, place]))
+                frame.isetitem(index, _tidy(frame.iloc[:, index]))
             except UnicodeError:
-                raise UserError(f"Column {frame.columns[place]!r} of {where} holds bytes that are not text.") from None
+                raise UserError(f"Column {frame.columns[index]!r} of {where} holds bytes that are not text.") from None
     return frame
 
 

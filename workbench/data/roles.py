@@ -13,7 +13,7 @@ from workbench.data.dialect import Sheet
 from workbench.data.inference import infer_column
 from workbench.data.target import Label
 
-ASIDES = {"group": "--group-by", "time": "--order-by", "weight": "--sample-weight", "fold": "--fold-column"}
+METADATA_FLAGS = {"group": "--group-by", "time": "--order-by", "weight": "--sample-weight", "fold": "--fold-column"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,30 +37,30 @@ class Roles:
                 )
 
     @property
-    def asides(self) -> dict[str, str]:
+    def metadata_columns(self) -> dict[str, str]:
         """The columns that split or weigh the rows, by their role."""
-        names = zip(ASIDES, (self.group_by, self.order_by, self.sample_weight, self.fold_column), strict=True)
+        names = zip(METADATA_FLAGS, (self.group_by, self.order_by, self.sample_weight, self.fold_column), strict=True)
         return {role: name for role, name in names if name is not None}
 
     def named_columns(self) -> list[str]:
-        return [*self.drop, *self.types, *self.asides.values()]
+        return [*self.drop, *self.types, *self.metadata_columns.values()]
 
 
 NO_ROLES = Roles()
 
 
-def read_asides(sheet: Sheet, roles: Roles, decimal: str) -> pd.DataFrame:
-    asides = pd.DataFrame({"row": sheet.cells.index + 1}, sheet.cells.index)
-    for role, name in roles.asides.items():
+def read_row_metadata(sheet: Sheet, roles: Roles, decimal: str) -> pd.DataFrame:
+    metadata = pd.DataFrame({"row": sheet.cells.index + 1}, sheet.cells.index)
+    for role, name in roles.metadata_columns.items():
         cells = sheet.cells[name]
         if role == "weight":
-            asides[role] = read_weights(cells, decimal)
+            metadata[role] = read_weights(cells, decimal)
         elif role == "time":
-            asides[role] = _times(sheet, name, decimal, roles.types.get(name))
+            metadata[role] = _times(sheet, name, decimal, roles.types.get(name))
         else:
             _require(as_text(cells) != "", cells, role, "a value")
-            asides[role] = as_text(cells)
-    return asides
+            metadata[role] = as_text(cells)
+    return metadata
 
 
 def read_weights(cells: pd.Series, decimal: str) -> pd.Series:
@@ -81,6 +81,6 @@ def _require(is_sound: pd.Series, cells: pd.Series, role: str, expected: str) ->
     if not is_sound.all():
         faulty = as_text(cells[~is_sound])
         raise UserError(
-            f"{ASIDES[role]} needs {expected} in every row, but {len(faulty):,} rows of {cells.name!r} lack one "
-            f"({listed(faulty.unique(), 3)}). Correct or remove those rows."
+            f"{METADATA_FLAGS[role]} needs {expected} in every row, but {len(faulty):,} rows of {cells.name!r} "
+            f"lack one ({listed(faulty.unique(), 3)}). Correct or remove those rows."
         )

@@ -15,7 +15,7 @@ from workbench.data.dates import MARKS, Orders, orders_in, orders_of
 from workbench.data.dialect import Sheet
 from workbench.data.header import made_up_names
 from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal
-from workbench.data.strays import are_empty
+from workbench.data.non_data_rows import are_empty
 
 
 @dataclass(frozen=True)

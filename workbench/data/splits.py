@@ -16,49 +16,50 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ties:
+class RowStructure:
     """What makes rows depend on each other. If there are times, they alone make the splits."""
 
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     gap: float = 0.0  # training ends more than this before testing starts
 
-    def __getitem__(self, rows: np.ndarray) -> "Ties":
+    def __getitem__(self, rows: np.ndarray) -> "RowStructure":
         groups, times = (None if values is None else values[rows] for values in (self.groups, self.times))
-        return Ties(groups, times, self.gap)
+        return RowStructure(groups, times, self.gap)
 
     def units(self, rows: int) -> np.ndarray:
         """For each row, the number of the bundle that it must be resampled with."""
         if self.times is not None:
-            return _numbered(
-                np.searchsorted(_cuts(self.times, np.arange(TIME_BLOCKS) / TIME_BLOCKS), self.times, "right")
-            )
+            starts = _cuts(self.times, np.arange(TIME_BLOCKS) / TIME_BLOCKS)
+            return _numbered(np.searchsorted(starts, self.times, "right"))
         return np.arange(rows) if self.groups is None else _numbered(self.groups)
 
 
-UNTIED = Ties()
+INDEPENDENT = RowStructure()
 
 
-def make_folds(y: np.ndarray, count: int, seed: int, ties: Ties = UNTIED, first: float = FIRST_SHARE) -> list[Split]:
-    """Up to `count` folds: ties may allow fewer, or none. In time order, tests start after the `first` share."""
-    if ties.times is not None:
-        return _forward(ties.times, ties.gap, np.linspace(first, 1, count + 1)[:-1])
+def make_folds(
+    y: np.ndarray, count: int, seed: int, structure: RowStructure = INDEPENDENT, first: float = FIRST_SHARE
+) -> list[Split]:
+    """Up to `count` folds: groups or times may allow fewer. In time order, tests start after the `first` share."""
+    if structure.times is not None:
+        return _forward(structure.times, structure.gap, np.linspace(first, 1, count + 1)[:-1])
     generator = np.random.default_rng(seed)
-    return from_fold_numbers(
-        _dealt(y, count, generator) if ties.groups is None else _packed(y, ties.groups, count, generator)
-    )
+    if structure.groups is None:
+        return from_fold_numbers(_stratified(y, count, generator))
+    return from_fold_numbers(_grouped(y, structure.groups, count, generator))
 
 
-def make_holdout(y: np.ndarray, share: float, seed: int, ties: Ties = UNTIED) -> list[Split]:
-    """One split, or none if ties forbid it. It tests this share of every class, of the groups, or at the end."""
-    if ties.times is not None:
-        return _forward(ties.times, ties.gap, np.array([1 - share]))
+def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
+    """One split, or none if none is possible. It tests this share of every class, of the groups, or at the end."""
+    if structure.times is not None:
+        return _forward(structure.times, structure.gap, np.array([1 - share]))
     generator = np.random.default_rng(seed)
     is_test = np.zeros(len(y), bool)
-    if ties.groups is None:
+    if structure.groups is None:
         is_test[np.lexsort((generator.random(len(y)), y))] = np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0
     else:
-        groups = _numbered(ties.groups)
+        groups = _numbered(structure.groups)
         shuffled = generator.permutation(groups.max() + 1)[groups]
         is_test = shuffled <= np.abs(np.bincount(shuffled).cumsum() - share * len(y)).argmin()
     return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))] if 0 < is_test.sum() < len(y) else []
@@ -69,7 +70,7 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
     return [Split(np.flatnonzero(fold_of != one), np.flatnonzero(fold_of == one)) for one in folds if len(folds) > 1]
 
 
-def _dealt(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
     count = min(count, len(y))
     order = np.lexsort((generator.random(len(y)), y))
@@ -80,7 +81,7 @@ def _dealt(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndar
     return fold_of
 
 
-def _packed(y: np.ndarray, groups: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+def _grouped(y: np.ndarray, groups: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each group goes to the emptiest fold: the large ones first, and those of like size in the order of their mean."""
     groups = _numbered(groups)
     sizes = np.bincount(groups)

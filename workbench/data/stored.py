@@ -17,16 +17,16 @@ GARBLED = 0.2  # on charset_normalizer's scale
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFile:
     """Bytes that can be read more than once."""
 
     name: str
-    place: str | pyarrow.Buffer
+    location: str | pyarrow.Buffer
     size: int
     is_gzipped: bool = False
 
     def open(self) -> pyarrow.NativeFile:
-        return pyarrow.input_stream(self.place, compression="gzip" if self.is_gzipped else None)
+        return pyarrow.input_stream(self.location, compression="gzip" if self.is_gzipped else None)
 
     def blocks(self) -> Iterator[bytes]:
         """The expanded bytes, cut after lines where that is possible."""
@@ -38,8 +38,8 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Text:
-    stored: Stored
+class DecodedText:
+    stored: StoredFile
     encoding: str
     lines: int
     has_quotes: bool
@@ -55,7 +55,7 @@ class Text:
         return io.TextIOWrapper(io.BufferedReader(self.stored.open()), encoding, newline="")
 
 
-def as_decoded(stored: Stored) -> Text:
+def as_decoded(stored: StoredFile) -> DecodedText:
     """This reads the whole file, and so finds damage anywhere in it before any of it is used."""
     (encoding, notes), name = _encoding(stored), stored.name
     lines, text, has_quotes, has_open_quotes = 0, "", False, False
@@ -69,10 +69,10 @@ def as_decoded(stored: Stored) -> Text:
                 has_quotes, has_open_quotes = True, any(line.count('"') % 2 for line in text.splitlines())
     except UnicodeError:
         raise UserError(f"{name} mixes encodings after line {lines:,}. Save it as UTF-8 CSV.") from None
-    return Text(stored, encoding, lines + (not text.endswith(("\n", "\r"))), has_quotes, has_open_quotes, notes)
+    return DecodedText(stored, encoding, lines + (not text.endswith(("\n", "\r"))), has_quotes, has_open_quotes, notes)
 
 
-def _encoding(stored: Stored) -> tuple[str, list[str]]:
+def _encoding(stored: StoredFile) -> tuple[str, list[str]]:
     """Judged on the first block that tells anything: ASCII reads the same in two of the encodings."""
     sample = next((block for block in stored.blocks() if not block.isascii() or b"\0" in block), b"")
     if len(sample) >= BLOCK:  # it may end in the middle of a character

@@ -24,8 +24,8 @@ SERIAL = re.compile(r"([A-Za-z]+)[ _-]?[0-9]{3,}")  # such as P0042
 
 
 def suspicions(dataset: Dataset) -> list[str]:
-    table, asides, found = dataset.table, dataset.asides, []
-    if not {"group", "time", "fold"} & set(asides):
+    table, metadata, found = dataset.table, dataset.row_metadata, []
+    if not {"group", "time", "fold"} & set(metadata):
         suspects = (name for name, dtype in table.dtypes.items() if SUBJECT.fullmatch(name) or _is_serial(dtype))
         if names := [name for name in suspects if _repeats(table[name])]:
             found.append(
@@ -37,13 +37,13 @@ def suspicions(dataset: Dataset) -> list[str]:
                 f"{share:.0%} of the rows repeat another row. If they are copies, the score is too good: remove them, "
                 "or keep them together with --group-by."
             )
-    if not {"time", "fold"} & set(asides) and (names := list(table.select_dtypes("datetime"))):
+    if not {"time", "fold"} & set(metadata) and (names := list(table.select_dtypes("datetime"))):
         found.append(
             f"There are dates in {listed(names)}, and random folds let the future train for the past. "
             f"If the model is for later rows, pass --order-by {shlex.quote(names[0])}."
         )
     rows = _sample(dataset.y, min(JUDGED_ROWS, max(JUDGED_CELLS // table.shape[1], 300)))
-    if names := _giveaways(table.take(rows), dataset.y[rows]):
+    if names := _leaks(table.take(rows), dataset.y[rows]):
         found.append(
             f"{'Each of ' * (len(names) > 1)}{listed(names)} alone predicts the target almost perfectly. If that is "
             f"not known when a prediction is needed, it is a leak: leave it out with --drop {shlex.quote(names[0])}."
@@ -56,9 +56,9 @@ def as_numbers(table: pd.DataFrame) -> np.ndarray:
     matrix = np.empty(table.shape, order="F")
     is_float = np.array([dtype.kind == "f" for dtype in table.dtypes])
     matrix[:, is_float] = table.loc[:, is_float].to_numpy(float)
-    for place in np.flatnonzero(~is_float):
-        codes = pd.factorize(table.iloc[:, place], sort=True)[0]
-        matrix[:, place] = np.where(codes < 0, np.nan, codes)
+    for index in np.flatnonzero(~is_float):
+        codes = pd.factorize(table.iloc[:, index], sort=True)[0]
+        matrix[:, index] = np.where(codes < 0, np.nan, codes)
     return matrix
 
 
@@ -87,9 +87,9 @@ def _repeated_share(table: pd.DataFrame) -> float:
 def _share_of_repeats(columns: Iterable[pd.Series]) -> float:
     """It stops once few enough are left, which on most tables takes only a few columns."""
     keys = np.zeros(1, np.uint64)
-    for place, cells in enumerate(columns, 1):
+    for index, cells in enumerate(columns, 1):
         keys = pd.util.hash_array(keys) ^ pd.util.hash_pandas_object(cells, index=False).to_numpy()
-        if place.bit_count() == 1 and (share := 1 - len(pd.unique(keys)) / len(keys)) <= REPEATED_SHARE:
+        if index.bit_count() == 1 and (share := 1 - len(pd.unique(keys)) / len(keys)) <= REPEATED_SHARE:
             return share
     return 1 - len(pd.unique(keys)) / len(keys)
 
@@ -102,7 +102,7 @@ def _sample(y: np.ndarray, size: int) -> np.ndarray:
     return rows[pd.Series(y[rows]).groupby(y[rows]).cumcount().to_numpy() < max(size // (y.max() + 1), 5)]
 
 
-def _giveaways(table: pd.DataFrame, y: np.ndarray) -> list[str]:
+def _leaks(table: pd.DataFrame, y: np.ndarray) -> list[str]:
     """Columns that, once the rows are sorted by them, leave nearly every row beside one with its own target."""
     is_regression = y.dtype.kind == "f"
     values = rankdata(y) if is_regression else y

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.losses import row_losses, solve_weights
+from workbench.api.losses import LogLoss, Loss, get_loss, row_losses, shares_of, solve_weights
 from workbench.api.records import Metric
 
 
@@ -22,17 +22,16 @@ class Truth:
         return Truth(self.metric, self.y[rows], None if self.weights is None else self.weights[rows])
 
     @property
-    def loss(self) -> str:
-        return self.metric.loss if self.y.dtype.kind == "f" else "log_loss"
+    def loss(self) -> Loss:
+        return get_loss(self.metric.loss if self.y.dtype.kind == "f" else LogLoss.name)
 
     @property
     def shares(self) -> np.ndarray:
-        """The weights, with a mean of 1."""
-        return np.ones(len(self.y)) if self.weights is None else self.weights / self.weights.mean()
+        return shares_of(self.y, self.weights)
 
     def row_losses(self, predictions: np.ndarray) -> np.ndarray:
         """Each row's loss times its share, so that their plain mean is the weighted one."""
-        losses = row_losses(self.loss, self.y, predictions)
+        losses = row_losses(self.loss.name, self.y, predictions)
         return losses if self.weights is None else losses * self.shares
 
     def mean_loss(self, predictions: np.ndarray) -> float:
@@ -40,7 +39,7 @@ class Truth:
 
     def solve(self, members: np.ndarray) -> np.ndarray:
         """The weights of the members' best average."""
-        return solve_weights(self.loss, self.y, members, self.weights)
+        return solve_weights(self.loss.name, self.y, members, self.weights)
 
     def best_average(self, members: np.ndarray) -> np.ndarray:
         return np.tensordot(self.solve(members), members, axes=1)

@@ -12,7 +12,7 @@ from workbench.api.records import Combiner, View
 from workbench.data.problem import Problem
 from workbench.fitting.learner import NO_WEIGHTS, fit_view, offers_for, seeded
 from workbench.fitting.proposal import build_with
-from workbench.model.parts import FittedCombiner
+from workbench.model.fitted import FittedCombiner
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class CombinerFitter:
     settings: dict[str, Any]
     seed: int
 
-    def fit(self, members: np.ndarray, places: np.ndarray, deadline: float) -> FittedCombiner:
-        problem, task, rows = self.problem, self.problem.task, self.problem.scored[places]
+    def fit(self, members: np.ndarray, indices: np.ndarray, deadline: float) -> FittedCombiner:
+        problem, task, rows = self.problem, self.problem.task, self.problem.scored[indices]
         built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
         if problem.weights is not None and not names(built.fit, "sample_weight"):
             raise UserError(NO_WEIGHTS)
@@ -34,12 +34,12 @@ class CombinerFitter:
         transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
         seeded(built, self.seed)  # again, as fitting a view moves the global generators
         extras = wanted(built.fit, X=X, deadline=deadline, **offers_for(built.fit, problem, rows))
-        built.fit(members[:, places].astype(float), problem.y[rows], **extras)
+        built.fit(members[:, indices].astype(float), problem.y[rows], **extras)
         fitted = FittedCombiner(built, transformer, task.n_outputs)
         if self.combiner.returns_scores and task.is_classification:
-            fitted.score_scale = float(fitted.scores(members[:, places], problem.rows_of(rows)).std()) or 1.0
+            fitted.score_scale = float(fitted.scores(members[:, indices], problem.rows_of(rows)).std()) or 1.0
         return fitted
 
-    def predict(self, fitted: FittedCombiner, members: np.ndarray, places: np.ndarray) -> np.ndarray:
-        table = pd.DataFrame() if fitted.transformer is None else self.problem.rows_of(self.problem.scored[places])
-        return fitted.predict(members[:, places], table)
+    def predict(self, fitted: FittedCombiner, members: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        table = pd.DataFrame() if fitted.transformer is None else self.problem.rows_of(self.problem.scored[indices])
+        return fitted.predict(members[:, indices], table)

@@ -10,14 +10,13 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-import optuna
 
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
 from workbench.api.records import Learner, Task, View
 from workbench.data.problem import Problem
 from workbench.fitting.proposal import build_with, preset_for
-from workbench.model.parts import FittedLearner
+from workbench.model.fitted import FittedLearner
 
 MOST_KEPT_CELLS = 16_000_000
 NO_WEIGHTS = "It cannot take weights: its `fit` has no argument `sample_weight`."
@@ -113,15 +112,11 @@ def sample_of(problem: Problem, rows: np.ndarray, most: int | None) -> np.ndarra
     """At random, or in time order the latest."""
     if most is None or most >= len(rows):
         return rows
-    times = problem.ties.times
+    times = problem.structure.times
     order = (
         np.random.default_rng(problem.task.seed).permutation(len(rows)) if times is None else np.argsort(-times[rows])
     )
     return np.sort(rows[order[:most]])
-
-
-def choose_view(trial: optuna.trial.BaseTrial, learner: Learner) -> str:
-    return learner.views[0] if len(learner.views) == 1 else trial.suggest_categorical("view", learner.views)
 
 
 def rounds_of(fitted: FittedLearner) -> int | None:

@@ -1,5 +1,6 @@
-"""A member: one recipe fitted on every split; the order for one, and what came of that."""
+"""A member: one recipe fitted on every split; the job that makes one, and what came of that."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
@@ -12,6 +13,8 @@ from workbench.fitting.proposal import History, Proposal
 from workbench.model.calibration import Calibration
 
 OUTSIDE = "none"  # the view of a member that was made elsewhere
+STORED_AS = {"loss": "loss", "score": "validation_score", "fit_seconds": "fit_seconds", "size": "bytes"}
+STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curves")}
 
 
 @dataclass(frozen=True)
@@ -35,50 +38,28 @@ class Member:
 
     @classmethod
     def from_details(cls, saved: dict[str, Any], predictions: np.ndarray) -> Self:
-        return cls(
-            saved["name"],
-            Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved}),
-            predictions,
-            Calibration(**saved["calibration"]),
-            saved["loss"],
-            np.nan if saved["validation_score"] is None else saved["validation_score"],
-            saved["fit_seconds"],
-            saved["bytes"],
-            saved["rounds"],
-            saved.get("findings", []),
-            saved.get("fold_scores", []),
-            saved.get("curves", {}),
-        )
+        """What an earlier release did not store gets its default."""
+        recipe = Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
+        values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
+        unscored: dict[str, Any] = {"loss": math.nan, "score": math.nan}  # JSON has no NaN
+        return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 
     def details(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            **asdict(self.recipe),
-            "calibration": asdict(self.calibration),
-            "loss": self.loss,
-            "validation_score": self.score,
-            "fit_seconds": self.fit_seconds,
-            "bytes": self.size,
-            "rounds": self.rounds,
-            "findings": self.findings,
-            "fold_scores": self.fold_scores,
-            "curves": self.curves,
-        }
+        own = {key: getattr(self, name) for name, key in STORED_AS.items()}
+        return {"name": self.name, **asdict(self.recipe), "calibration": asdict(self.calibration), **own}
 
 
 @dataclass(frozen=True)
-class Order:
-    """A request for one more member."""
-
+class MemberJob:
     name: str
     learner: Learner
     views: Mapping[str, View]
-    turn: int  # how many orders this learner has had before
     seed: int
-    history: History
-    seconds: float  # the time to aim for
-    cap: float  # the time at which the job is killed
-    rival: np.ndarray | None  # the ensemble's predictions, if a candidate that cannot help may be dropped
+    turn: int = 0  # how many jobs this learner has had before
+    history: History = ()
+    seconds: float = math.inf  # the time to aim for
+    cap: float = math.inf  # the time at which the job is killed
+    ensemble: np.ndarray | None = None  # its predictions, if a candidate that cannot help it may be dropped
     fixed: Settings = field(default_factory=dict)
     columns: list[str] | None = None
     rows: int | None = None

@@ -13,7 +13,7 @@ import optuna
 from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import Presets, Settings, Task
+from workbench.api.records import Combiner, Learner, Presets, Settings, Task
 
 RANDOM_TRIALS = 6
 NONE: Settings = {}
@@ -47,6 +47,25 @@ def derive_seed(*numbers: int) -> int:
 def preset_for(presets: Presets, task: Task, turn: int) -> Settings:
     listed = presets(task) if callable(presets) else presets
     return listed[turn] if turn < len(listed) else {}
+
+
+def propose_for(
+    record: Learner | Combiner, task: Task, turn: int, seed: int, history: History = (), fixed: Settings = NONE
+) -> Proposal:
+    """The plugin's settings for this turn, a learner's view among them."""
+
+    def suggest(trial: optuna.Trial) -> None:
+        if isinstance(record, Learner) and len(record.views) > 1:
+            trial.suggest_categorical("view", record.views)
+        record.build(trial, task)
+
+    return propose(suggest, history, preset_for(record.presets, task, turn), seed, fixed)
+
+
+def view_of(learner: Learner, settings: Settings) -> str:
+    if (view := settings.get("view", learner.views[0])) not in learner.views:
+        raise unknown_name("view", view, learner.views)
+    return view
 
 
 def propose(

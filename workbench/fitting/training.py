@@ -3,23 +3,24 @@
 import math
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import optuna
 import pandas as pd
 
 from workbench.api.errors import UserError, describe
 from workbench.api.records import Learner, View
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
-from workbench.fitting.learner import Fitter, Recipe, choose_view, fit_view, last_step, rounds_of, sample_of, task_for
-from workbench.fitting.member import Member, Order, Outcome
-from workbench.fitting.proposal import preset_for, propose
+from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
+from workbench.fitting.member import Member, MemberJob, Outcome
+from workbench.fitting.proposal import propose_for, view_of
 from workbench.model.calibration import calibrate, calibrated
-from workbench.model.parts import FittedLearner
+from workbench.model.fitted import FittedLearner
 from workbench.model.scoring import score, tune_rule
+from workbench.workers.executor import JobError
 
 # Stopping on the rows that are then scored flatters the loss by about 1/rows, which is harmless from here up.
 ROWS_TO_STOP_ON_TEST = 1000
@@ -35,31 +36,34 @@ class GivenUp(Exception):
     """Its arguments are the outcome's status and reason."""
 
 
-def fit_member(problem: Problem, order: Order) -> tuple[Outcome, list[bytes]]:
-    """What came of the order, and the pickled fold models if it finished."""
-    started, learner = time.monotonic(), order.learner
-    outcome = Outcome(order.name, learner.name, "failed", 0.0)
-    parts: list[bytes] = []
-
-    def suggest(trial: optuna.Trial) -> None:
-        choose_view(trial, learner)
-        learner.build(trial, task)
+def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
+    """What came of the job, and the pickled fold models if it finished."""
+    started, learner = time.monotonic(), job.learner
+    outcome = Outcome(job.name, learner.name, "failed", 0.0)
+    fold_models: list[bytes] = []
 
     try:
-        task = task_for(problem, order.columns, order.rows)
-        preset = preset_for(learner.presets, task, order.turn)
-        proposal = propose(suggest, order.history, preset, order.seed, order.fixed)
+        task = task_for(problem, job.columns, job.rows)
+        proposal = propose_for(learner, task, job.turn, job.seed, job.history, job.fixed)
         outcome = replace(outcome, proposal=proposal)
-        view = choose_view(optuna.trial.FixedTrial(proposal.settings), learner)
-        rows = order.rows and min(order.rows, _rows_that_fit(problem, order.views[view]))
-        recipe = Recipe(learner.name, proposal.settings, view, order.seed, order.columns, rows)
-        member, parts = _fit_all_splits(Fitter(problem, learner, order.views, recipe), order, started)
+        view = view_of(learner, proposal.settings)
+        rows = job.rows and min(job.rows, _rows_that_fit(problem, job.views[view]))
+        recipe = Recipe(learner.name, proposal.settings, view, job.seed, job.columns, rows)
+        member, fold_models = _fit_all_splits(Fitter(problem, learner, job.views, recipe), job, started)
         outcome = replace(outcome, status="finished", member=member)
     except GivenUp as stop:
         outcome = replace(outcome, status=stop.args[0], reason=stop.args[1])
     except Exception as error:
         outcome = replace(outcome, reason=describe(error))
-    return replace(outcome, seconds=time.monotonic() - started), parts
+    return replace(outcome, seconds=time.monotonic() - started), fold_models
+
+
+def outcome_of(job: MemberJob, future: Future[tuple[Outcome, list[bytes]]]) -> tuple[Outcome, list[bytes]]:
+    """What `fit_member` gave, even if its worker was lost."""
+    try:
+        return future.result()
+    except JobError as error:
+        return Outcome(job.name, job.learner.name, "lost", 0.0, reason=str(error)), []
 
 
 def refit_member(
@@ -94,12 +98,12 @@ def scored(problem: Problem, member: Member) -> Member:
     """The member, with the loss and the scores that its predictions earn."""
     truth, predictions = problem.truth, member.predictions
     rule = tune_rule(truth, predictions)
-    folds = [problem.places(split.test) for split in problem.splits]
+    folds = [problem.indices(split.test) for split in problem.splits]
     return replace(
         member,
         loss=truth.mean_loss(predictions),
         score=score(truth, predictions, rule),
-        fold_scores=[score(truth[places], predictions[places], rule) for places in folds],
+        fold_scores=[score(truth[indices], predictions[indices], rule) for indices in folds],
     )
 
 
@@ -109,39 +113,41 @@ def _rows_that_fit(problem: Problem, view: View) -> int:
     return LARGEST_MATRIX // max(math.ceil(getattr(matrix, "size", 0) / 300), problem.task.n_columns)
 
 
-def _fit_all_splits(fitter: Fitter, order: Order, started: float) -> tuple[Member, list[bytes]]:
+def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Member, list[bytes]]:
     problem, task = fitter.problem, fitter.problem.task
     predictions = np.zeros((len(problem.scored), task.n_outputs))
     done = np.zeros(len(problem.scored), bool)
-    parts, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
-    for fitted, split in zip(_fold_models(fitter, order, started, curves), problem.splits, strict=True):
-        places = problem.places(split.test)
-        predictions[places], done[places] = fitted.predict(problem.rows_of(split.test)), True
-        parts.append(fitted.dumps())
+    fold_models, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
+    for fitted, split in zip(_fold_models(fitter, job, started, curves), problem.splits, strict=True):
+        indices = problem.indices(split.test)
+        predictions[indices], done[indices] = fitted.predict(problem.rows_of(split.test)), True
+        fold_models.append(fitted.dumps())
         rounds.append(rounds_of(fitted))
         curves.append(_curves_of(fitted))
         if hasattr(fitted.estimator, "findings"):
             findings += fitted.estimator.findings(fitted.matrix(problem.rows_of(split.test)), problem.y[split.test])
-        if len(parts[-1]) * len(problem.splits) > LARGEST_MEMBER:
+        if len(fold_models[-1]) * len(problem.splits) > LARGEST_MEMBER:
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
-        if order.rival is not None and 2 * len(parts) < len(problem.splits):
-            _drop_if_hopeless(problem.truth[done], predictions[done], order.rival[done])
-    FittedLearner.loads(parts[0])  # one that cannot be read back must fail now, not in the final model
+        if job.ensemble is not None and 2 * len(fold_models) < len(problem.splits):
+            _drop_if_hopeless(problem.truth[done], predictions[done], job.ensemble[done])
+    FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
     calibration, predictions = calibrated(problem, predictions, always=fitted.score_scale is not None)
-    member = scored(problem, Member(order.name, fitter.recipe, predictions.astype(np.float32), calibration, 0, 0))
-    seconds, size = time.monotonic() - started, sum(map(len, parts))
+    member = scored(problem, Member(job.name, fitter.recipe, predictions.astype(np.float32), calibration, 0, 0))
+    seconds, size = time.monotonic() - started, sum(map(len, fold_models))
     found: dict[str, Any] = {"rounds": _typical(rounds), "findings": _averaged(findings), "curves": curves[0]}
-    return replace(member, fit_seconds=seconds, size=size, **found), parts
+    return replace(member, fit_seconds=seconds, size=size, **found), fold_models
 
 
-def _fold_models(fitter: Fitter, order: Order, started: float, curves: list[dict[str, Any]]) -> Iterator[FittedLearner]:
+def _fold_models(
+    fitter: Fitter, job: MemberJob, started: float, curves: list[dict[str, Any]]
+) -> Iterator[FittedLearner]:
     """One model a split, each stopped in a way that does not flatter its test rows. Probes add their `curves`."""
     problem, stops_early = fitter.problem, fitter.stops_early
     splits = problem.splits
     is_large = min(len(split.test) for split in splits) >= ROWS_TO_STOP_ON_TEST
     is_probed = stops_early and not is_large and fitter.takes_rounds and len(splits) > 1 and not problem.is_ordered
     probes = splits[:PROBES] if is_probed else []
-    deadlines = _deadlines(order, started, len(probes) + len(splits))
+    deadlines = _deadlines(job, started, len(probes) + len(splits))
     # On a small table, a few folds are fitted only to tell the other folds how long to train.
     stops = []
     for fold, split in enumerate(probes):
@@ -169,15 +175,15 @@ def _curves_of(fitted: FittedLearner) -> dict[str, Any]:
     return {str(name): [(int(step), float(loss)) for step, loss in curve] for name, curve in curves.items()}
 
 
-def _deadlines(order: Order, started: float, fits: int) -> Iterator[float]:
+def _deadlines(job: MemberJob, started: float, fits: int) -> Iterator[float]:
     """An equal share of the time left for each fit, less what the last one ran over to predict and save."""
     overhead, took = 0.0, 0.0
     for left in range(fits, 0, -1):
         now = time.monotonic()
         # Giving up spares the worker, which being killed at the cap would not.
-        if overhead > 0 and now + left * min(took, overhead + took / 2) > started + order.cap:
+        if overhead > 0 and now + left * min(took, overhead + took / 2) > started + job.cap:
             raise GivenUp("late", "It is too slow for the time that was left.")
-        share = (started + order.seconds - now) / left
+        share = (started + job.seconds - now) / left
         deadline = now + max(share - min(overhead, share / 2), 0) if math.isfinite(share) else math.inf
         yield deadline
         took = time.monotonic() - now

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from workbench.data.problem import Problem
@@ -12,13 +12,9 @@ from workbench.data.problem import Problem
 DEFAULT_SECONDS = 60
 CELLS_AT_DEFAULT = 2_000_000
 CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
-HURRIED_SECONDS = 0.7  # for each phase that is left
+STOPPING_SECONDS = 0.7  # for each phase that is left
+SHORTEST_CAP = 2.0  # seconds: however late it is, a job that is not hanging gets to finish
 TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
-
-
-def hung_after(problem: Problem) -> float:
-    """The cap on a job where no clock sets one."""
-    return 60 + problem.task.n_rows * problem.task.n_columns * problem.task.n_outputs / 2000
 
 
 def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: bool) -> dict[str, float]:
@@ -37,21 +33,18 @@ def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: 
 @dataclass(frozen=True)
 class Budget:
     started: float
-    seconds: float  # infinite when only trials count
-    trials: int | None
-    stops_when_flat: bool
-    hung_after: float
-    hurry: threading.Event  # set to finish with what there is
+    seconds: float = math.inf  # infinite when only trials count
+    trials: int | None = None
+    stops_when_flat: bool = False
+    stop_requested: threading.Event = field(default_factory=threading.Event)  # to finish with what there is
 
     @classmethod
-    def plan(
-        cls, started: float, seconds: float | None, trials: int | None, problem: Problem, hurry: threading.Event
-    ) -> Self:
+    def plan(cls, started: float, seconds: float | None, trials: int | None, problem: Problem) -> Self:
         cells = problem.task.n_rows * problem.task.n_columns
         is_default = seconds is None and trials is None
         if is_default:
             seconds = 10 * round(DEFAULT_SECONDS * max(1, math.sqrt(cells / CELLS_AT_DEFAULT)) / 10)
-        return cls(started, seconds or math.inf, trials, is_default, hung_after(problem), hurry)
+        return cls(started, seconds or math.inf, trials, is_default)
 
     @property
     def is_timed(self) -> bool:
@@ -79,8 +72,8 @@ class Budget:
 
     def for_drawing(self) -> float:
         """The report may take half of the tenth by which a search may run over."""
-        if self.hurry.is_set():
-            return HURRIED_SECONDS
+        if self.stop_requested.is_set():
+            return STOPPING_SECONDS
         return self.seconds - self.elapsed() + max(0.05 * self.seconds, 1.0)
 
     def elapsed(self) -> float:
@@ -91,6 +84,6 @@ class Budget:
         return self.seconds - self.elapsed() - CLOSING_SECONDS
 
     def _granted(self, left: float, planned: float) -> float:
-        if self.hurry.is_set():
-            return HURRIED_SECONDS
+        if self.stop_requested.is_set():
+            return STOPPING_SECONDS
         return min(left, 2 * planned) if self.is_timed else math.inf

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.api.records import Learner
-from workbench.fitting.bench import LATE_AFTER
+from workbench.fitting.context import LATE_AFTER
 from workbench.fitting.training import is_sampled
-from workbench.grow.standing import Standing
+from workbench.grow.state import PoolState
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
-HURRY = 3.0  # how many times faster than usual a learner may be asked to be, near the end
+SPEED_UP = 3.0  # how many times faster than usual a learner may be asked to be, near the end
 MANY_SLOTS = 4
 FIRST_SAMPLE = 1_250_000  # cells
 FIRST_ROWS = 25_000
@@ -23,7 +23,7 @@ NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to t
 
 
 def next_learner(
-    learners: Sequence[Learner], standing: Standing, turns: Counter[str], seconds_left: float, slots: int = 1
+    learners: Sequence[Learner], state: PoolState, turns: Counter[str], seconds_left: float, slots: int = 1
 ) -> Learner | None:
     """Each learner's first turn, in the order given. After that, time follows weight in the ensemble.
 
@@ -33,54 +33,54 @@ def next_learner(
         if not turns[learner.name] and not learner.late:
             return learner
     # One that has yet to come back may be hanging, and must not take more than its share of the workers.
-    unknown = [one for one in learners if not one.late and not standing.of_learner(one.name)]
+    unknown = [one for one in learners if not one.late and not state.of_learner(one.name)]
     for learner in sorted(unknown, key=lambda one: turns[one.name])[:1]:
         if slots >= MANY_SLOTS and turns[learner.name] < slots / sum(not one.late for one in learners):
             return learner
-    known = [one for one in learners if standing.of_learner(one.name) and not standing.is_set_aside(one.name)]
-    costs = {one.name: _cost(one, standing, math.isfinite(seconds_left)) for one in known}
+    known = [one for one in learners if state.of_learner(one.name) and not state.is_set_aside(one.name)]
+    costs = {one.name: _cost(one, state, math.isfinite(seconds_left)) for one in known}
     overhead = 0.5 * float(np.mean(list(costs.values()) or [0]))  # or cheap learners would flood the pool
 
     def spent_for_its_share(learner: Learner) -> float:
-        share = BASE_SHARE + standing.weight_of(learner.name)
-        share /= 1 + _copies(standing, learner.name) ** 2
+        share = BASE_SHARE + state.weight_of(learner.name)
+        share /= 1 + _copies(state, learner.name) ** 2
         return (turns[learner.name] + 1) * (costs[learner.name] + overhead) / share
 
     # A hurried member of a learner with weight is worth more than a whole one of a learner with none.
     affordable = [
-        one for one in known if costs[one.name] < seconds_left * (HURRY if standing.weight_of(one.name) else 1.2)
+        one for one in known if costs[one.name] < seconds_left * (SPEED_UP if state.weight_of(one.name) else 1.2)
     ]
     untried = [one for one in learners if not turns[one.name]]
     if untried and (
-        all(standing.is_set_aside(one.name) for one in learners if turns[one.name])
+        all(state.is_set_aside(one.name) for one in learners if turns[one.name])
         or (turns.total() >= LATE_AFTER and turns.total() % 10 == 0)
     ):
         return untried[0]
-    promising = (one for one in affordable if is_promising(standing, one.name, turns))
+    promising = (one for one in affordable if is_promising(state, one.name, turns))
     return next(promising, None) or min(affordable, key=spent_for_its_share, default=None)
 
 
-def is_promising(standing: Standing, learner: str, turns: Counter[str]) -> bool:
+def is_promising(state: PoolState, learner: str, turns: Counter[str]) -> bool:
     """Learners that train in rounds gain most from rows, so a small first sample says little of them."""
-    firsts = [one.member for one in standing.of_learner(learner) if one.member] if turns[learner] == 1 else []
-    return any(member.rounds and is_sampled(standing.problem, member) for member in firsts)
+    firsts = [one.member for one in state.of_learner(learner) if one.member] if turns[learner] == 1 else []
+    return any(member.rounds and is_sampled(state.problem, member) for member in firsts)
 
 
-def is_flat(standings: Sequence[Standing]) -> bool:
+def is_flat(states: Sequence[PoolState]) -> bool:
     """Whether the last members have gained no more between them than noise would."""
-    if len(standings) <= PATIENCE or not standings[-1 - PATIENCE].weights:
+    if len(states) <= PATIENCE or not states[-1 - PATIENCE].weights:
         return False
-    then, now = standings[-1 - PATIENCE], standings[-1]
+    then, now = states[-1 - PATIENCE], states[-1]
     gains = now.problem.truth.row_losses(then.ensemble) - now.problem.truth.row_losses(now.ensemble)
     return gains.mean() <= NOISE * gains.std() / math.sqrt(len(gains))
 
 
-def sample_size(standing: Standing, learner: str, seconds: float) -> int | None:
+def sample_size(state: PoolState, learner: str, seconds: float) -> int | None:
     """On a large table, a learner starts on a sample, and gets more rows as it shows that it has the time."""
-    task, available = standing.problem.task, len(standing.problem.splits[0].train)
-    if not standing.problem.is_large:
+    task, available = state.problem.task, len(state.problem.splits[0].train)
+    if not state.problem.is_large:
         return None
-    members = [one.member for one in standing.of_learner(learner) if one.member]
+    members = [one.member for one in state.of_learner(learner) if one.member]
     if not members:
         width = task.n_columns * math.sqrt(max(task.n_classes / 5, 1))
         return min(int(np.clip(FIRST_SAMPLE / width, 1000, FIRST_ROWS)), available)
@@ -94,11 +94,11 @@ def sample_size(standing: Standing, learner: str, seconds: float) -> int | None:
     return int(np.clip(rows * growth, min(1000, available), available))
 
 
-def _cost(learner: Learner, standing: Standing, is_timed: bool) -> float:
-    return float(np.mean([one.seconds for one in standing.of_learner(learner.name)])) if is_timed else learner.cost
+def _cost(learner: Learner, state: PoolState, is_timed: bool) -> float:
+    return float(np.mean([one.seconds for one in state.of_learner(learner.name)])) if is_timed else learner.cost
 
 
-def _copies(standing: Standing, learner: str) -> int:
+def _copies(state: PoolState, learner: str) -> int:
     """How often the learner has only repeated itself, as one with nothing to tune does."""
-    losses = [outcome.member.loss for outcome in standing.of_learner(learner) if outcome.member]
+    losses = [outcome.member.loss for outcome in state.of_learner(learner) if outcome.member]
     return len(losses) - len(set(losses))

@@ -2,23 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import pluggy
 
 from workbench.api import hooks
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import Clusterer, Combiner, Learner, Metric, Record, View
+from workbench.api.records import Record
 from workbench.host.sources import PluginSource
 
-RECORD_TYPES: dict[str, type[Record]] = {
-    "learner": Learner,
-    "combiner": Combiner,
-    "view": View,
-    "metric": Metric,
-    "clusterer": Clusterer,
-}
+RECORD_TYPES = {record.__name__.lower(): record for record in get_args(Record)}
 HOOKS = {f"workbench_{kind}s": kind for kind in RECORD_TYPES}
 
 

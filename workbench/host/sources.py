@@ -5,9 +5,9 @@ import linecache
 import os
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, distributions, entry_points
 from importlib.util import decode_source
 from pathlib import Path
 from types import ModuleType
@@ -114,6 +114,11 @@ def installed_sources() -> list[Installed]:
     points = entry_points(group="workbench")
     found = {Installed(p.name, p.value, p.dist.name, p.dist.version, bool(p.extras)) for p in points if p.dist}
     return sorted(found, key=lambda source: (source.origin != DISTRIBUTION, source.origin, source.name))
+
+
+def versions_of(packages: Iterable[str]) -> dict[str, str]:
+    """Of those that are installed."""
+    return {name: found.version for name in packages for found in [*distributions(name=name)][:1]}
 
 
 def is_bundled(source: PluginSource) -> bool:

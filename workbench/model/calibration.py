@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from workbench.api.losses import softmax
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 
@@ -35,13 +36,6 @@ class Calibration:
         return softmax(logits)
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    # With classes along the first axis, numpy reduces over few of them several times faster.
-    by_class = np.array(logits.T, order="C")
-    by_class = np.exp(by_class - by_class.max(axis=0))
-    return np.ascontiguousarray((by_class / by_class.sum(axis=0)).T)
-
-
 def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = False) -> tuple[Calibration, np.ndarray]:
     """The calibration for the scored rows' predictions, and those calibrated: in time order, by earlier rows only."""
     calibration = calibrate(problem.truth, predictions, always=always)
@@ -58,8 +52,8 @@ def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = Fals
 
 def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) -> Calibration:
     """The calibration for these held-out predictions. Unless `always`, it must clearly beat none."""
-    if truth.loss != "log_loss":
-        return _unbiased(truth, predictions[:, 0]) if truth.loss == "squared_error" else Calibration()
+    if truth.loss.estimates != "probabilities":
+        return _unbiased(truth, predictions[:, 0]) if truth.loss.estimates == "mean" else Calibration()
     step = predictions.size // MOST_VALUES + 1
     truth, predictions = truth[::step], predictions[::step].astype(float)
     floors = FLOORS if predictions.min() < FLOORS[0] else FLOORS[:1]

@@ -24,7 +24,7 @@ class Committee:
         measures = FOR_CLASSES if model.target.classes else FOR_VALUES
         if measure not in (None, *measures):
             raise unknown_name("measure", str(measure), measures, f"a {model.target.kind} task")
-        if sum(len(member.parts) for member in model.graph.members) < 2:
+        if sum(len(member.fold_models) for member in model.graph.members) < 2:
             raise UserError(
                 "A committee needs at least two fitted models to disagree, and this run has fewer. "
                 "Search again with --folds 5, which fits each member five times."
@@ -34,7 +34,7 @@ class Committee:
     def disagreement(self, table: pd.DataFrame) -> np.ndarray:
         """For each row of a typed table. A member's weight in the model is shared among its fold models."""
         members, outputs = zip(*self.model.graph.fold_outputs(table), strict=True)
-        weights = np.array([member.weight / len(member.parts) for member in members])
+        weights = np.array([member.weight / len(member.fold_models) for member in members])
         return disagreement(np.stack(outputs), weights / weights.sum(), self.measure)
 
 

@@ -1,23 +1,23 @@
-"""A model as files: a plain manifest, pickled parts, and the text of any one-file plugins."""
+"""A model as files: a plain manifest, pickled fold models and combiners, and the text of any one-file plugins."""
 
 import json
 import platform
 import random
 from collections.abc import Callable
 from dataclasses import asdict
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from workbench.api.errors import UserError, describe
 from workbench.data.schema import Schema
 from workbench.data.target import Target
-from workbench.host.sources import DISTRIBUTION, Installed, PluginSource, is_bundled, read_source, write_source
+from workbench.host import sources
+from workbench.host.sources import DISTRIBUTION, Installed, PluginSource, versions_of
 from workbench.model.calibration import Calibration
 from workbench.model.graph import CompositionNode, Graph, MemberNode
+from workbench.model.intervals import ConformalIntervals
 from workbench.model.model import Model
 from workbench.model.scoring import Rule
-from workbench.model.spread import Spread
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -26,42 +26,34 @@ LIBRARIES = (DISTRIBUTION, "numpy", "pandas", "scipy", "scikit-learn", "lightgbm
 Reader = Callable[[str], bytes]  # a file's contents, by its name
 
 
-def save_model(model: Model, folder: Path) -> None:
+def write_model(model: Model, folder: Path) -> None:
     def write(name: str, data: bytes) -> str:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
         return name
 
+    def saved(node: MemberNode | CompositionNode, *names: str) -> dict[str, Any]:
+        return {name: getattr(node, name) for name in ("name", *names)} | {"calibration": asdict(node.calibration)}
+
     def saved_member(node: MemberNode) -> dict[str, Any]:
-        return {
-            "name": node.name,
-            "learner": node.learner,
-            "weight": node.weight,
-            "calibration": asdict(node.calibration),
-            "files": [write(f"members/{node.name}/{fold}.pkl", part) for fold, part in enumerate(node.parts)],
-        }
+        files = [write(f"members/{node.name}/{fold}.pkl", one) for fold, one in enumerate(node.fold_models)]
+        return saved(node, "learner", "weight") | {"files": files}
 
     def saved_composition(node: CompositionNode) -> dict[str, Any]:
-        return {
-            "name": node.name,
-            "combiner": node.combiner,
-            "members": node.members,
-            "calibration": asdict(node.calibration),
-            "file": write(f"compositions/{node.name}.pkl", node.part),
-        }
+        return saved(node, "combiner", "members") | {"file": write(f"compositions/{node.name}.pkl", node.pickled)}
 
     manifest = {
         "format": FORMAT,
         "python": platform.python_version(),
-        "libraries": _versions([*LIBRARIES, *(s.origin for s in model.plugins if isinstance(s, Installed))]),
-        "plugins": [write_source(source, write) for source in model.plugins],
-        "metric": {"name": model.metric, "plugin": write_source(model.metric_plugin, write)},
+        "libraries": versions_of([*LIBRARIES, *(s.origin for s in model.plugins if isinstance(s, Installed))]),
+        "plugins": [sources.write_source(source, write) for source in model.plugins],
+        "metric": {"name": model.metric, "plugin": sources.write_source(model.metric_plugin, write)},
         "scores_probabilities": model.scores_probabilities,
         "weight_column": model.weight_column,
         "target": asdict(model.target),
         "log_target": model.log_target,
         "rule": asdict(model.rule),
-        "spread": model.spread and write("spread.json", json.dumps(asdict(model.spread)).encode()),
+        "spread": model.intervals and write("spread.json", json.dumps(asdict(model.intervals)).encode()),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
         "compositions": [saved_composition(node) for node in model.graph.compositions],
@@ -96,7 +88,7 @@ def open_model(read: Reader, where: object) -> Model:
     try:
         model = assemble(manifest, read)
         for source in model.plugins:
-            if not is_bundled(source):
+            if not sources.is_bundled(source):
                 load_plugin(source)
         # Unpickle now, so that a fault shows here and not halfway through predicting.
         nodes: list[MemberNode | CompositionNode] = [*model.graph.members, *model.graph.compositions]
@@ -125,51 +117,32 @@ def load_plugin(source: PluginSource) -> None:
 
 def assemble(manifest: dict[str, Any], read: Reader) -> Model:
     """The model, with nothing yet unpickled."""
-    members = [
-        MemberNode(
-            saved["name"],
-            saved["learner"],
-            Calibration(**saved["calibration"]),
-            [read(file) for file in saved["files"]],
-            saved.get("weight", 1.0),
-        )
-        for saved in manifest["members"]
-    ]
-    compositions = [
-        CompositionNode(
-            saved["name"], saved["combiner"], saved["members"], Calibration(**saved["calibration"]), read(saved["file"])
-        )
-        for saved in manifest["compositions"]
-    ]
+    members, compositions = [], []
+    for saved in manifest["members"]:
+        calibration, fold_models = Calibration(**saved["calibration"]), list(map(read, saved["files"]))
+        members.append(MemberNode(saved["name"], saved["learner"], calibration, fold_models, saved.get("weight", 1.0)))
+    for saved in manifest["compositions"]:
+        calibration, pickled = Calibration(**saved["calibration"]), read(saved["file"])
+        compositions.append(CompositionNode(saved["name"], saved["combiner"], saved["members"], calibration, pickled))
     return Model(
         schema=Schema.from_json(manifest["schema"]),
         target=Target(**manifest["target"]),
         log_target=manifest["log_target"],
         graph=Graph(members, compositions, manifest["blend"], Calibration(**manifest["calibration"])),
         rule=Rule(**manifest["rule"]),
-        plugins=[read_source(saved, read) for saved in manifest["plugins"]],
+        plugins=[sources.read_source(saved, read) for saved in manifest["plugins"]],
         metric=manifest["metric"]["name"],
-        metric_plugin=read_source(manifest["metric"]["plugin"], read),
+        metric_plugin=sources.read_source(manifest["metric"]["plugin"], read),
         scores_probabilities=manifest.get("scores_probabilities", False),
         weight_column=manifest.get("weight_column"),
-        spread=Spread(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
+        intervals=ConformalIntervals(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
     )
 
 
 def _remedy(manifest: dict[str, Any]) -> str:
     made_with = {name: number for name, number in manifest.get("libraries", {}).items() if name != DISTRIBUTION}
-    here = _versions(list(made_with))
+    here = versions_of(list(made_with))
     if not (others := {name: number for name, number in made_with.items() if here.get(name) != number}):
         return f"It is damaged, or needs Python {manifest.get('python')}, which it was made with."
     changes = ", ".join(f"{name} {number} (here: {here.get(name, 'none')})" for name, number in others.items())
     return f"It was made with {changes}. Run: pip install {' '.join(map('=='.join, others.items()))}"
-
-
-def _versions(packages: list[str]) -> dict[str, str]:
-    found = {}
-    for package in packages:
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:  # XGBoost comes under one of two names
-            continue
-    return found

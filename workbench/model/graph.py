@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.model.calibration import Calibration
-from workbench.model.parts import FittedCombiner, FittedLearner
+from workbench.model.fitted import FittedCombiner, FittedLearner
 
 
 @dataclass(frozen=True)
@@ -19,12 +19,12 @@ class MemberNode:
     name: str
     learner: str
     calibration: Calibration
-    parts: list[bytes] = field(repr=False)  # none, if its predictions are made elsewhere
+    fold_models: list[bytes] = field(repr=False)  # none, if its predictions are made elsewhere
     weight: float = 1.0  # its share of the whole
 
     @cached_property
     def fitted(self) -> list[FittedLearner]:
-        return [FittedLearner.loads(part) for part in self.parts]
+        return [FittedLearner.loads(pickled) for pickled in self.fold_models]
 
 
 @dataclass(frozen=True)
@@ -33,15 +33,15 @@ class CompositionNode:
     combiner: str
     members: list[str]
     calibration: Calibration
-    part: bytes = field(repr=False)
+    pickled: bytes = field(repr=False)
 
     @cached_property
     def fitted(self) -> FittedCombiner:
-        return FittedCombiner.loads(self.part)
+        return FittedCombiner.loads(self.pickled)
 
 
-Outside = Mapping[str, np.ndarray]  # the predictions of members that were made elsewhere, by name
-NONE_OUTSIDE: Outside = {}
+OutsidePredictions = Mapping[str, np.ndarray]  # the predictions of members that were made elsewhere, by name
+NONE_OUTSIDE: OutsidePredictions = {}
 FINAL = ""  # the last layer's name
 
 
@@ -54,20 +54,22 @@ class Graph:
 
     @property
     def outside(self) -> list[str]:
-        return [member.name for member in self.members if not member.parts]
+        return [member.name for member in self.members if not member.fold_models]
 
-    def predict(self, table: pd.DataFrame, mapper: Callable = map, outside: Outside = NONE_OUTSIDE) -> np.ndarray:
+    def predict(
+        self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
+    ) -> np.ndarray:
         """Predictions on the fitting scale. `mapper` may run fold models side by side."""
         return self.layers(table, mapper, outside)[FINAL]
 
     def layers(
-        self, table: pd.DataFrame, mapper: Callable = map, outside: Outside = NONE_OUTSIDE
+        self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
     ) -> dict[str, np.ndarray]:
         """What every member and composition predicts, and under FINAL the whole."""
         outputs: dict[str, Any] = defaultdict(float)
         for member, predictions in self.fold_outputs(table, mapper):
-            outputs[member.name] += predictions / len(member.parts)
-        outputs |= {one.name: one.calibration.apply(outside[one.name]) for one in self.members if not one.parts}
+            outputs[member.name] += predictions / len(member.fold_models)
+        outputs |= {one.name: one.calibration.apply(outside[one.name]) for one in self.members if not one.fold_models}
         for node in self.compositions:
             inputs = np.stack([outputs[name] for name in node.members])
             outputs[node.name] = node.calibration.apply(node.fitted.predict(inputs, table))

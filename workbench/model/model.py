@@ -16,9 +16,9 @@ from workbench.data.dialect import Sheet
 from workbench.data.schema import Schema, TableReader
 from workbench.data.target import Target
 from workbench.host.sources import PluginSource
-from workbench.model.graph import NONE_OUTSIDE, Graph, Outside
+from workbench.model.graph import NONE_OUTSIDE, Graph, OutsidePredictions
+from workbench.model.intervals import ConformalIntervals
 from workbench.model.scoring import Rule, to_user_scale
-from workbench.model.spread import Spread
 
 MOST_ROWS = 20_000  # at once
 MOST_CELLS = 4_000_000
@@ -30,7 +30,7 @@ class DataWarning(UserWarning):
 
 
 @dataclass(frozen=True)
-class Wanted:
+class PredictOptions:
     """What to predict, beyond a label or a value."""
 
     proba: bool = False
@@ -38,7 +38,7 @@ class Wanted:
     interval: float | None = None
 
 
-PLAIN = Wanted()
+PLAIN = PredictOptions()
 
 
 @dataclass(frozen=True)
@@ -53,25 +53,27 @@ class Model:
     metric_plugin: PluginSource
     scores_probabilities: bool = False  # as its metric does
     weight_column: str | None = None
-    spread: Spread | None = None
+    intervals: ConformalIntervals | None = None
 
-    def predict(self, sheet: Sheet, wanted: Wanted = PLAIN, outside: Outside = NONE_OUTSIDE) -> pd.DataFrame:
-        self.check(wanted, outside)
-        return self.answer(self.typed(sheet), wanted, outside).set_axis(sheet.cells.index)
+    def predict(
+        self, sheet: Sheet, options: PredictOptions = PLAIN, outside: OutsidePredictions = NONE_OUTSIDE
+    ) -> pd.DataFrame:
+        self.check(options, outside)
+        return self.answer(self.typed(sheet), options, outside).set_axis(sheet.cells.index)
 
-    def check(self, wanted: Wanted, outside: Iterable[str] = ()) -> None:
+    def check(self, options: PredictOptions, outside: Iterable[str] = ()) -> None:
         name, classes = self.target.name, self.target.classes
-        if wanted.proba and not classes:
+        if options.proba and not classes:
             raise UserError(f"There are no probabilities in regression: this model predicts the value of {name!r}.")
-        if wanted.threshold is not None and len(classes) != 2:
+        if options.threshold is not None and len(classes) != 2:
             raise UserError(f"A threshold needs two classes, and this model has {len(classes) or 'none'}.")
-        if wanted.threshold is not None and not 0 <= wanted.threshold <= 1:
+        if options.threshold is not None and not 0 <= options.threshold <= 1:
             raise UserError("A threshold is a probability from 0 to 1.")
-        if wanted.interval is not None and classes:
+        if options.interval is not None and classes:
             raise UserError(f"There are no intervals for classes: this model predicts the label of {name!r}.")
-        if wanted.interval is not None and not 0 < wanted.interval < 1:
+        if options.interval is not None and not 0 < options.interval < 1:
             raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
-        if wanted.interval is not None and self.spread is None:
+        if options.interval is not None and self.intervals is None:
             raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
         if lacking := [name for name in self.graph.outside if name not in outside]:
             raise UserError(
@@ -86,25 +88,27 @@ class Model:
         reader = self.reader(sheet)
         table = reader.read(sheet)
         for message in sheet.notes + reader.warnings():
-            warnings.warn(message, DataWarning, stacklevel=5)
+            warnings.warn(message, DataWarning, stacklevel=6)
         return table
 
-    def answer(self, table: pd.DataFrame, wanted: Wanted, outside: Outside = NONE_OUTSIDE) -> pd.DataFrame:
+    def answer(
+        self, table: pd.DataFrame, options: PredictOptions, outside: OutsidePredictions = NONE_OUTSIDE
+    ) -> pd.DataFrame:
         """A column named after the target, and any for probabilities or an interval."""
         name, classes, outputs = self.target.name, self.target.classes, self.outputs(table, outside)
         if not classes:
             values = {name: outputs[:, 0]}
-            if wanted.interval is not None and self.spread:
-                lower, upper = self.spread.bounds(table, outputs[:, 0], wanted.interval)
+            if options.interval is not None and self.intervals:
+                lower, upper = self.intervals.bounds(table, outputs[:, 0], options.interval)
                 values |= {f"{name}_lower": lower, f"{name}_upper": upper}
             return pd.DataFrame({key: to_user_scale(self.log_target, column) for key, column in values.items()})
-        rule = self.rule if wanted.threshold is None else replace(self.rule, threshold=wanted.threshold)
+        rule = self.rule if options.threshold is None else replace(self.rule, threshold=options.threshold)
         columns = {name: pd.Series(classes).array[rule.decide(outputs)]}
-        if wanted.proba:
+        if options.proba:
             columns |= {f"proba_{label}": outputs[:, classes.index(label)] for label in self.target.labels}
         return pd.DataFrame(columns)
 
-    def outputs(self, table: pd.DataFrame, outside: Outside = NONE_OUTSIDE) -> np.ndarray:
+    def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:
         """Probabilities, or values on the fitting scale, for a typed table."""
         width = len(self.target.classes) or 1
         chunks, size = [np.empty((0, width))], min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))

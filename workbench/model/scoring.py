@@ -53,7 +53,7 @@ def score(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
     return _called(truth, truth.y, predictions[:, 1] if predictions.shape[1] == 2 else predictions)
 
 
-def merit(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
+def signed_score(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
     """The score, signed so that more is better."""
     return direction(truth.metric) * score(truth, predictions, rule)
 
@@ -71,26 +71,19 @@ def tune_rule(truth: Truth, predictions: np.ndarray) -> Rule:
     if truth.metric.needs != "labels":
         return Rule()
     if predictions.shape[1] == 2:
-        rivals = [_best_threshold(truth, predictions)]
+        candidates = [_best_threshold(truth, predictions)]
     elif truth.metric.ordinal:
-        rivals = [_best_cuts(truth, predictions)]
+        candidates = [_best_cuts(truth, predictions)]
     else:
         sizes = np.maximum(np.bincount(truth.y, truth.shares, predictions.shape[1]), 1)
-        rivals = [Rule(class_weights=((sizes.max() / sizes) ** power).tolist()) for power in PRIOR_POWERS[1:]]
-    return max([Rule(), *rivals], key=lambda rule: merit(truth, predictions, rule))
+        candidates = [Rule(class_weights=((sizes.max() / sizes) ** power).tolist()) for power in PRIOR_POWERS[1:]]
+    return max([Rule(), *candidates], key=lambda rule: signed_score(truth, predictions, rule))
 
 
 def constant_guess(problem: Problem) -> np.ndarray:
     """The best predictions for the scored rows that ignore the features. In time order they know only the past."""
     known = problem.truth_of(problem.splits[0].train) if problem.is_ordered else problem.truth
-    if classes := problem.task.n_classes:
-        guess = np.maximum(np.bincount(known.y, known.shares, classes), 0.5)
-        guess /= guess.sum()
-    elif known.loss == "absolute_error":
-        guess = np.quantile(known.y, [0.5], weights=known.shares, method="inverted_cdf")
-    else:
-        guess = np.array([np.average(known.y, weights=known.weights)])
-    return np.tile(guess, (len(problem.scored), 1))
+    return np.tile(known.loss.best_constant(known.y, known.weights, problem.task.n_outputs), (len(problem.scored), 1))
 
 
 def _called(truth: Truth, y: np.ndarray, given: np.ndarray) -> float:
@@ -102,27 +95,25 @@ def _called(truth: Truth, y: np.ndarray, given: np.ndarray) -> float:
 def _best_threshold(truth: Truth, predictions: np.ndarray) -> Rule:
     span = logit(np.clip([predictions[:, 1].min(), predictions[:, 1].max()], 1e-3, 1 - 1e-3).astype(float))
     rules = [Rule(float(threshold)) for threshold in expit(np.linspace(span[0], span[1], THRESHOLDS))]
-    merits = np.array([merit(truth, predictions, rule) for rule in rules])
-    merits[np.isnan(merits)] = -np.inf
+    scores = np.array([signed_score(truth, predictions, rule) for rule in rules])
+    scores[np.isnan(scores)] = -np.inf
     # A broad peak carries over to new rows, and a lone spike does not.
-    smooth = np.convolve(np.pad(merits, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
+    smooth = np.convolve(np.pad(scores, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
     peaks = np.flatnonzero(smooth == smooth.max())
     return rules[peaks[len(peaks) // 2]]
 
 
 def _best_cuts(truth: Truth, predictions: np.ndarray) -> Rule:
     """Start where each class gets its true share of the rows, then move one cut at a time."""
-    ranks = _expected_ranks(predictions)
+    ranks, sign = _expected_ranks(predictions), direction(truth.metric)
     cuts = np.quantile(ranks, np.bincount(truth.y, minlength=predictions.shape[1]).cumsum()[:-1] / len(truth))
 
-    def merit_of(tried: np.ndarray) -> float:
-        return np.nan_to_num(
-            direction(truth.metric) * _called(truth, truth.y, np.searchsorted(tried, ranks)), nan=-np.inf
-        )
+    def signed_score_of(tried: np.ndarray) -> float:
+        return np.nan_to_num(sign * _called(truth, truth.y, np.searchsorted(tried, ranks)), nan=-np.inf)
 
     for step in ranks.std() * np.array([0.2, 0.1, 0.05]):
         for shift in step * np.eye(len(cuts)):
-            cuts = max((np.sort(cuts + times * shift) for times in (0, -1, 1, -2, 2)), key=merit_of)
+            cuts = max((np.sort(cuts + times * shift) for times in (0, -1, 1, -2, 2)), key=signed_score_of)
     return Rule(cuts=cuts.tolist())
 
 

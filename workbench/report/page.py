@@ -12,7 +12,7 @@ import jinja2
 import pandas as pd
 
 from workbench.report import wording
-from workbench.report.material import Material
+from workbench.report.data import ReportData
 from workbench.store.files import committing
 from workbench.store.folder import REPORT
 
@@ -32,32 +32,26 @@ def load_in_background() -> None:
     threading.Thread(target=load).start()
 
 
-def write_report(folder: Path, seconds: float = math.inf) -> None:
+def write_page(folder: Path, seconds: float = math.inf) -> None:
     """The least important charts are left out if `seconds` do not suffice, and the page says so."""
     deadline = time.monotonic() + seconds - WRITING_SECONDS
     from workbench.report.drawing import draw
 
-    material = Material.gather(folder)
-    charts, late = draw(material, deadline)
+    data = ReportData.gather(folder)
+    charts, late = draw(data, deadline)
     (folder / IMPORTANCE).unlink(missing_ok=True)
     if "importance" in charts:
         (folder / IMPORTANCE).write_text(charts["importance"].svg, encoding="utf-8")
-    page = (
-        _templates()
-        .get_template("page.html")
-        .render(vars(material), run=material.summary, loss=material.loss, charts=charts, late=late)
-    )
+    template = _templates().get_template("page.html")
+    page = template.render(vars(data), run=data.summary, loss=data.loss, charts=charts, late=late)
     with committing(folder / REPORT) as draft:
         draft.write_text(page, encoding="utf-8")
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("workbench.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
+    loader = jinja2.PackageLoader("workbench.report")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
     templates.globals["wording"] = wording
     templates.filters |= {
         "figure": wording.figure,

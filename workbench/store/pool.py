@@ -40,18 +40,22 @@ class Pool:
             raise UserError(f"{self.run} has format {details['format']}, from a newer workbench. Upgrade to open it.")
         return details
 
-    def save_rows(self, dataset: Dataset, splits: Sequence[Split]) -> None:
+    def _save_rows(self, dataset: Dataset, splits: Sequence[Split]) -> None:
         (self._folder / "members").mkdir(parents=True, exist_ok=True)
         # Arrow's defaults take seconds on a large table, to save little on measurements.
         dataset.table.to_parquet(self._folder / "table.parquet", use_dictionary=False, write_statistics=False)
-        dataset.asides.to_parquet(self._folder / "asides.parquet")
+        dataset.row_metadata.to_parquet(self._folder / "asides.parquet")
         rows: dict[str, Any] = {
-            f"{side}_{fold}": places for fold, split in enumerate(splits) for side, places in split._asdict().items()
+            f"{side}_{fold}": indices for fold, split in enumerate(splits) for side, indices in split._asdict().items()
         }
         np.savez(self._folder / "rows.npz", y=dataset.y, **rows)
 
-    def save_details(self, dataset: Dataset, plugins: Sequence[PluginSource], details: dict[str, Any]) -> None:
-        """Written last, so that a pool with details is whole."""
+    def save_problem(
+        self, dataset: Dataset, splits: Sequence[Split], plugins: Sequence[PluginSource], details: dict[str, Any]
+    ) -> None:
+        """The details are written last, so a pool that has them has its rows."""
+        if not (self.run / PROBLEM).exists():
+            self._save_rows(dataset, splits)
 
         def write(name: str, data: bytes) -> str:
             (self._folder / name).parent.mkdir(exist_ok=True)
@@ -60,17 +64,13 @@ class Pool:
             return name
 
         given = [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
-        found: dict[str, Any] = {
-            "target": asdict(dataset.target),
-            "schema": asdict(dataset.schema),
-            "identifier": dataset.identifier,
-        }
-        found |= {"reasons": dataset.reasons, "warnings": dataset.warnings, "given_plugins": given}
-        write_json(self.run / PROBLEM, {"format": FORMAT} | details | found)
+        found: dict[str, Any] = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
+        found |= {"identifier": dataset.identifier, "reasons": dataset.reasons, "warnings": dataset.warnings}
+        write_json(self.run / PROBLEM, {"format": FORMAT} | details | found | {"given_plugins": given})
         vars(self).pop("details", None)
 
     def dataset(self) -> Dataset:
-        details, asides = self.details, self._folder / "asides.parquet"
+        details, metadata = self.details, self._folder / "asides.parquet"
         table, schema = pd.read_parquet(self._folder / "table.parquet"), Schema.from_json(details["schema"])
         for column in schema.columns:
             if column.kind == "category":  # Parquet need not keep the levels' order
@@ -81,7 +81,7 @@ class Pool:
                 rows["y"],
                 schema,
                 Target(**details["target"]),
-                pd.read_parquet(asides) if asides.exists() else pd.DataFrame({"row": table.index + 1}),
+                pd.read_parquet(metadata) if metadata.exists() else pd.DataFrame({"row": table.index + 1}),
                 details.get("identifier"),
                 details.get("reasons", dict.fromkeys(["target", "task"], "as before")),
                 details.get("warnings", []),
@@ -96,13 +96,13 @@ class Pool:
         saved = self.details.get("given_plugins", [])
         return [read_source(one, lambda name: (self._folder / name).read_bytes()) for one in saved]
 
-    def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], parts: Sequence[bytes]) -> None:
+    def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], fold_models: Sequence[bytes]) -> None:
         with committing(self.folder_of(details["name"])) as draft:
             draft.mkdir()
             write_json(draft / "member.json", details)
             for name, array in arrays.items():
                 np.save(draft / name, array)
-            for fold, part in enumerate(parts):
+            for fold, part in enumerate(fold_models):
                 (draft / f"{fold}.pkl").write_bytes(part)
 
     def members(self) -> list[dict[str, Any]]:
@@ -113,15 +113,15 @@ class Pool:
         path = self.folder_of(member) / name
         return np.load(path) if path.exists() else None
 
-    def parts(self, member: str) -> list[bytes]:
-        return [path.read_bytes() for path in self.part_files(member)]
+    def fold_models(self, member: str) -> list[bytes]:
+        return [path.read_bytes() for path in self.fold_model_files(member)]
 
-    def part_files(self, member: str) -> list[Path]:
+    def fold_model_files(self, member: str) -> list[Path]:
         return sorted(self.folder_of(member).glob("*.pkl"), key=lambda path: int(path.stem))
 
     def evict(self, member: str) -> None:
         """Free a member's predictions and fold models. Its recipe and scores stay."""
-        for path in [self.folder_of(member) / PREDICTIONS, *self.part_files(member)]:
+        for path in [self.folder_of(member) / PREDICTIONS, *self.fold_model_files(member)]:
             path.unlink(missing_ok=True)
 
     def folder_of(self, member: str) -> Path:

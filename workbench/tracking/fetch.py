@@ -27,12 +27,8 @@ def fetched(address: object) -> Iterator[Path]:
             "Run this in the folder where you ran `workbench search`, or set MLFLOW_TRACKING_URI."
         )
     with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "workbench.tracking.download", wanted, folder],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=mlflow_environment(PATIENT),
-        )
+        command = [sys.executable, "-P", "-m", "workbench.tracking.download", wanted, folder]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=mlflow_environment(PATIENT))
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise UserError(f"Cannot fetch {address} from MLflow at {without_password(uri)}. {cause}")

@@ -24,23 +24,25 @@ class OutOfFold:
         """A CSV file's name and text, unless the member's predictions have been freed."""
         with suppress(FileNotFoundError):  # the search may free them at this very moment
             if (predictions := self._pool.array(member)) is not None:
-                places, keys = self._chosen
-                values = np.expm1(predictions[places].clip(0)) if self._log_target else predictions[places]
+                indices, keys = self._chosen
+                values = np.expm1(predictions[indices].clip(0)) if self._log_target else predictions[indices]
                 table = pyarrow.table([*keys, *values.T], ["row", "fold", *self._names])
                 pyarrow.csv.write_csv(table, text := io.BytesIO())
-                name = "out_of_fold.csv" if len(places) == len(predictions) else "out_of_fold_sample.csv"
+                name = "out_of_fold.csv" if len(indices) == len(predictions) else "out_of_fold_sample.csv"
                 return name, text.getvalue().decode()
         return None
 
     @cached_property
     def _chosen(self) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The same rows for every member: their places among the scored ones, their numbers in the file, and folds."""
+        """The same rows for every member: their indices among the scored ones, their numbers in the file, and folds."""
         tests = [split.test for split in self._pool.splits()]
         rows, folds = np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
         size = min(len(rows), MOST_VALUES // len(self._names))
-        places = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
-        chosen = np.argsort(rows)[places]
+        indices = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
+        chosen = np.argsort(rows)[indices]
         numbers = rows[chosen] + 1
-        if (asides := self._pool.run / POOL / "asides.parquet").exists():  # some of the file's rows may be left out
-            numbers = pyarrow.parquet.ParquetFile(asides).read(["row"])["row"].to_numpy()[rows[chosen]]
-        return places, [numbers, folds[chosen]]
+        if (
+            row_metadata := self._pool.run / POOL / "asides.parquet"
+        ).exists():  # some of the file's rows may be left out
+            numbers = pyarrow.parquet.ParquetFile(row_metadata).read(["row"])["row"].to_numpy()[rows[chosen]]
+        return indices, [numbers, folds[chosen]]

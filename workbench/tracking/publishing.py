@@ -14,13 +14,7 @@ from workbench.store.files import read_json
 LOADER = "workbench.tracking.pyfunc"
 DIGEST = "workbench.digest"
 # Inputs have no signature, because a typed one would refuse blanks and other ordinary cells.
-PARAMS = ParamSchema(
-    [
-        ParamSpec("proba", "boolean", False),
-        ParamSpec("threshold", "double", None),
-        ParamSpec("interval", "double", None),
-    ]
-)
+PARAMS = [("proba", "boolean", False), ("threshold", "double", None), ("interval", "double", None)]
 
 
 def publish(client: MlflowClient, experiment: str, run: str, folder: Path) -> None:
@@ -41,7 +35,7 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path) -> No
             loader_module=LOADER,
             data_path=str(folder),
             mlflow_model=Model(model.artifact_location, run, model_uuid=model.model_id, model_id=model.model_id),
-            signature=ModelSignature(params=PARAMS),
+            signature=ModelSignature(params=ParamSchema([ParamSpec(*one) for one in PARAMS])),
             pip_requirements=[f"{name}=={version}" for name, version in read_json(manifest)["libraries"].items()],
         )
         client.log_model_artifacts(model.model_id, packed)

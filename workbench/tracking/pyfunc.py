@@ -14,7 +14,7 @@ from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Sheet
 from workbench.data.reading import read_sheet
 from workbench.model.folder import load_model
-from workbench.model.model import Model, Wanted
+from workbench.model.model import Model, PredictOptions
 
 SERVER = "mlflow.pyfunc.scoring_server"
 
@@ -26,7 +26,7 @@ class Predictor:
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The columns that `workbench predict` writes."""
         try:
-            return self._model.predict(_sheet_of(model_input), Wanted(**params or {}))
+            return self._model.predict(_sheet_of(model_input), PredictOptions(**params or {}))
         except UserError as error:  # of any other kind, the server would say only that it was unexpected
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

@@ -22,7 +22,7 @@ from workbench.tracking.experiment import connect, find_experiment
 from workbench.tracking.notes import NOTE, as_code, member_note, members_view, parent_note
 from workbench.tracking.predictions import OutOfFold
 from workbench.tracking.publishing import publish
-from workbench.tracking.runs import Entry, Family
+from workbench.tracking.runs import LoggedRun, RunTree
 from workbench.tracking.tracker import ADDRESS, with_address
 
 EXPERIMENT = "workbench"
@@ -74,11 +74,10 @@ class Recorder:
         self._start, self._client, self._pool = start, connect(self._uri), Pool(self._folder)
         name = start["options"].get("experiment") or os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
         identity = hashlib.sha256(to_json(start).encode()).hexdigest()[:16]  # which survives moving the folder
-        self._family = Family(
-            self._client, find_experiment(self._client, name), identity, self._folder.name, self._clock
-        )
-        self._parent, self._written = self._family.parent, int(self._family.tags.get(WRITTEN, 0))
-        url = run_url(self._uri, self._family.experiment, self._parent.id)
+        experiment = find_experiment(self._client, name)
+        self._tree = RunTree(self._client, experiment, identity, self._folder.name, self._clock)
+        self._parent, self._written = self._tree.parent, int(self._tree.tags.get(WRITTEN, 0))
+        url = run_url(self._uri, self._tree.experiment, self._parent.id)
         self._address = {"tracking_uri": without_password(self._uri), "run_id": self._parent.id, "url": url}
         write_json(self._folder / ADDRESS, self._address)
         self._out_of_fold = OutOfFold(self._pool, start.get("classes") or [], start.get("log_target", False))
@@ -91,15 +90,15 @@ class Recorder:
         self._client.log_inputs(self._parent.id, [DatasetInput(dataset)])
         params = start["options"] | {name: start[name] for name in FACTS if name in start} | {"data_digest": digest}
         tags = {"workbench.kind": start["command"], "workbench.folder": self._folder, WRITTEN: self._events}
-        self._client.set_experiment_tag(self._family.experiment, *members_view(self._parent.id, start["command"]))
-        tags[NOTE] = parent_note(self._family.experiment, self._parent.id, start["command"], sources)
+        self._client.set_experiment_tag(self._tree.experiment, *members_view(self._parent.id, start["command"]))
+        tags[NOTE] = parent_note(self._tree.experiment, self._parent.id, start["command"], sources)
         if sources:
             tags["workbench.sources"] = ",".join(source["run_id"] for source in sources if source["run_id"])
         given = {name: value for name, value in params.items() if value not in (None, [], {})}
         self._parent.log(self._clock, params=given, tags=tags)
 
     def _on_member(self, event: Event) -> None:
-        if not self._family.lacks(name := event["name"], self._clock):
+        if not self._tree.lacks(name := event["name"], self._clock):
             return
         status = STATUSES.get(event["status"], "FAILED")
         can_predict = status == "FINISHED" and self._start["command"] not in ("compare", "cluster")
@@ -120,7 +119,7 @@ class Recorder:
                 child.set_table("findings.json", pd.DataFrame(event["findings"]))
 
     def _on_composition(self, event: Event) -> None:
-        if self._family.lacks(event["name"], self._clock):
+        if self._tree.lacks(event["name"], self._clock):
             params = event["settings"] | {"combiner": event["combiner"], "members": ", ".join(event["weights"])}
             with self._adding("composition", event) as child:
                 child.log(self._clock, _scores_of(event), params=params, tags={"workbench.combiner": event["combiner"]})
@@ -130,31 +129,30 @@ class Recorder:
         self._parent.log(self._clock, curves={name: [(self._members, score)] for name, score in scores.items()})
 
     def _on_model(self, event: Event) -> None:
-        publish(self._client, self._family.experiment, self._parent.id, self._folder / MODEL)
+        publish(self._client, self._tree.experiment, self._parent.id, self._folder / MODEL)
         announced = {one["name"] for one in read_events(self._folder) if one.get("status") == "finished"}
         for member in self._pool.members():
             if member["name"] not in announced:  # a kill can come between saving a member and announcing it
                 self._on_member(member | {"status": "finished"})
-        self._family.reweigh(event["blend"] | event["weights"], self._clock)
+        self._tree.reweigh(event["blend"] | event["weights"], self._clock)
         if (self._folder / COMPOSITIONS).exists() and (trials := read_json(self._folder / COMPOSITIONS)):
             self._parent.set_table("compositions.json", pd.DataFrame(trials).astype({"settings": str, "weights": str}))
 
     def _on_comparison(self, event: Event) -> None:
         self._parent.set_table("comparison.json", pd.DataFrame(event["rows"]))
         for row in event["rows"]:
-            if self._family.lacks(name := f"{row['name']} ({row['kind']})", self._clock):
+            name, params = f"{row['name']} ({row['kind']})", {row["kind"]: row["name"]}
+            if self._tree.lacks(name, self._clock):
                 with self._adding("contender", {"name": name}) as child:
-                    child.log(
-                        self._clock, row, params={row["kind"]: row["name"]}, tags={"workbench.verdict": row["verdict"]}
-                    )
+                    child.log(self._clock, row, params=params, tags={"workbench.verdict": row["verdict"]})
 
     def _on_artifacts(self, event: Event) -> None:
         self._upload(event.get("files", []))
         self._parent.log(self._clock, event.get("scores", {}))
 
-    def _adding(self, kind: str, event: Event, status: str = "FINISHED") -> AbstractContextManager[Entry]:
+    def _adding(self, kind: str, event: Event, status: str = "FINISHED") -> AbstractContextManager[LoggedRun]:
         began = self._clock - int(1000 * (event.get("fit_seconds") or 0))
-        return self._family.adding(event["name"], {"workbench.kind": kind}, status, began, self._clock)
+        return self._tree.adding(event["name"], {"workbench.kind": kind}, status, began, self._clock)
 
     def _upload(self, names: list[str]) -> None:
         for name in names:
@@ -171,5 +169,5 @@ def _scores_of(event: Event) -> Mapping[str, Any]:
 
 def _thinned(curve: list[Any]) -> list[Any]:
     """Evenly spaced points, with the first and the last."""
-    places = {round(step * (len(curve) - 1) / (MOST_POINTS - 1)) for step in range(MOST_POINTS)}
-    return [point for place, point in enumerate(curve) if place in places]
+    indices = {round(step * (len(curve) - 1) / (MOST_POINTS - 1)) for step in range(MOST_POINTS)}
+    return [point for index, point in enumerate(curve) if index in indices]

@@ -19,7 +19,7 @@ NOTHING: Mapping[str, Any] = {}
 
 
 @dataclass
-class Entry:
+class LoggedRun:
     """One run in MLflow. Clocks are in milliseconds."""
 
     client: MlflowClient
@@ -65,19 +65,19 @@ class Entry:
         self.status, self.ended = status, clock
 
 
-class Family:
+class RunTree:
     """Finds what MLflow already has of the run with this identity, or else starts it."""
 
     def __init__(self, client: MlflowClient, experiment: str, identity: str, name: str, clock: int) -> None:
         self.client, self.experiment = client, experiment
-        self.children: dict[str, Entry] = {}
+        self.children: dict[str, LoggedRun] = {}
         if run := next(self._search(IDENTITY, identity, ViewType.ACTIVE_ONLY), None):
             client.update_run(run.info.run_id, "RUNNING")
             found = self._search(PARENT, run.info.run_id, ViewType.ALL)
-            self.children = {child.info.run_name: Entry.of(client, child) for child in found}
+            self.children = {child.info.run_name: LoggedRun.of(client, child) for child in found}
         else:
             run = client.create_run(experiment, clock, {IDENTITY: identity}, name)
-        self.parent, self.tags = Entry.of(client, run), run.data.tags
+        self.parent, self.tags = LoggedRun.of(client, run), run.data.tags
 
     def lacks(self, name: str, clock: int) -> bool:
         """Whether there is still work to do for a child that ended then."""
@@ -88,14 +88,14 @@ class Family:
         return child.status != "FINISHED" and child.ended < clock  # a resumed search tries its name again
 
     @contextmanager
-    def adding(self, name: str, tags: dict[str, str], status: str, began: int, ended: int) -> Iterator[Entry]:
+    def adding(self, name: str, tags: dict[str, str], status: str, began: int, ended: int) -> Iterator[LoggedRun]:
         """A child counts as whole only once it has its status."""
         child = self.children.get(name)
         if child and child.status != "RUNNING":
             self.client.delete_run(child.id)
         if not child or child.status != "RUNNING":
             run = self.client.create_run(self.experiment, began, tags | {PARENT: self.parent.id}, name)
-            child = self.children[name] = Entry.of(self.client, run)
+            child = self.children[name] = LoggedRun.of(self.client, run)
         yield child
         child.end(status, ended)
 

@@ -15,7 +15,7 @@ from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
 from workbench.tracking.environment import PATIENT, mlflow_environment, tracking_uri, without_password
-from workbench.workers.nursery import ONE_THREAD
+from workbench.workers.fork_server import ONE_THREAD
 
 ADDRESS = "mlflow.json"
 FOLLOWER = [sys.executable, "-P", "-m", "workbench.tracking.follower"]
@@ -55,9 +55,9 @@ class Tracker:
         """Leaving the context logs how the search ended, and waits for MLflow to catch up."""
         self._folder, patience = folder, PATIENCE_SECONDS
         if self._process and self._process.stdin:
-            (folder / ADDRESS).unlink(missing_ok=True)  # an earlier sitting may have used another store
+            (folder / ADDRESS).unlink(missing_ok=True)  # an earlier attempt may have used another store
             with suppress(BrokenPipeError):
-                self._process.stdin.write(_order(folder))
+                self._process.stdin.write(_request(folder))
         try:
             yield
             events.emit("finished")
@@ -102,7 +102,7 @@ class Tracker:
 
 def send(folder: Path) -> dict[str, Any]:
     """Bring MLflow level with a run that nothing is writing to, and return the run's address."""
-    done = subprocess.run(FOLLOWER, input=_order(folder), capture_output=True, env=mlflow_environment(PATIENT))
+    done = subprocess.run(FOLLOWER, input=_request(folder), capture_output=True, env=mlflow_environment(PATIENT))
     if done.returncode:
         raise UserError(f"{SHORTFALL}. {_cause(done.stderr)} Put that right, or change MLFLOW_TRACKING_URI.")
     return read_json(folder / ADDRESS)
@@ -115,7 +115,7 @@ def with_address(summary: dict[str, Any], address: dict[str, Any]) -> dict[str, 
     return summary | {"mlflow": address}
 
 
-def _order(folder: Path) -> bytes:
+def _request(folder: Path) -> bytes:
     return f"{json.dumps(str(folder.absolute()))}\n".encode()
 
 

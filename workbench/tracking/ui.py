@@ -6,14 +6,8 @@ import sys
 from typing import NoReturn
 
 from workbench.api.errors import UserError
-from workbench.tracking.environment import (
-    TRAINING_VIEW,
-    database_of,
-    is_server,
-    mlflow_environment,
-    tracking_uri,
-    without_password,
-)
+from workbench.tracking import environment
+from workbench.tracking.environment import TRAINING_VIEW, database_of, is_server, tracking_uri, without_password
 
 HOST = "127.0.0.1"
 
@@ -35,4 +29,4 @@ def ui_address(port: int) -> str:
 def serve_ui(port: int) -> NoReturn:
     """This process becomes MLflow's, so that signals reach it."""
     flags = ["--backend-store-uri", tracking_uri(), "--host", HOST, "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *flags], mlflow_environment())
+    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *flags], environment.mlflow_environment())

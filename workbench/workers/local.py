@@ -17,8 +17,8 @@ import cloudpickle
 
 from workbench.api.errors import UserError, describe
 from workbench.workers.executor import JobError, JobTimeout, Value, WorkerLost
-from workbench.workers.nursery import Nursery, kill
-from workbench.workers.shelf import Shared, Shelf, pack
+from workbench.workers.fork_server import ForkServer, kill
+from workbench.workers.shared_memory import Shared, SharedMemory, pack
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Job:
 class Worker:
     """One process, which takes one job at a time."""
 
-    def __init__(self, nursery: Nursery) -> None:
-        self._nursery = nursery
-        self._pid, self._line = nursery.fork()
+    def __init__(self, fork_server: ForkServer) -> None:
+        self._fork_server = fork_server
+        self._pid, self._line = fork_server.fork()
         self._stream = self._line.makefile("rwb")
         self.is_dead = False
 
@@ -50,7 +50,7 @@ class Worker:
             if self.is_dead:
                 raise JobTimeout(f"It did not finish within {job.timeout:.3g} s, and was stopped.") from None
             self.is_dead = True
-            code = self._nursery.bury(self._pid)
+            code = self._fork_server.reap(self._pid)
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             self._pid = 0
             if code == -signal.SIGKILL:  # that came from outside, so the next job may well succeed
@@ -75,7 +75,7 @@ class Worker:
             pass
         if self._pid:
             with suppress(WorkerLost):
-                self._nursery.bury(self._pid)
+                self._fork_server.reap(self._pid)
 
 
 class LocalExecutor:
@@ -86,13 +86,13 @@ class LocalExecutor:
         self.slots = slots
         self.busy_seconds = 0.0
         self.trouble = ""
-        self.shelf = Shelf()
-        self._nursery = Nursery(preload, self.shelf.file.fileno())
+        self.shared_memory = SharedMemory()
+        self._fork_server = ForkServer(preload, self.shared_memory.file.fileno())
         self._queue: SimpleQueue[Job | None] = SimpleQueue()
         self._running: dict[Worker, Future[Any]] = {}  # each worker's latest job
         self._lock = threading.Lock()
         self._is_closed = False
-        self._threads = [threading.Thread(target=self._tend, daemon=True) for _ in range(slots)]
+        self._threads = [threading.Thread(target=self._feed_worker, daemon=True) for _ in range(slots)]
         for thread in self._threads:
             thread.start()
 
@@ -105,26 +105,26 @@ class LocalExecutor:
             for worker in self._running:
                 worker.kill()
         if not self._running:  # it may still be importing, and bad input must not wait for that
-            self._nursery.stop()
+            self._fork_server.stop()
         for _ in self._threads:
             self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        self._nursery.stop()
-        self._nursery.close()
+        self._fork_server.stop()
+        self._fork_server.close()
         with suppress(OSError):  # on a full disk it still has bytes to write
-            self.shelf.file.close()
+            self.shared_memory.file.close()
 
     def share(self, value: Value) -> Value:
         try:
-            return cast(Value, self.shelf.put(pack(value)))
+            return cast(Value, self.shared_memory.put(pack(value)))
         except OSError as error:
             raise UserError(
                 f"Cannot share the data through {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR elsewhere."
             ) from None
 
     def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
-        shared = {place: one for place, one in enumerate(arguments) if isinstance(one, Shared)}
+        shared = {index: one for index, one in enumerate(arguments) if isinstance(one, Shared)}
         return self.submit_pickled(cloudpickle.dumps((job, arguments)), shared, timeout, pickle.loads)
 
     def submit_pickled(
@@ -148,14 +148,14 @@ class LocalExecutor:
             for worker in self._running:
                 worker.kill()
 
-    def _tend(self) -> None:
+    def _feed_worker(self) -> None:
         worker = None
         while job := self._queue.get():
             try:
                 if worker is None or worker.is_dead:
                     self._retire(worker)
                     worker = None
-                    worker = Worker(self._nursery)
+                    worker = Worker(self._fork_server)
                 with self._lock:
                     if self._is_closed:
                         job.future.cancel()

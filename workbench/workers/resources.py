@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 LIMIT_FILES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
-FIXED_BYTES = 700 * 2**20  # the command, the nursery and the tracker
+FIXED_BYTES = 700 * 2**20  # the command, the fork server and the tracker
 WORKER_BYTES = 500 * 2**20
 
 

@@ -1,10 +1,9 @@
 """What must be the same on every machine of a cluster, since models are pickled on one and loaded on another."""
 
 import platform
-from importlib.metadata import distributions
 
 from workbench.api.errors import describe
-from workbench.host.sources import installed_sources
+from workbench.host.sources import installed_sources, versions_of
 
 LIBRARIES = ["catboost", "cloudpickle", "distributed", "lightgbm", "numpy", "optuna", "pandas", "pyarrow"]
 LIBRARIES += ["scikit-learn", "scipy", "xgboost", "xgboost-cpu"]
@@ -12,7 +11,7 @@ LIBRARIES += ["scikit-learn", "scipy", "xgboost", "xgboost-cpu"]
 
 def versions() -> dict[str, str]:
     """Of Python, the libraries, and every package of plugins, which workbench itself is."""
-    found = {name.removesuffix("-cpu"): one.version for name in LIBRARIES for one in [*distributions(name=name)][:1]}
+    found = {name.removesuffix("-cpu"): version for name, version in versions_of(LIBRARIES).items()}
     plugins = {source.origin: source.version for source in installed_sources()}
     return {"Python": ".".join(platform.python_version_tuple()[:2])} | found | plugins
 

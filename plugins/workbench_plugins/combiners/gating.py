@@ -11,7 +11,7 @@ import numpy as np
 from optuna.trial import BaseTrial
 from scipy.special import softmax
 
-from workbench import Combiner, Task, hookimpl, row_losses, solve_weights
+from workbench import Combiner, Task, get_loss, hookimpl, row_losses, solve_weights
 from workbench_plugins.combiners._pooling import shares_of
 from workbench_plugins.learners._estimator import Splits
 from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters
@@ -19,6 +19,7 @@ from workbench_plugins.learners._network import Adam, as_layers, backward, forwa
 STEPS = 400
 BATCH = 128
 CHECK_EVERY = 20
+LEAST_PROBABILITY = 1e-6  # or one row's slope could swamp its batch
 
 
 class Gating:
@@ -69,11 +70,11 @@ class Gating:
 
     def _slope(self, weights: np.ndarray, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of each row's loss, at the gate's logits."""
-        is_log = self.loss == "log_loss"
-        values = predictions[:, np.arange(len(y)), y].T if is_log else predictions[..., 0].T - y[:, None]
-        mixed = (weights * values).sum(axis=1, keepdims=True)
-        outer = -1 / (mixed + 1e-6) if is_log else np.sign(mixed) if self.loss == "absolute_error" else 2 * mixed
-        return outer * weights * (values - mixed)
+        loss = get_loss(self.loss)
+        margins = loss.margins(y, predictions).T
+        mixed = (weights * margins).sum(axis=1, keepdims=True)
+        floor = LEAST_PROBABILITY if loss.estimates == "probabilities" else 0
+        return loss.slope(y[:, None], mixed + floor) * weights * (margins - mixed)
 
 
 def build(trial: BaseTrial, task: Task) -> Gating:

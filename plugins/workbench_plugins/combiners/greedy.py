@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from optuna.trial import BaseTrial
 
-from workbench import Combiner, Task, hookimpl, row_losses
+from workbench import Combiner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.combiners._pooling import WeightedAverage
 
 
@@ -15,8 +15,7 @@ class Greedy(WeightedAverage):
         self.picks = picks
 
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        if self.loss == "log_loss":  # only the true class counts, so leave the others out of the sums
-            predictions, y = predictions[:, np.arange(len(y)), y, None], np.zeros_like(y)
+        y, predictions = get_loss(self.loss).compact(y, predictions)
         predictions = np.ascontiguousarray(predictions)
         counts, total = np.zeros(len(predictions)), np.zeros(predictions.shape[1:])
         best = np.inf

@@ -10,7 +10,7 @@ from optuna.trial import BaseTrial
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from workbench import Combiner, Task, hookimpl
+from workbench import Combiner, Task, get_loss, hookimpl
 from workbench_plugins.combiners._pooling import centred_logs, cross_entropy, shares_of
 
 
@@ -21,9 +21,13 @@ class LinearStack:
         self.loss = loss
         self.penalty = penalty
 
+    @property
+    def has_classes(self) -> bool:
+        return get_loss(self.loss).estimates == "probabilities"
+
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         shares = shares_of(y, sample_weight)
-        if self.loss != "log_loss":  # work in units of the best member's error, so that the penalty has one meaning
+        if not self.has_classes:  # work in units of the best member's error, so that the penalty has one meaning
             self.centre_ = float(y @ shares)
             self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2 @ shares).min())) or 1.0
             y = (y - self.centre_) / self.unit_
@@ -50,21 +54,21 @@ class LinearStack:
         return np.tensordot(self.weights_, self._inputs(predictions), axes=1).T + self.offsets_
 
     def from_scores(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(scores, axis=1) if self.loss == "log_loss" else scores * self.unit_ + self.centre_
+        return softmax(scores, axis=1) if self.has_classes else scores * self.unit_ + self.centre_
 
     def _inputs(self, predictions: np.ndarray) -> np.ndarray:
-        if self.loss == "log_loss":
+        if self.has_classes:
             return centred_logs(predictions)
         return (predictions.transpose(0, 2, 1) - self.centre_) / self.unit_
 
     def _loss(self, scores: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
-        if self.loss == "log_loss":
+        if self.has_classes:
             return cross_entropy(scores, y, shares)
-        errors = scores - y
-        if self.loss == "squared_error":
-            return errors[0] ** 2 @ shares / 2, errors * shares
-        sizes = np.hypot(errors, 1e-3)  # absolute error, with its corner rounded for the solver
-        return sizes[0] @ shares, errors / sizes * shares
+        loss, errors = get_loss(self.loss), scores - y
+        if not loss.has_corner:
+            return loss.value(y, errors)[0] @ shares / loss.degree, loss.slope(y, errors) / loss.degree * shares
+        rounded = np.copysign(np.hypot(errors, 1e-3), errors)  # the solver needs a slope that does not jump
+        return loss.value(y, rounded)[0] @ shares, loss.slope(y, rounded) * errors / rounded * shares
 
 
 def build(trial: BaseTrial, task: Task) -> LinearStack:

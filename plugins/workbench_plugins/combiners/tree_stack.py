@@ -43,7 +43,7 @@ class TreeStack(SavedTrees):
     ) -> Self:
         linear = self.linear.fit(predictions, y, sample_weight)
         start = self._start(predictions)
-        n_classes = predictions.shape[2] if linear.loss == "log_loss" else 0
+        n_classes = predictions.shape[2] if linear.has_classes else 0
         parameters = {
             **objective(linear.loss, n_classes),
             **QUIET_AND_REPEATABLE,

@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Session:
+class Training:
     """A booster in training."""
 
     step: Callable[[float], None]  # add a round at this learning rate
@@ -51,28 +51,19 @@ class SavedTrees:
         return {name: value for name, value in vars(self).items() if name != "_booster"}
 
 
+@dataclass(eq=False, repr=False)
 class Booster(SavedTrees, Estimator):
     """Users may set `monotone`, from a column's name to 1 or -1, and `parameters`, which go to the library."""
 
     reports_root = False  # of the squared error
 
-    def __init__(
-        self,
-        loss: str,
-        learning_rate: float,
-        settings: dict[str, Any],
-        power: float = 1.0,
-        monotone: dict[str, int] | None = None,
-        parameters: dict[str, Any] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.settings = settings
-        self.power = power
-        self.monotone = monotone
-        self.parameters = parameters
-        self.random_state = random_state
+    loss: str
+    learning_rate: float
+    settings: dict[str, Any]
+    power: float = 1.0
+    monotone: dict[str, int] | None = None
+    parameters: dict[str, Any] | None = None
+    random_state: int | None = None
 
     def fit(
         self,
@@ -99,7 +90,7 @@ class Booster(SavedTrees, Estimator):
         self._train(session, validation is not None, rounds, deadline)
         return self
 
-    def _train(self, session: Session, validates: bool, rounds: int | None, deadline: float) -> None:
+    def _train(self, session: Training, validates: bool, rounds: int | None, deadline: float) -> None:
         curves: Curves = {"training": [], "validation": []}
         usual = rounds or USUAL_DISTANCE / self.learning_rate
         limit = MOST_ROUNDS if validates and not rounds else usual
@@ -141,7 +132,7 @@ class Booster(SavedTrees, Estimator):
 
     def _start(
         self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Session:
+    ) -> Training:
         raise NotImplementedError
 
     def _outputs(self, X: pd.DataFrame) -> np.ndarray:

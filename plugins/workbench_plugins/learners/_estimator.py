@@ -8,7 +8,7 @@ from optuna.trial import BaseTrial
 from scipy.special import boxcox1p, inv_boxcox1p
 from sklearn.base import BaseEstimator
 
-from workbench import Task
+from workbench import Task, get_loss
 from workbench_plugins.learners._chunks import in_chunks
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -42,6 +42,10 @@ class Estimator(BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._all_outputs(X)
 
+    @property
+    def _estimates(self) -> str:
+        return get_loss(self.loss).estimates
+
     def _all_outputs(self, X: Any) -> np.ndarray:
         if len(X) <= ROWS_AT_ONCE:
             return self._outputs(X)
@@ -52,7 +56,7 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _fit_target(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        self.n_classes_ = int(y.max()) + 1 if self.loss == "log_loss" else 0
+        self.n_classes_ = int(y.max()) + 1 if self._estimates == "probabilities" else 0
         self.unit_ = float(np.average(np.abs(y), weights=weights)) / 20 or 1.0
         drawn_in = self._drawn_in(y)
         self.centre_ = float(np.average(drawn_in, weights=weights))
@@ -68,8 +72,8 @@ class Estimator(BaseEstimator):
 
     def _keep_curves(self, curves: Curves, is_root: bool = False) -> None:
         """From losses on the standardised target. `is_root` says that a squared error comes as its root."""
-        unit = 1.0 if self.n_classes_ else self.spread_ ** (2 if self.loss == "squared_error" else 1)
-        power = 2 if is_root and self.loss == "squared_error" else 1
+        degree = get_loss(self.loss).degree
+        unit, power = 1.0 if self.n_classes_ else self.spread_**degree, degree if is_root else 1
         self.curves_ = {
             name: [(step, unit * float(loss) ** power) for step, loss in thinned(curve)]
             for name, curve in curves.items()

@@ -64,7 +64,7 @@ class CatBoost(Estimator):
     def _objective(self) -> str:
         if self.n_classes_:
             return "Logloss" if self.n_classes_ == 2 else "MultiClass"
-        return "MAE" if self.loss == "absolute_error" else "RMSE"
+        return {"mean": "RMSE", "median": "MAE"}[self._estimates]
 
     def _outputs(self, X: pd.DataFrame) -> np.ndarray:
         return self.model_.predict(_pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 from optuna.trial import BaseTrial
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-from workbench import Learner, Task, hookimpl, row_losses
+from workbench import Learner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.learners._estimator import thinned
 
 MOST_ROUNDS = 500
 ROUNDS_WITHOUT_STOPPING = 100
 PATIENCE = 15
+OWN_LOSSES = {"probabilities": "log_loss", "mean": "squared_error", "median": "absolute_error"}  # scikit-learn's
 
 
 class StopsEarly:
@@ -33,7 +34,7 @@ class StopsEarly:
         if X_val is None or y_val is None:
             self.n_estimators = min(self.n_estimators, ROUNDS_WITHOUT_STOPPING)
             return super().fit(X, y, sample_weight)  # type: ignore[misc]
-        stages = self.staged_predict_proba(X_val) if self.loss == "log_loss" else self.staged_predict(X_val)
+        stages = self.staged_predict_proba(X_val) if is_classifier(self) else self.staged_predict(X_val)
         losses: list[float] = []
 
         def has_stalled(*_: object) -> bool:
@@ -59,7 +60,7 @@ class Regressor(StopsEarly, GradientBoostingRegressor):
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     return (Classifier if task.is_classification else Regressor)(
-        loss=task.loss,
+        loss=OWN_LOSSES[get_loss(task.loss).estimates],
         learning_rate=trial.suggest_float("learning_rate", 0.03, 0.3, log=True),
         max_depth=trial.suggest_int("max_depth", 1, 6),
         subsample=trial.suggest_float("subsample", 0.4, 1.0, step=0.1),

@@ -6,6 +6,7 @@ A large table is covered by overlapping neighbourhoods, each solved exactly, so 
 
 import math
 import time
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -29,28 +30,17 @@ MOST_MIXED_COLUMNS = 200
 ROWS_AT_ONCE = 500
 
 
+@dataclass(eq=False, repr=False)
 class KernelRidge(Estimator):
     """`rotation` is how freely the distances may mix columns. With few `steps` they stay nearly even."""
 
-    steps = 60  # for those saved without it
-
-    def __init__(
-        self,
-        loss: str,
-        smooth: bool,
-        rotation: float,
-        criterion: str,
-        power: float = 1.0,
-        random_state: int | None = None,
-        steps: int = 60,
-    ) -> None:
-        self.loss = loss
-        self.smooth = smooth
-        self.rotation = rotation
-        self.criterion = criterion
-        self.power = power
-        self.random_state = random_state
-        self.steps = steps
+    loss: str
+    smooth: bool
+    rotation: float
+    criterion: str
+    power: float = 1.0
+    random_state: int | None = None
+    steps: int = 60  # also for those saved without it
 
     def fit(
         self,

@@ -55,7 +55,7 @@ class Neighbours(Estimator):
             weights *= self.weights_[nearest] + 1e-30
         weights /= weights.sum(axis=1, keepdims=True)
         targets = self.y_[nearest]
-        if self.loss == "absolute_error":
+        if self._estimates == "median":
             return np.quantile(targets, 0.5, axis=1, weights=weights, method="inverted_cdf")
         if not self.n_classes_:
             return (weights * targets).sum(axis=1)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 from optuna.trial import BaseTrial
 
-from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Rows, Session, check_parameter
+from workbench import Learner, Task, get_loss, hookimpl
+from workbench_plugins.learners._boosting import Booster, Rows, Training, check_parameter
 from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
 
 
 class LightGBM(Booster):
     def _start(
         self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Session:
+    ) -> Training:
         parameters = {
             **objective(self.loss, self.n_classes_),
             "learning_rate": self.learning_rate,
@@ -40,7 +40,7 @@ class LightGBM(Booster):
                 booster.reset_parameter({"learning_rate": rate})
             booster.update()
 
-        return Session(
+        return Training(
             step, lambda: booster.eval_valid()[0][2], lambda: booster.eval_train()[0][2], booster.model_to_string
         )
 
@@ -75,7 +75,7 @@ def _by_main_names(parameters: dict[str, Any]) -> dict[str, Any]:
 
 def objective(loss: str, n_classes: int) -> dict[str, Any]:
     if not n_classes:
-        return {"objective": "l1" if loss == "absolute_error" else "l2"}
+        return {"objective": {"mean": "l2", "median": "l1"}[get_loss(loss).estimates]}
     # Unbounded steps diverge once a class is nearly separated.
     kind = {"objective": "binary"} if n_classes == 2 else {"objective": "multiclass", "num_class": n_classes}
     return kind | {"max_delta_step": 3.0}

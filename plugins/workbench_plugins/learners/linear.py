@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import RobustScaler
 from sklearn.svm import LinearSVR
 
-from workbench import Learner, Task, hookimpl
+from workbench import Learner, Task, get_loss, hookimpl
 from workbench_plugins.learners._estimator import WIDE
 from workbench_plugins.learners._weighing import ScaledTarget
 
@@ -18,7 +18,7 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     penalty = trial.suggest_float("penalty", 1e-3, 1e3, log=True)
     if task.is_classification:
         return LogisticRegression(C=1 / penalty, max_iter=150, tol=3e-4)
-    if task.loss == "absolute_error":
+    if get_loss(task.loss).estimates == "median":
         return ScaledTarget(LinearSVR(C=min(1 / penalty, 1), max_iter=300), transformer=RobustScaler())
     return Ridge(penalty, solver="lsqr" if task.n_columns > WIDE else "auto")
 

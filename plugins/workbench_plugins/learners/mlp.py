@@ -6,12 +6,13 @@ After Holzmueller et al. 2024, "Better by default" (RealMLP), in numpy so that n
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from optuna.trial import BaseTrial
 
-from workbench import Learner, Task, hookimpl, row_losses
+from workbench import Learner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.learners._estimator import Estimator, suggest_power, with_powers
 from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
 
@@ -19,30 +20,20 @@ CHECKS = 20  # points along the schedule at which training may stop; `rounds` co
 PATIENCE = 6
 WARM_UP = 0.05
 AVERAGE_EVERY = 4  # steps
+CORNER = 0.02  # the error below which a slope that would jump fades instead
 
 
+@dataclass(eq=False, repr=False)
 class Perceptron(Estimator):
-    def __init__(
-        self,
-        loss: str,
-        width: int,
-        depth: int,
-        steps: int,
-        learning_rate: float,
-        dropout: float,
-        decay: float,
-        power: float = 1.0,
-        random_state: int | None = None,
-    ) -> None:
-        self.loss = loss
-        self.width = width
-        self.depth = depth
-        self.steps = steps
-        self.learning_rate = learning_rate
-        self.dropout = dropout
-        self.decay = decay
-        self.power = power
-        self.random_state = random_state
+    loss: str
+    width: int
+    depth: int
+    steps: int
+    learning_rate: float
+    dropout: float
+    decay: float
+    power: float = 1.0
+    random_state: int | None = None
 
     def fit(
         self,
@@ -102,8 +93,11 @@ class Perceptron(Estimator):
                     return
 
     def _slope(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        errors = (softmax(outputs) if self.n_classes_ else outputs) - targets
-        return np.clip(errors, -0.02, 0.02) if self.loss == "absolute_error" else errors
+        if self.n_classes_:
+            return softmax(outputs) - targets
+        loss, errors = get_loss(self.loss), outputs - targets
+        slopes = loss.slope(targets, errors) / loss.degree
+        return slopes * np.minimum(np.abs(errors), CORNER) if loss.has_corner else slopes
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32, copy=False))[-1].astype(float)

@@ -9,7 +9,7 @@ import xgboost
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Rows, Session, check_parameter
+from workbench_plugins.learners._boosting import Booster, Rows, Training, check_parameter
 from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
@@ -23,7 +23,7 @@ class XGBoost(Booster):
 
     def _start(
         self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Session:
+    ) -> Training:
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
         own = {SEARCHED_AS.get(name, name): value for name, value in (self.parameters or {}).items()}
         parameters |= settings | own
@@ -45,7 +45,7 @@ class XGBoost(Booster):
             booster.update(data, len(rates))
             rates.append(rate)
 
-        return Session(
+        return Training(
             step,
             lambda: float(booster.eval(checks[0]).rpartition(":")[2]),
             lambda: float(booster.eval(data).rpartition(":")[2]),
@@ -54,7 +54,7 @@ class XGBoost(Booster):
 
     def _objective(self) -> dict[str, Any]:
         if not self.n_classes_:
-            return {"objective": "reg:absoluteerror" if self.loss == "absolute_error" else "reg:squarederror"}
+            return {"objective": {"mean": "reg:squarederror", "median": "reg:absoluteerror"}[self._estimates]}
         if self.n_classes_ == 2:
             return {"objective": "binary:logistic"}
         return {"objective": "multi:softprob", "num_class": self.n_classes_}

@@ -8,13 +8,13 @@ from functools import partial
 import matplotlib.style
 import pandas as pd
 
-from workbench.insight.dependence import FEATURES
+from workbench.explain.dependence import FEATURES
+from workbench.report.data import ReportData
 from workbench.report.drawing import blend, errors, features, search
 from workbench.report.drawing.canvas import STYLE, Chart
-from workbench.report.material import Material
 
 # By name: the table that a chart needs, and what draws it. The last are the first to go when time runs out.
-CHARTS: dict[str, tuple[str, Callable[[Material, pd.DataFrame], Chart | None]]] = {
+CHARTS: dict[str, tuple[str, Callable[[ReportData, pd.DataFrame], Chart | None]]] = {
     "importance": ("importance", features.importance),
     "layers": ("members", blend.layers),
     "confusion": ("confusion", errors.confusion),
@@ -29,7 +29,7 @@ CHARTS: dict[str, tuple[str, Callable[[Material, pd.DataFrame], Chart | None]]] 
     "residuals": ("residuals", errors.residuals),
     "scores_by_period": ("scores_by_period", errors.slices),
     "progress": ("tries", search.progress),
-    **{f"dependence_{place}": ("dependence", partial(features.dependence, place=place)) for place in range(FEATURES)},
+    **{f"dependence_{index}": ("dependence", partial(features.dependence, index=index)) for index in range(FEATURES)},
     "without_member": ("without_member", blend.without_member),
     "error_correlations": ("error_correlations", blend.error_correlations),
     "averaging": ("averaging", blend.averaging),
@@ -42,7 +42,7 @@ CHARTS: dict[str, tuple[str, Callable[[Material, pd.DataFrame], Chart | None]]] 
 }
 
 
-def draw(run: Material, deadline: float) -> tuple[dict[str, Chart], list[str]]:
+def draw(run: ReportData, deadline: float) -> tuple[dict[str, Chart], list[str]]:
     """The charts, and the names of those that there was no time for. The first is always drawn."""
     charts: dict[str, Chart] = {}
     late = []

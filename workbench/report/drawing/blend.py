@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.report.data import ReportData
 from workbench.report.drawing import canvas
 from workbench.report.drawing.canvas import BLUE, GREY, INK, ORANGE, PALE, SERIES, Chart
-from workbench.report.material import Material
 
 MOST_MEMBERS = 16
 
 
-def layers(run: Material, _: pd.DataFrame) -> Chart:
+def layers(run: ReportData, _: pd.DataFrame) -> Chart:
     """Members on the left, compositions in the middle and the model on the right. Widths are weights."""
     members = run.summary["members"][:MOST_MEMBERS]
     compositions = [one for one in run.summary["compositions"] if one["weight"]]
@@ -46,12 +46,12 @@ def layers(run: Material, _: pd.DataFrame) -> Chart:
     return canvas.finished(axes)
 
 
-def without_member(run: Material, table: pd.DataFrame) -> Chart:
+def without_member(run: ReportData, table: pd.DataFrame) -> Chart:
     table, title = table.head(MOST_MEMBERS), f"Rise in {run.loss} without it"
     return canvas.finished(canvas.bars(table["member"], table["loss_rise"], title, table["standard_error"]))
 
 
-def loss_split(run: Material, table: pd.DataFrame) -> Chart:
+def loss_split(run: ReportData, table: pd.DataFrame) -> Chart:
     split = table.iloc[0]
     steps = [
         ("Mean member", 0, split["member_loss"], GREY),
@@ -62,7 +62,7 @@ def loss_split(run: Material, table: pd.DataFrame) -> Chart:
     return canvas.waterfall(steps, f"{run.loss.capitalize()} (lower is better)")
 
 
-def error_split(_: Material, table: pd.DataFrame) -> Chart:
+def error_split(_: ReportData, table: pd.DataFrame) -> Chart:
     split = table.iloc[0]
     steps = [
         ("Bias and noise", 0, split["bias"], GREY),
@@ -73,7 +73,7 @@ def error_split(_: Material, table: pd.DataFrame) -> Chart:
     return canvas.waterfall(steps, f"{split['loss'].replace('_', ' ').capitalize()} (lower is better)")
 
 
-def error_correlations(_: Material, table: pd.DataFrame) -> Chart:
+def error_correlations(_: ReportData, table: pd.DataFrame) -> Chart:
     names = list(table["member"].unique())
     matrix = table["correlation"].to_numpy().reshape(len(names), -1)[:MOST_MEMBERS, :MOST_MEMBERS]
     least, names = round(matrix.min() - 0.1, 1), names[:MOST_MEMBERS]
@@ -84,7 +84,7 @@ def error_correlations(_: Material, table: pd.DataFrame) -> Chart:
     )
 
 
-def compositions(run: Material, table: pd.DataFrame) -> Chart:
+def compositions(run: ReportData, table: pd.DataFrame) -> Chart:
     axes = canvas.plot(f"Diversity, in {run.loss}", run.score)
     front, chosen = table[table["on_front"]].sort_values("diversity"), table[table["in_model"]]
     axes.plot(table["diversity"], table["validation_score"], "o", color=GREY, alpha=0.7, markersize=5)
@@ -96,11 +96,9 @@ def compositions(run: Material, table: pd.DataFrame) -> Chart:
     )
 
 
-def averaging(_: Material, table: pd.DataFrame) -> Chart:
-    axes, counts = (
-        canvas.plot("Members averaged, the heaviest first", "Share of the error left"),
-        [1, *table["members"]],
-    )
+def averaging(_: ReportData, table: pd.DataFrame) -> Chart:
+    axes = canvas.plot("Members averaged, the heaviest first", "Share of the error left")
+    counts = [1, *table["members"]]
     axes.plot(counts, [1, *table["predicted_ratio"]], color=ORANGE)
     axes.plot(counts, [1, *table["measured_ratio"]], "o", color=BLUE, markersize=6)
     axes.locator_params("x", integer=True)
@@ -108,7 +106,7 @@ def averaging(_: Material, table: pd.DataFrame) -> Chart:
 
 
 def _spread(count: int) -> list[float]:
-    return [(place + 0.5) / count for place in range(count)]
+    return [(index + 0.5) / count for index in range(count)]
 
 
 def _share(weight: float) -> str:

@@ -73,10 +73,10 @@ def lines(labels: Iterable[object], x: str, line: float = LINE) -> Axes:
 
 def bars(labels: Iterable[object], values: Any, x: str, errors: Any = None, colour: Any = BLUE) -> Axes:
     """Whiskers reach two standard errors to each side."""
-    axes, places = lines(labels, x), np.arange(len(values))
-    axes.barh(places, values, 0.68, color=colour)
+    axes, indices = lines(labels, x), np.arange(len(values))
+    axes.barh(indices, values, 0.68, color=colour)
     if errors is not None:
-        axes.hlines(places, values - 2 * errors, values + 2 * errors, "#0f172a", linewidth=1)
+        axes.hlines(indices, values - 2 * errors, values + 2 * errors, "#0f172a", linewidth=1)
     axes.axvline(0, color=GREY, linewidth=0.8)
     return axes
 
@@ -86,8 +86,8 @@ def waterfall(steps: Sequence[tuple[str, float, float, str]], x: str) -> Chart:
     labels, starts, lengths, colours = zip(*steps, strict=True)
     axes, ends = lines(labels, x, 2 * LINE), np.maximum(starts, np.add(starts, lengths))
     axes.barh(range(len(steps)), lengths, 0.6, starts, color=colours)
-    for place, (end, length) in enumerate(zip(ends, lengths, strict=True)):
-        axes.text(end, place, "\N{NO-BREAK SPACE}" + brief(abs(length), 4), va="center")
+    for index, (end, length) in enumerate(zip(ends, lengths, strict=True)):
+        axes.text(end, index, "\N{NO-BREAK SPACE}" + brief(abs(length), 4), va="center")
     axes.set_xlim(0, 1.22 * ends.max() or 1)
     return finished(axes)
 

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from workbench.report.data import ReportData
 from workbench.report.drawing import canvas
 from workbench.report.drawing.canvas import BLUE, GREY, ORANGE, PALE, SERIES, Chart
-from workbench.report.material import Material
 
 MOST_CLASSES = 30
 WHOLE = (-0.02, 1.02)
 
 
-def confusion(run: Material, table: pd.DataFrame) -> Chart:
+def confusion(run: ReportData, table: pd.DataFrame) -> Chart:
     """Of many classes, those with the most errors."""
     classes = run.tables["classes"].set_index("class")
     wrong = table[table["actual"] != table["predicted"]]
@@ -27,7 +27,7 @@ def confusion(run: Material, table: pd.DataFrame) -> Chart:
     return canvas.heat_map(np.sqrt(shares), list(labels), list(labels), texts, ("Predicted", "Actual"))
 
 
-def roc(_: Material, table: pd.DataFrame) -> Chart:
+def roc(_: ReportData, table: pd.DataFrame) -> Chart:
     axes, legend = _unit_square("False positive rate", "Recall", is_diagonal=True), {}
     for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
         axes.plot([0, *curve["false_positive_rate"]], [0, *curve["recall"]], color=colour)
@@ -35,7 +35,7 @@ def roc(_: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes, legend)
 
 
-def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
+def precision_recall(_: ReportData, table: pd.DataFrame) -> Chart:
     axes, legend = _unit_square("Recall", "Precision", is_diagonal=False), {}
     for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
         axes.plot(
@@ -46,7 +46,7 @@ def precision_recall(_: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes, legend)
 
 
-def calibration(run: Material, table: pd.DataFrame) -> Chart:
+def calibration(run: ReportData, table: pd.DataFrame) -> Chart:
     is_binary = run.summary["task"] == "binary"
     axes = _unit_square("Predicted probability", "Share positive" if is_binary else "Share right", is_diagonal=True)
     predicted, observed = table["predicted"], table["observed"]
@@ -58,14 +58,14 @@ def calibration(run: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes)
 
 
-def predictions(_: Material, table: pd.DataFrame) -> Chart:
+def predictions(_: ReportData, table: pd.DataFrame) -> Chart:
     axes, ends = canvas.plot("Predicted", "Actual"), [table["predicted"].min(), table["predicted"].max()]
     axes.plot(table["predicted"], table["actual"], "o", color=BLUE, alpha=0.4)
     axes.plot(ends, ends, "--", color=ORANGE, linewidth=1)
     return canvas.finished(axes)
 
 
-def residuals(_: Material, table: pd.DataFrame) -> Chart:
+def residuals(_: ReportData, table: pd.DataFrame) -> Chart:
     axes = canvas.plot("Predicted", "Actual less predicted")
     axes.fill_between(table["predicted"], table["tenth"], table["ninetieth"], color=PALE, alpha=0.5, linewidth=0)
     axes.axhline(0, color=GREY, linestyle="--", linewidth=1)
@@ -73,13 +73,13 @@ def residuals(_: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes, {"Median": BLUE, "The middle 80% of rows": PALE})
 
 
-def residual_counts(_: Material, table: pd.DataFrame) -> Chart:
+def residual_counts(_: ReportData, table: pd.DataFrame) -> Chart:
     axes = canvas.plot("Actual less predicted", "Rows (%)")
     axes.stairs(100 * table["share"], [*table["low"], table["high"].iloc[-1]], fill=True, color=BLUE)
     return canvas.finished(axes)
 
 
-def slices(run: Material, table: pd.DataFrame) -> Chart:
+def slices(run: ReportData, table: pd.DataFrame) -> Chart:
     axes = canvas.lines(table["slice"], run.score)
     axes.yaxis.grid(True)
     if (overall := run.summary["validation_score"]) is not None:

@@ -3,14 +3,14 @@
 import numpy as np
 import pandas as pd
 
+from workbench.report.data import ReportData
 from workbench.report.drawing import canvas
 from workbench.report.drawing.canvas import BLUE, GREY, ORANGE, SERIES, Chart
-from workbench.report.material import Material
 
 MOST_FEATURES = 15
 
 
-def importance(run: Material, table: pd.DataFrame) -> Chart:
+def importance(run: ReportData, table: pd.DataFrame) -> Chart:
     table = table.head(MOST_FEATURES)
     is_clear = ~(table["importance"] <= 2 * table["standard_error"])
     colours = np.select([~is_clear, table["columns"] > 1], [GREY, ORANGE], BLUE).tolist()
@@ -20,7 +20,7 @@ def importance(run: Material, table: pd.DataFrame) -> Chart:
     return canvas.finished(axes, {label: colour for label, colour in legend.items() if colour in colours})
 
 
-def importance_by_learner(run: Material, table: pd.DataFrame) -> Chart | None:
+def importance_by_learner(run: ReportData, table: pd.DataFrame) -> Chart | None:
     rises = table.drop(columns="feature").clip(lower=0)
     if rises.empty:  # every member was made elsewhere
         return None
@@ -30,13 +30,13 @@ def importance_by_learner(run: Material, table: pd.DataFrame) -> Chart | None:
     return canvas.heat_map(shares, _labels(run.tables["importance"].head(MOST_FEATURES)), learners, texts)
 
 
-def dependence(run: Material, table: pd.DataFrame, place: int) -> Chart | None:
+def dependence(run: ReportData, table: pd.DataFrame, index: int) -> Chart | None:
     """The charts share one scale, so that they can be compared."""
-    if place >= len(columns := table["column"].unique()):
+    if index >= len(columns := table["column"].unique()):
         return None
     low, high = table["prediction"].min(), table["prediction"].max()
     limits = (low - (margin := 0.08 * (high - low) or 0.01), high + margin)
-    table = table[table["column"] == columns[place]]
+    table = table[table["column"] == columns[index]]
     kind, curves = table["kind"].iloc[0], dict(list(table.groupby("of", sort=False)))
     title = "Mean prediction" if run.summary["task"] == "regression" else "Mean probability"
     values, legend = next(iter(curves.values()))["value"], dict(zip(curves, SERIES, strict=False))
@@ -58,7 +58,7 @@ def dependence(run: Material, table: pd.DataFrame, place: int) -> Chart | None:
     return canvas.finished(axes, legend if run.summary["task"] == "multiclass" else None)
 
 
-def drop_column(run: Material, table: pd.DataFrame) -> Chart:
+def drop_column(run: ReportData, table: pd.DataFrame) -> Chart:
     title = f"Rise in {run.loss} when left out"
     return canvas.finished(canvas.bars(table["feature"], table["loss_rise"], title, table["standard_error"]))
 

@@ -3,17 +3,17 @@
 import numpy as np
 import pandas as pd
 
+from workbench.report.data import ReportData
 from workbench.report.drawing import canvas
 from workbench.report.drawing.canvas import BLUE, GREY, ORANGE, PALE, SERIES, Chart
-from workbench.report.material import Material
 
 MOST_DOTS = 2000
 MOST_LEARNERS = 15
 MOST_SETTINGS = 5
 
 
-def progress(run: Material, tries: pd.DataFrame) -> Chart | None:
-    """The worst tenth of many members may lie off the chart, or one stray would flatten the rest."""
+def progress(run: ReportData, tries: pd.DataFrame) -> Chart | None:
+    """The worst tenth of many members may lie off the chart, or one outlier would flatten the rest."""
     if (tries := tries.dropna(subset="score")).empty:
         return None
     axes, legend = canvas.plot("Seconds", run.score), {"A member": GREY}
@@ -31,11 +31,11 @@ def progress(run: Material, tries: pd.DataFrame) -> Chart | None:
     return canvas.finished(axes, legend)
 
 
-def phases(_: Material, table: pd.DataFrame) -> Chart:
+def phases(_: ReportData, table: pd.DataFrame) -> Chart:
     return canvas.finished(canvas.bars(table["phase"], table["seconds"], "Seconds on the clock"))
 
 
-def learners(run: Material, tries: pd.DataFrame) -> Chart:
+def learners(run: ReportData, tries: pd.DataFrame) -> Chart:
     legend = {"In the model": BLUE, "Finished, not used": PALE, "Dropped early": GREY, "Failed or too slow": ORANGE}
     is_used = tries["member"].isin([member["name"] for member in run.summary["members"]])
     fates = np.select([is_used, tries["status"] == "finished", tries["status"] == "dropped"], [0, 1, 2], 3)
@@ -50,7 +50,7 @@ def learners(run: Material, tries: pd.DataFrame) -> Chart:
     return canvas.finished(axes, dict(shown))
 
 
-def settings(_: Material, table: pd.DataFrame) -> Chart:
+def settings(_: ReportData, table: pd.DataFrame) -> Chart:
     table = table.groupby("learner", sort=False).head(MOST_SETTINGS)
     legend = dict(zip(table["learner"].unique(), SERIES, strict=False))
     axes = canvas.bars(table["setting"], 100 * table["importance"], "Share (%)", colour=table["learner"].map(legend))

@@ -1,0 +1,21 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+
+def test_intervals_cover_what_they_promise_and_widen_with_the_errors(search, cli):
+    def rows(count, seed):
+        generator = np.random.default_rng(seed)
+        x, loudness = generator.normal(size=count), generator.uniform(0.1, 3, count)
+        return pd.DataFrame({"x": x, "loudness": loudness, "y": 3 * x + generator.normal(0, loudness)})
+
+    run, new = search(rows(2000, 0), learners="linear", trials=1), rows(4000, 1)
+    new.to_csv("new.csv", index=False)
+    bounds = pd.read_csv(io.StringIO(cli("predict", run.folder, "new.csv", "--interval", 0.8).out))
+    pd.testing.assert_frame_equal(bounds, run.predict_interval(new, 0.8))
+    assert new["y"].between(bounds["y_lower"], bounds["y_upper"]).mean() == pytest.approx(0.8, abs=0.035)
+    assert run.summary["interval_coverage"]["0.8"] == pytest.approx(0.8, abs=0.03)
+    widths = bounds["y_upper"] - bounds["y_lower"]
+    assert widths[new["loudness"] > 2.5].mean() > 3 * widths[new["loudness"] < 0.6].mean()

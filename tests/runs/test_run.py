@@ -1,0 +1,20 @@
+import json
+
+from samples import table
+
+
+def test_a_library_that_cannot_load_the_model_is_named(search, cli):
+    folder = search(table()).folder / "model"
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["libraries"]["scikit-learn"] = "0.1"
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    (folder / manifest["members"][0]["files"][0]).write_bytes(b"csklearn.gone\nThing\n.")
+    table().to_csv("new.csv", index=False)
+    assert "pip install scikit-learn==0.1" in cli("predict", folder, "new.csv").err
+
+
+def test_a_run_shows_its_summary_in_a_notebook_with_names_as_text(search):
+    page = search(table().assign(**{"<script>": 1}), target="outcome")._repr_html_()
+    assert "Expected accuracy" in page
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page

@@ -1,0 +1,112 @@
+"""Each kind of plugin, as something to fit on some rows and then apply to others. This runs in workers."""
+
+import math
+import pickle
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError
+from workbench.api.records import ClusterTask, View
+from workbench.checks.samples import sample_predictions
+from workbench.clustering.members import fit_clusterer
+from workbench.clustering.points import as_points
+from workbench.data.problem import Problem
+from workbench.data.truth import Truth
+from workbench.fitting.combiner import CombinerFitter
+from workbench.fitting.learner import Fitter, Recipe, fit_view
+from workbench.fitting.proposal import propose_for, view_of
+from workbench.host.sources import PluginSource
+from workbench.model.fitted import Fitted, FittedCombiner, FittedLearner
+from workbench.model.scoring import Rule, score, signed_score
+
+NOISES = [0.5, 0.8, 1.2]
+CASES: dict[str, type["Case"]] = {}
+
+
+@dataclass(frozen=True)
+class Case:
+    record: Any
+    problem: Problem
+    views: Mapping[str, View]
+    plugins: list[PluginSource]  # those that a model would carry
+
+    def __init_subclass__(cls, kind: str) -> None:
+        CASES[kind] = cls
+
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        raise NotImplementedError
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _settings(self, turn: int) -> dict[str, Any]:
+        return propose_for(self.record, self.problem.task, turn, turn).settings
+
+
+class LearnerCase(Case, kind="learner"):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        settings = self._settings(turn)
+        recipe = Recipe(self.record.name, settings, view_of(self.record, settings), 0)
+        fitter, inner = Fitter(self.problem, self.record, self.views, recipe), self.problem.splits_within(rows)[0]
+        if fitter.stops_early:
+            return fitter.fit(0, rows[inner.train], validation=rows[inner.test]).dumps()
+        return fitter.fit(0, rows).dumps()
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        return FittedLearner.loads(fitted).predict(self.problem.rows_of(rows))
+
+
+class CombinerCase(Case, kind="combiner"):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        fitter = CombinerFitter(self.problem, self.record, self.views[self.record.view], self._settings(turn), 0)
+        return fitter.fit(sample_predictions(self.problem, NOISES), rows, math.inf).dumps()
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        members = sample_predictions(self.problem, NOISES)[:, rows]
+        return FittedCombiner.loads(fitted).predict(members, self.problem.rows_of(rows))
+
+
+class ViewCase(Case, kind="view"):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        self.problem.fitted_views.clear()
+        return Fitted(None, fit_view(self.record, self.problem, rows)[0], 0).dumps()
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        matrix = Fitted.loads(fitted).transformer.transform(self.problem.rows_of(rows))
+        if np.ndim(matrix) != 2 or matrix.shape[0] != len(rows):
+            raise UserError(f"It turns {len(rows)} rows into the shape {np.shape(matrix)}. Return one row for each.")
+        dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
+        return pd.DataFrame(dense).select_dtypes(["number", "bool"]).to_numpy(float)
+
+
+class MetricCase(Case, kind="metric"):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        good, poor = sample_predictions(self.problem, [0.1, 3.0])[:, rows]
+        signed_scores = [signed_score(Truth(self.record, self.problem.y[rows]), one, Rule()) for one in (good, poor)]
+        if not np.isfinite(signed_scores).all():
+            raise UserError("It gives NaN or infinity. Return a finite number.")
+        if signed_scores[0] <= signed_scores[1]:
+            raise UserError(
+                "It does not prefer good predictions to poor ones. If a lower score is better, set "
+                "greater_is_better=False, and else leave that True."
+            )
+        return b""
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        """A score is not made row by row, so each row gets that of the whole sample."""
+        whole = score(Truth(self.record, self.problem.y), sample_predictions(self.problem, [1.0])[0], Rule())
+        return np.full((len(rows), 1), whole)
+
+
+class ClustererCase(Case, kind="clusterer"):
+    def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        X = as_points(self.problem.table)
+        task = ClusterTask(n_rows=len(X), n_columns=X.shape[1], n_clusters=None, seed=0)
+        return pickle.dumps(fit_clusterer(self.record, task, X, turn)[0])
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        return pickle.loads(fitted)[rows, None]

@@ -1,0 +1,1 @@
+"""Files in and out of a finished model: new rows, submissions, and predictions made elsewhere."""

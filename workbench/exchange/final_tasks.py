@@ -1,0 +1,62 @@
+"""What a run does with its model once it has one: the submission for --test, and the score for --evaluate-on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from workbench.api.records import Metric
+from workbench.data.dataset import Dataset
+from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.reading import read_sheet
+from workbench.data.schema import TableReader
+from workbench.exchange.evaluate import TestSet
+from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
+from workbench.model.graph import OutsidePredictions
+from workbench.model.model import Model, PredictOptions
+from workbench.options.search import Options
+from workbench.store.files import committing
+
+
+def read_further(source: Source, options: Options) -> Sheet | None:
+    """Of the flags that describe the training file, those about values hold for a further file too."""
+    return None if source is None else read_sheet(source, Dialect(decimal=options.decimal, dates=options.dates))
+
+
+@dataclass(frozen=True)
+class Submission:
+    template: SubmissionTemplate
+    table: pd.DataFrame
+
+    def write(self, model: Model, outside: OutsidePredictions, path: Path) -> None:
+        model.check(options := PredictOptions(proba=bool(model.target.classes)), outside)
+        with committing(path) as draft:
+            self.template.fill(model.answer(self.table, options, outside)).to_csv(draft, index=False)
+
+
+@dataclass(frozen=True)
+class FinalTasks:
+    """Their files are read and checked before any training."""
+
+    submission: Submission | None
+    test_set: TestSet | None
+    warnings: list[str]
+
+    @classmethod
+    def plan(cls, options: Options, dataset: Dataset, metric: Metric, test: Sheet | None, sample: Sheet | None) -> Self:
+        test_set, target, warnings = None, dataset.target, []
+        if sheet := read_further(options.evaluate_on, options):
+            test_set = TestSet.read(sheet, dataset.schema, target, metric.log_target, options.sample_weight)
+            warnings += [f"In {sheet.name}: {one}" for one in test_set.warnings + test_set.overlap(dataset.table)]
+        if test is None:
+            return cls(None, test_set, warnings)
+        reader = TableReader(dataset.schema, test, target.name)
+        table = reader.read(test)
+        warnings += [f"In {test.name}: {one}" for one in test.notes + reader.warnings()]
+        wants = wants_probabilities(options.submit, metric.needs == "probabilities", target)
+        if sample is None:
+            template = SubmissionTemplate.plain(test, target, dataset.identifier, wants)
+        else:
+            template = SubmissionTemplate.like(sample, test, target, wants)
+        return cls(Submission(template, table), test_set, [*warnings, *template.notes])

@@ -1,0 +1,68 @@
+"""Predicting for a file, piece by piece, so that its size does not matter."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import pandas as pd
+
+from workbench.api.errors import unknown_name
+from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.reading import read_pieces, read_sheet
+from workbench.exchange.outside import Added, added_tables, read_for_rows
+from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
+from workbench.model.graph import OutsidePredictions
+from workbench.model.model import DataWarning, Model, PredictOptions
+
+PIECE_CELLS = 400_000
+
+
+def predictions(
+    model: Model, file: Path, dialect: Dialect, options: PredictOptions, identifier: str | None, added: Added
+) -> Iterator[tuple[pd.DataFrame, float]]:
+    """Each piece's answers, with the share of the file that is done. Added predictions need the file whole."""
+    given = needed_tables(model, options, added)
+    pieces = read_pieces(file, dialect, sys.maxsize if given else PIECE_CELLS)
+    first = next(pieces)
+    if identifier is not None and identifier not in first.cells:
+        raise unknown_name("column", identifier, first.cells.columns, first.name)
+    reader, outside, notes = model.reader(first), read_outside(model, given, first), []
+    for piece in chain([first], pieces):
+        answers = model.answer(reader.read(piece), options, outside)
+        if identifier is not None:
+            answers.insert(0, identifier, piece.cells[identifier].array, allow_duplicates=True)
+        notes += piece.notes
+        yield answers, piece.progress
+    for message in notes + reader.warnings():
+        warnings.warn(message, DataWarning, stacklevel=1)
+
+
+def submission(
+    model: Model,
+    file: Path,
+    dialect: Dialect,
+    like: Path,
+    submit: str | None,
+    threshold: float | None,
+    added: Added,
+) -> pd.DataFrame:
+    options = PredictOptions(proba=bool(model.target.classes), threshold=threshold)
+    given, test = needed_tables(model, options, added), read_sheet(file, dialect)
+    wants = wants_probabilities(submit, model.scores_probabilities and threshold is None, model.target)
+    template = SubmissionTemplate.like(read_sheet(like), test, model.target, wants)
+    for message in template.notes:
+        warnings.warn(message, DataWarning, stacklevel=1)
+    return template.fill(model.predict(test, options, read_outside(model, given, test)))
+
+
+def needed_tables(model: Model, options: PredictOptions, added: Added | None) -> dict[str, Source]:
+    """One that the blend gave no weight is not needed, so only a misspelling of a needed one is an error."""
+    given = added_tables(added, "NAME=FILE", 1)
+    model.check(options, given)
+    return {name: given[name][0] for name in model.graph.outside}
+
+
+def read_outside(model: Model, tables: dict[str, Source], rows: Sheet) -> OutsidePredictions:
+    return {name: read_for_rows(table, rows, model.target, model.log_target) for name, table in tables.items()}

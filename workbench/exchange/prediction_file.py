@@ -1,0 +1,105 @@
+"""A file of predictions as people write it: which of its columns is what, and which row is which."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.data.cells import as_text, to_numbers
+from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.inference import IDENTIFIER
+from workbench.data.marks import file_decimal
+from workbench.data.reading import read_sheet
+from workbench.data.target import Target
+from workbench.exchange.matching import indices_by_values, indices_of
+from workbench.exchange.submission import class_columns
+
+FOLD = re.compile(r"(?i)(k|cv)?[ _]?fold([ _]?id)?")
+TRUTH = re.compile(r"(?i)y|y[ _]?true|true|truth|actual|target|label")
+ROUNDING = 0.02  # of a row's probabilities in all
+
+
+@dataclass(frozen=True)
+class PredictionFile:
+    sheet: Sheet
+    target: Target
+    predictions: list[str]  # one column, or one for each class
+    keys: list[str]  # the columns that the rows have too
+    ids: list[str]  # those that identify rows under another name
+    folds: list[str]
+    truth: str | None
+
+    @classmethod
+    def read(cls, source: Source, target: Target, known: Collection[str], fold_column: str | None = None) -> Self:
+        """`known` are the columns of the rows that it is for."""
+        source = pd.DataFrame(source) if isinstance(source, np.ndarray | pd.Series | list) else source
+        if isinstance(source, pd.DataFrame) and source.index.name in known and source.index.name not in source:
+            source = source.reset_index()
+        sheet = read_sheet(source)
+        # pandas heads nameless columns with 0, 1 and so on. Only numpy writes no header, and it writes decimals.
+        if sheet.dialect.header == 0 and not all(re.search(r"\d[.,]\d", cell) for cell in sheet.cells.iloc[0, -1:]):
+            sheet = read_sheet(source, Dialect(header=1))
+        names = list(sheet.cells)
+        by_class = {label: name for name, label in class_columns(names, target).items()}
+        folds = [name for name in names if name == fold_column or FOLD.fullmatch(name)]
+        rest = [name for name in names if name not in (*folds, *by_class.values())]
+        keys = [name for name in rest if name in known and name != target.name]
+        ids = [name for name in rest if name not in keys and IDENTIFIER.fullmatch(name)]
+        rest = [name for name in rest if name not in (*keys, *ids)]
+        truths = [name for name in rest if name == target.name or TRUTH.fullmatch(name)]
+        found = (
+            [by_class[label] for label in target.classes if by_class] or [n for n in rest if n not in truths] or rest
+        )
+        if not by_class and (len(found) != 1 or len(target.classes) > 2):
+            expected = f"a column for each of {listed(target.labels)}" if len(target.classes) > 2 else "one column"
+            raise UserError(f"{sheet.name} should have {expected} of predictions, but has {listed(found) or 'none'}.")
+        # Beside proba_ columns, one named after the target holds predicted labels, as `workbench predict` writes them.
+        truths = [name for name in truths if name not in found and not found[0].startswith("proba_")]
+        return cls(sheet, target, found, keys, ids, folds, next(iter(truths), None))
+
+    @property
+    def name(self) -> str:
+        return self.sheet.name
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        return self.sheet.cells
+
+    def indices_for(self, rows: pd.DataFrame, whose: str, keys: Sequence[str] = ()) -> np.ndarray:
+        """For each of these rows, its index in the file: by shared columns, by any other id, or else by order."""
+        if keys := list(keys or self.keys):
+            return indices_of(rows[keys], self.cells[keys], whose, self.name)
+        if len(self.cells) != len(rows):
+            raise UserError(
+                f"The rows do not match: {self.name} has {len(self.cells):,}, for {len(rows):,} of {whose}."
+            )
+        for name in sorted(self.ids, key=_is_index):
+            # A saved index that rises shows only that the rows were left in their order.
+            if not (_is_index(name) and to_numbers(self.cells[name], ".").is_monotonic_increasing):
+                return np.argsort(indices_by_values(self.cells[name], self.name, rows, whose))
+        return np.arange(len(rows))
+
+    def values(self, indices: np.ndarray) -> np.ndarray:
+        """Shaped (rows, outputs), with the classes in the model's order."""
+        cells, names, classes = self.cells.iloc[indices], self.predictions, self.target.classes
+        decimal = file_decimal(self.sheet, names)
+        values = np.column_stack([to_numbers(cells[name], decimal) for name in names])
+        if (faulty := ~np.isfinite(values).all(axis=1)).any():
+            example = as_text(cells[names[0]])[faulty].iloc[0]
+            raise UserError(f"{self.name} has no number in {faulty.sum():,} rows that need one, such as {example!r}.")
+        if not classes:
+            return values
+        if len(names) == 1:
+            is_negative = names[0] == f"proba_{classes[0]}"
+            values = np.column_stack([1 - values, values])[:, :: -1 if is_negative else 1]
+        if values.min() < 0 or np.abs(values.sum(axis=1) - 1).max() > ROUNDING:
+            raise UserError(f"{self.name} does not hold probabilities: each is from 0 to 1, and a row's add up to 1.")
+        return values / values.sum(axis=1, keepdims=True)
+
+
+def _is_index(name: str) -> bool:
+    return name == "index" or name.startswith("Unnamed: ")

@@ -1,0 +1,125 @@
+"""Where the model errs, from its cross-fitted predictions. Every count and share is weighted as the rows are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.losses import row_losses
+from workbench.data.problem import Problem
+from workbench.data.target import Target
+from workbench.explain.findings import Tables
+from workbench.explain.sampling import sample
+from workbench.model.scoring import Rule, to_user_scale
+
+WORST_ROWS = 10
+CURVES = 6  # more classes are pooled into one curve
+CURVE_VALUES = 200_000
+CURVE_POINTS = 150
+BINS = 10
+DOTS = 500
+FLAGGED_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5)
+ROUND_PROBABILITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
+
+
+def error_tables(problem: Problem, target: Target, predictions: np.ndarray, rule: Rule, numbers: np.ndarray) -> Tables:
+    """A worker's job. `numbers` are the scored rows' numbers in the user's file."""
+    truth = problem.truth
+    losses = row_losses(truth.loss.name, truth.y, predictions)
+    worst = np.argsort(-losses, kind="stable")[:WORST_ROWS]
+    tables = {"worst_rows": pd.DataFrame({"row": numbers[worst], "loss": losses[worst]})}
+    if not target.classes:
+        actual, predicted = (to_user_scale(truth.metric.log_target, one) for one in (truth.y, predictions[:, 0]))
+        return tables | _residuals(actual, predicted, truth.shares)
+    labels, y, shares = [str(label) for label in target.classes], truth.y, truth.shares
+    tables |= _confusion(target, y, rule.decide(predictions), shares) | _curves(labels, y, predictions, shares)
+    if len(labels) > 2:
+        return tables | _calibration(predictions.argmax(axis=1) == y, predictions.max(axis=1), shares)
+    tables |= _calibration(y == 1, predictions[:, 1], shares)
+    return tables | _thresholds(y == 1, predictions[:, 1], shares, rule.threshold)
+
+
+def _confusion(target: Target, y: np.ndarray, decided: np.ndarray, shares: np.ndarray) -> Tables:
+    order, labels = [target.classes.index(label) for label in target.labels], np.array(list(map(str, target.labels)))
+    counts = np.bincount(y * len(order) + decided, shares, len(order) ** 2).reshape(len(order), -1)[order][:, order]
+    actual, predicted = np.nonzero(counts)
+    with np.errstate(invalid="ignore"):
+        rates = {"precision": counts.diagonal() / counts.sum(axis=0), "recall": counts.diagonal() / counts.sum(axis=1)}
+    cells = {"actual": labels[actual], "predicted": labels[predicted], "rows": counts[actual, predicted]}
+    classes = {"class": labels, "rows": counts.sum(axis=1)} | rates
+    return {"confusion": pd.DataFrame(cells), "classes": pd.DataFrame(classes)}
+
+
+def _curves(labels: list[str], y: np.ndarray, predictions: np.ndarray, shares: np.ndarray) -> Tables:
+    """Each class against the rest."""
+    if len(labels) > CURVES:
+        rows = sample(len(y), CURVE_VALUES // len(labels))
+        is_true = y[rows, None] == np.arange(len(labels))
+        cases = {"all classes": (is_true.ravel(), predictions[rows].ravel(), shares[rows].repeat(len(labels)))}
+    else:
+        codes = [1] if len(labels) == 2 else range(len(labels))
+        cases = {labels[code]: (y == code, predictions[:, code], shares) for code in codes}
+    curves = [_curve(*case).assign(of=label) for label, case in cases.items() if 0 < case[0].sum() < len(case[0])]
+    return {"curves": pd.concat(curves)} if curves else {}
+
+
+def _curve(is_true: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
+    from sklearn.metrics import confusion_matrix_at_thresholds
+
+    _, false, _, true, thresholds = confusion_matrix_at_thresholds(is_true, scores, sample_weight=shares)
+    recall, alarms, precision = true / true[-1], false / false[-1], true / (true + false)
+    curve = {"threshold": thresholds, "false_positive_rate": alarms, "recall": recall, "precision": precision}
+    areas = {
+        "roc_auc": np.trapezoid(np.append(0, recall), np.append(0, alarms)),
+        "average_precision": np.diff(recall, prepend=0) @ precision,
+        "base_rate": precision[-1],
+    }
+    kept = np.unique(np.searchsorted(recall + alarms, np.linspace(0, 2, CURVE_POINTS)))  # evenly along the curve
+    return pd.DataFrame(curve).iloc[kept].assign(**areas)
+
+
+def _calibration(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray) -> Tables:
+    bins = _bins(probabilities, shares, ROUND_PROBABILITIES)  # or a confident model would have no dot in the middle
+    rows = np.bincount(bins, shares)
+    predicted, observed = (np.bincount(bins, shares * values) / rows for values in (probabilities, is_true))
+    return {"calibration": pd.DataFrame({"predicted": predicted, "observed": observed, "rows": rows})}
+
+
+def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, used: float) -> Tables:
+    # Rounded, so that the threshold as printed gives the figures beside it.
+    cuts = [float(f"{cut:.3g}") for cut in _quantiles(probabilities, 1 - np.array(FLAGGED_SHARES), shares)]
+    lines, positives = [], shares @ is_true
+    for cut in sorted({*cuts, *ROUND_PROBABILITIES, used}, reverse=True):
+        flagged, found = shares @ (probabilities >= cut), shares @ (is_true & (probabilities >= cut))
+        if flagged and positives:
+            precision = found / flagged
+            lift = precision * len(shares) / positives
+            lines.append((cut, flagged / len(shares), precision, found / positives, lift, cut == used))
+    return {"thresholds": pd.DataFrame(lines, columns=["threshold", "flagged", "precision", "recall", "lift", "used"])}
+
+
+def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> Tables:
+    residuals, bins = actual - predicted, _bins(predicted, shares)
+    bands = [
+        (np.average(predicted[rows], weights=shares[rows]), *_quantiles(residuals[rows], [0.1, 0.5, 0.9], shares[rows]))
+        for rows in (bins == one for one in range(bins.max() + 1))
+    ]
+    low, high = _quantiles(residuals, [0.005, 0.995], shares)
+    counts, edges = np.histogram(residuals.clip(low, high), min(30, len(shares) // 8 + 2), weights=shares)
+    dots = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / shares)[:DOTS]  # drawn by weight
+    return {
+        "predictions": pd.DataFrame({"predicted": predicted[dots], "actual": actual[dots]}),
+        "residuals": pd.DataFrame(bands, columns=["predicted", "tenth", "median", "ninetieth"]),
+        "residual_counts": pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": counts / counts.sum()}),
+    }
+
+
+def _bins(values: np.ndarray, shares: np.ndarray, cuts: Sequence[float] = ()) -> np.ndarray:
+    """For each value, the number of its bin. Bins have like weights, but are also cut at `cuts`, and none is empty."""
+    count = min(BINS, len(values) // 15 + 1)
+    bins = np.searchsorted(np.union1d(_quantiles(values, np.arange(1, count + 1) / count, shares), cuts), values)
+    return np.unique(bins, return_inverse=True)[1]
+
+
+def _quantiles(values: np.ndarray, levels: np.ndarray | list[float], shares: np.ndarray) -> np.ndarray:
+    return np.quantile(values, levels, weights=shares, method="inverted_cdf")

@@ -1,0 +1,89 @@
+"""Which columns are shuffled together: near copies, which would hide each other, and a wide table's minor columns."""
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from workbench.data.problem import Problem
+from workbench.data.suspicions import as_numbers
+from workbench.explain.held_out import Feature, HeldOutModel, batch_size, batches
+from workbench.explain.sampling import sample
+from workbench.model.graph import FINAL
+
+ALIKE = 0.95  # rank correlation, between every two columns of a group
+JUDGED_ROWS = 2000
+JUDGED_CELLS = 5_000_000
+ALONE, BLOCKS = 30, 6  # what screening ends with
+FIRST_ALONE, FIRST_BLOCKS = 20, 30
+ROUNDS, OPENED, PIECES = 5, 6, 6  # in each later round, so many blocks are cut into so many pieces
+SCREENING_ROWS = 24
+
+
+def single_features(problem: Problem) -> list[Feature]:
+    """A worker's job."""
+    return grouped(problem, list(range(problem.table.shape[1])))
+
+
+def screened_features(
+    problem: Problem, model: HeldOutModel, indices: np.ndarray, predictions: np.ndarray, seconds: float
+) -> list[Feature]:
+    """A worker's job: the columns that move the model most, and the rest in blocks.
+
+    It starts from the columns' correlations with the model's `predictions` for `indices`, and then opens the blocks
+    that move those most. It never looks at the target, so it cannot flatter the columns that it picks.
+    """
+    deadline = time.monotonic() + seconds
+    numbers = as_numbers(problem.rows_of(problem.scored[indices]))
+    order = np.argsort(-np.abs(_standard(numbers).T @ _standard(predictions)).max(axis=1), kind="stable")
+    fresh = [*np.split(order[:FIRST_ALONE], FIRST_ALONE), *np.array_split(order[FIRST_ALONE:], FIRST_BLOCKS)]
+    moves, closed, took = np.zeros(len(order)), list[np.ndarray](), 0.0
+    for _ in range(ROUNDS):
+        if not fresh or (began := time.monotonic()) + took > deadline:
+            break
+        for columns, move in zip(fresh, _movements(problem, model, fresh, deadline), strict=True):
+            moves[columns] = move / len(columns)
+        closed = sorted((one for one in closed + fresh if len(one) > 1), key=lambda one: -moves[one].sum())
+        fresh = [piece for one in closed[:OPENED] for piece in np.array_split(one, min(PIECES, len(one)))]
+        closed, took = closed[OPENED:], (time.monotonic() - began) / 2
+    order = order[np.argsort(-moves[order], kind="stable")]
+    blocks = [Feature(sorted(block.tolist()), "block") for block in np.array_split(order[ALONE:], BLOCKS)]
+    return grouped(problem, sorted(order[:ALONE].tolist())) + blocks
+
+
+def grouped(problem: Problem, columns: list[int]) -> list[Feature]:
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    if len(columns) == 1:
+        return [Feature(columns)]
+    numbers = as_numbers(problem.table.iloc[sample(len(problem.y), JUDGED_ROWS), columns])
+    ranks = _standard(pd.DataFrame(numbers).rank().to_numpy())
+    distances = np.maximum(1 - np.abs(ranks.T @ ranks), 0)[np.triu_indices(len(columns), 1)]
+    group_of = fcluster(linkage(distances, "complete"), 1 - ALIKE, "distance")
+    groups = [np.compress(group_of == group, columns).tolist() for group in dict.fromkeys(group_of)]
+    return [Feature(group, "group" if len(group) > 1 else "column") for group in groups]
+
+
+def judged_rows(problem: Problem) -> int:
+    return min(JUDGED_ROWS, max(JUDGED_CELLS // problem.table.shape[1], 200))
+
+
+def _movements(problem: Problem, model: HeldOutModel, sets: Sequence[np.ndarray], deadline: float) -> np.ndarray:
+    """How far swapping each set of columns moves the predictions."""
+    model.load()
+    features, generator, moves = [Feature(one.tolist()) for one in sets], np.random.default_rng(0), []
+    for batch in batches(SCREENING_ROWS, batch_size(problem, len(sets) + 1)):
+        layers, lines = model.swaps(problem, batch % len(model.indices), features, generator)
+        moves.append(((layers[FINAL][lines] - layers[FINAL][: len(batch), None]) ** 2).sum(axis=2))
+        if time.monotonic() > deadline:
+            break
+    return np.concatenate(moves).mean(axis=0)
+
+
+def _standard(matrix: np.ndarray) -> np.ndarray:
+    """Columns whose products are their correlations. A blank counts as the mean."""
+    is_known = ~np.isnan(matrix)
+    means = matrix.sum(axis=0, where=is_known) / np.maximum(is_known.sum(axis=0), 1)
+    centred = np.where(is_known, matrix - means, 0)
+    return centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)

@@ -1,0 +1,102 @@
+"""Permutation importance (Breiman 2001) of the whole model and of each learner's members, by the user's own columns.
+
+Each row goes only through the fold models and combiners that never saw it.
+"""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.losses import row_losses
+from workbench.data.problem import Problem
+from workbench.explain.findings import Tables
+from workbench.explain.held_out import Feature, HeldOutModel, Layers, batch_size
+from workbench.explain.sampling import mean_and_error
+from workbench.model.graph import FINAL, Graph
+
+FIRST_BATCH = 600  # rows to predict, before their cost is known
+
+
+@dataclass(frozen=True)
+class LossRises:
+    """The rises in loss on one fold."""
+
+    indices: np.ndarray
+    whole: np.ndarray  # (rows, features)
+    learners: dict[str, np.ndarray]  # the weighted sum over the rows, for each feature
+
+
+def loss_rises(
+    problem: Problem, model: HeldOutModel, features: Sequence[Feature], draws: int, seconds: float
+) -> LossRises:
+    """A worker's job: `draws` shuffles, or as many as the time allows. A small fold's rows get several each."""
+    deadline = time.monotonic() + seconds
+    model.load()
+    generator, truth = np.random.default_rng([problem.task.seed, model.indices[0]]), problem.truth[model.indices]
+    picks, most = np.arange(draws) % len(truth), batch_size(problem, len(features) + 1)
+    sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(truth), len(features))))
+    done, size = 0, most if np.isinf(seconds) else min(FIRST_BATCH // (len(features) + 1) + 1, most)
+    while done < draws and size > 0:
+        before, batch = time.monotonic(), picks[done : done + size]
+        layers, lines = model.swaps(problem, batch, features, generator)
+        y = np.resize(truth.y[batch], len(layers[FINAL]))
+        y[lines] = truth.y[batch, None]
+        for name, predictions in _by_learner(model.graph, layers).items():
+            losses = row_losses(truth.loss.name, y, predictions)
+            np.add.at(sums[name], batch, losses[lines] - losses[: len(batch), None])
+        done, now = done + len(batch), time.monotonic()
+        size = int(min(size * (deadline - now) / (now - before), 8 * size, most))
+    counts = np.bincount(picks[:done])[:, None]
+    indices, rises = model.indices[: len(counts)], {name: one[: len(counts)] / counts for name, one in sums.items()}
+    whole, weights = rises.pop(FINAL), _weights(problem, indices)
+    return LossRises(indices, whole, {name: weights @ values for name, values in rises.items()})
+
+
+def ranked(problem: Problem, features: Sequence[Feature], folds: Sequence[LossRises]) -> tuple[list[Feature], Tables]:
+    """The features that are not blocks, the most important first, and the tables."""
+    names, indices = list(problem.table), np.concatenate([fold.indices for fold in folds])
+    means, errors = mean_and_error(problem, indices, np.concatenate([fold.whole for fold in folds]))
+    order = [index for index in np.argsort(-means, kind="stable") if features[index].kind != "block"]
+    labels = [features[index].label(names) for index in order]
+    whole = {
+        "feature": labels,
+        "first_column": [names[features[index].columns[0]] for index in order],
+        "columns": [len(features[index].columns) for index in order],
+        "importance": means[order],
+        "standard_error": errors[order],
+    }
+    lines = []
+    for feature, mean, error in zip(features, means, errors, strict=True):
+        count, first = len(feature.columns), names[feature.columns[0]]
+        shares = count if feature.kind == "block" else 1
+        lines += [(names[one], mean / shares, error / shares, feature.kind, count, first) for one in feature.columns]
+    headings = ["column", "importance", "standard_error", "shuffled_as", "columns_together", "first_column"]
+    columns = pd.DataFrame(lines, columns=headings)
+    total = _weights(problem, indices).sum()
+    # A learner may be called anything, so its name alone cannot be a heading.
+    sums = {f"in {name}": np.sum([fold.learners[name] for fold in folds], axis=0) for name in folds[0].learners}
+    return [features[index] for index in order], {
+        "importance": pd.DataFrame(whole).assign(rows=len(indices)),
+        "importance_by_column": columns.sort_values("importance", ascending=False, kind="stable"),
+        "importance_by_learner": pd.DataFrame({"feature": labels} | {name: sums[name][order] / total for name in sums}),
+    }
+
+
+def _by_learner(graph: Graph, layers: Layers) -> Layers:
+    """The whole model's outputs, and the weighted average of each learner's members."""
+    families = defaultdict(list)
+    for member in graph.members:
+        if member.fold_models:
+            families[member.learner].append(member)
+    return {FINAL: layers[FINAL]} | {
+        learner: np.average([layers[one.name] for one in members], 0, [one.weight + 1e-9 for one in members])
+        for learner, members in families.items()
+    }
+
+
+def _weights(problem: Problem, indices: np.ndarray) -> np.ndarray:
+    return np.ones(len(indices)) if problem.truth.weights is None else problem.truth.weights[indices]

@@ -1,0 +1,89 @@
+"""Measuring all that the report shows, in workers and within the time given."""
+
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import listed
+from workbench.compose.ensemble import Ensemble
+from workbench.compose.light import prediction_ms
+from workbench.data.dataset import Dataset
+from workbench.explain import reliance
+from workbench.explain.errors import error_tables
+from workbench.explain.findings import Findings
+from workbench.explain.history import setting_importances, tuned_learners
+from workbench.explain.job_queue import JobQueue
+from workbench.explain.members import diversity_tables, without_each
+from workbench.explain.sampling import Sizes, sample
+from workbench.explain.slices import slice_columns, slice_tables
+from workbench.fitting.context import SearchContext
+from workbench.options.search import Options
+from workbench.store.pool import Pool
+
+COMPARED_ROWS = 5  # for each row that is shuffled, which costs far more
+
+
+def measure(
+    context: SearchContext,
+    dataset: Dataset,
+    options: Options,
+    pool: Pool,
+    ensemble: Ensemble,
+    sizes: Sizes,
+    seconds: float,
+) -> Findings:
+    """Jobs are queued by how much they matter, since the last may find no time."""
+    queue, target, blend = JobQueue(context, seconds), dataset.target, ensemble.blend
+    slices = {name: values.take(queue.problem.scored) for name, values in slice_columns(dataset, options).items()}
+    models = reliance.held_out_models(queue, pool, ensemble, sizes)
+    if outside := models[0].graph.outside:
+        queue.note(f"Importance and dependence do not cover {listed(outside)}, whose predictions were made elsewhere.")
+    finding = reliance.find_features(queue, ensemble, models[0], sizes)
+
+    numbers = dataset.row_metadata["row"].to_numpy()[queue.problem.scored]
+    queue.ask("the errors", queue.on_problem(error_tables, target, blend.predictions, blend.rule, numbers))
+    if slices:
+        queue.ask("the scores by slice", queue.on_problem(slice_tables, blend.predictions, blend.rule, slices))
+    indices, members = _sampled(queue, ensemble, sizes)
+    weights = {one.name: ensemble.weights[one.name] for one in ensemble.members}
+    queue.ask("diversity", queue.on_problem(diversity_tables, indices, members, weights))
+
+    features = queue.gather("the importances", [finding], needed=1).get(0, [])
+    shuffling = reliance.shuffle(queue, models, features, sizes) if features else []
+    if len(weights) > 1:
+        queue.ask("what is lost without each member", queue.on_problem(without_each, indices, members, list(weights)))
+    if learners := tuned_learners(pool.members()):
+        queue.ask("which settings mattered", queue.submit(setting_importances, learners))
+    nodes = [node for node in models[0].graph.members if node.fold_models]
+    timing = {node.name: queue.on_problem(prediction_ms, ensemble.plugins, node.fold_models[0]) for node in nodes}
+    reliance.trace(queue, target, models, reliance.rank(queue, features, shuffling), sizes)
+    _keep_costs(queue, timing)
+    return queue.finish()
+
+
+def summary_of(findings: Findings) -> dict[str, Any]:
+    if "importance" not in findings.tables:
+        return {"importances": {}, "importance_errors": {}, "importance_rows": 0}
+    columns = findings.tables["importance_by_column"].set_index("column")
+    return {
+        "importances": columns["importance"].to_dict(),
+        "importance_errors": columns["standard_error"].to_dict(),
+        "importance_rows": int(findings.tables["importance"]["rows"].iloc[0]),
+    }
+
+
+def _sampled(queue: JobQueue, ensemble: Ensemble, sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+    """Some of the scored rows, and the members' predictions for them."""
+    scored = len(queue.problem.scored)
+    indices = sample(scored, min(sizes.values // queue.problem.task.n_outputs, COMPARED_ROWS * sizes.rows))
+    if len(indices) < scored:
+        queue.note(f"The members were compared on a sample: {len(indices):,} of {scored:,} held-out rows.")
+    return indices, np.stack([member.predictions[indices] for member in ensemble.members])
+
+
+def _keep_costs(queue: JobQueue, timing: dict[str, Future[float]]) -> None:
+    names, times = list(timing), queue.gather("the members' prediction times", list(timing.values()))
+    lines = [(names[index], queue.problem.models_a_member * ms) for index, ms in times.items()]
+    queue.keep({"prediction_cost": pd.DataFrame(lines, columns=["member", "ms_per_1000_rows"])})

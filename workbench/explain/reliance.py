@@ -1,0 +1,85 @@
+"""Measuring what the model relies on: importance, and then partial dependence for the top few."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.compose.ensemble import Ensemble
+from workbench.data.target import Target
+from workbench.explain.dependence import dependence, grid_of, predicted_on
+from workbench.explain.features import ALONE, judged_rows, screened_features, single_features
+from workbench.explain.held_out import Feature, HeldOutModel
+from workbench.explain.importance import LossRises, loss_rises, ranked
+from workbench.explain.job_queue import JobQueue
+from workbench.explain.sampling import Sizes, row_cost, sample
+from workbench.model.calibration import Calibration
+from workbench.store.pool import Pool
+
+FEWEST_FOLDS = 2
+FEWEST_ROWS = 100
+SCREENING_SHARE, SHUFFLING_SHARE = 0.35, 0.55  # of the time that is left when each begins
+
+
+def held_out_models(queue: JobQueue, pool: Pool, ensemble: Ensemble, sizes: Sizes) -> list[HeldOutModel]:
+    """The last folds, as many as it takes to have enough rows."""
+    models: list[HeldOutModel] = []
+    for fold, split in [*enumerate(queue.problem.scored_splits)][::-1][: sizes.folds]:
+        if len(models) >= FEWEST_FOLDS and sum(len(one.indices) for one in models) >= sizes.rows:
+            break
+        graph, indices = ensemble.fold_graph(queue.problem, pool, fold), split.test[sample(len(split.test), sizes.rows)]
+        outside = {one.name: one.predictions[indices] for one in ensemble.members if one.name in graph.outside}
+        nodes = [  # stored predictions are calibrated already
+            node if node.fold_models else replace(node, calibration=Calibration()) for node in graph.members
+        ]
+        models.append(HeldOutModel(replace(graph, members=nodes), ensemble.plugins, indices, outside))
+    return models
+
+
+def find_features(queue: JobQueue, ensemble: Ensemble, model: HeldOutModel, sizes: Sizes) -> Future[list[Feature]]:
+    if (columns := queue.problem.task.n_columns) <= sizes.columns:
+        return queue.on_problem(single_features)
+    queue.note(
+        f"The {columns:,} columns were screened, and the {ALONE} that move the model most were measured singly. "
+        "The others were shuffled in blocks, and each has an equal share of its block's importance."
+    )
+    indices = sample(len(queue.problem.scored), judged_rows(queue.problem))
+    arguments = model, indices, ensemble.blend.predictions[indices], SCREENING_SHARE * queue.left()
+    return queue.on_problem(screened_features, *arguments)
+
+
+def shuffle(
+    queue: JobQueue, models: Sequence[HeldOutModel], features: Sequence[Feature], sizes: Sizes
+) -> list[Future[LossRises]]:
+    rows = sum(len(one.indices) for one in models)
+    affordable = max(sizes.cells // (len(features) * row_cost(queue.problem)), FEWEST_ROWS)
+    share = min(max(rows, sizes.rows // 2), sizes.rows, affordable) / rows
+    seconds = queue.each_of(len(models), SHUFFLING_SHARE)
+    return [queue.on_problem(loss_rises, one, features, math.ceil(share * len(one.indices)), seconds) for one in models]
+
+
+def rank(queue: JobQueue, features: Sequence[Feature], jobs: Sequence[Future[LossRises]]) -> list[Feature]:
+    """The most important first."""
+    if not (folds := list(queue.gather("the importances", jobs, 0.8, needed=1).values())):
+        return []
+    order, tables = ranked(queue.problem, features, folds)
+    queue.keep(tables)
+    held_out = sum(len(split.test) for split in queue.problem.scored_splits)
+    if (rows := sum(len(fold.indices) for fold in folds)) < held_out:
+        queue.note(f"Importances were measured on a sample: {rows:,} of {held_out:,} held-out rows.")
+    return order
+
+
+def trace(
+    queue: JobQueue, target: Target, models: Sequence[HeldOutModel], order: Sequence[Feature], sizes: Sizes
+) -> None:
+    if not (grid := grid_of(queue.problem, order)):
+        return
+    points = sum(len(donors) for _, donors in grid)
+    rows = np.clip(sizes.cells // (4 * points * row_cost(queue.problem)), 20, sizes.rows // 10)
+    arguments = grid, math.ceil(rows / len(models)), queue.each_of(len(models), 0.4)
+    jobs = [queue.on_problem(predicted_on, one, *arguments) for one in models]
+    if folds := list(queue.gather("partial dependence", jobs).values()):
+        queue.keep(dependence(queue.problem, target, grid, folds))

@@ -1,0 +1,142 @@
+"""Where the search stands after some outcomes: its ensemble, and what each trial adds to that."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from workbench.data.problem import Problem
+from workbench.fitting.member import Member, Outcome
+from workbench.fitting.proposal import History
+from workbench.fitting.training import TRIAL_WEIGHT, refit_seconds
+from workbench.model.scoring import direction
+
+LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
+MOST_PREDICTIONS = 256 * 2**20  # bytes, in memory and on disk
+RECALLED = 8  # members without weight that get another chance whenever one arrives
+REMEMBERED = 40  # of a learner's latest trials, which its study sees beside those with weight
+FAILURES_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class PoolState:
+    problem: Problem
+    outcomes: tuple[Outcome, ...] = ()
+    weights: dict[str, float] = field(default_factory=dict)
+    evicted: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, problem: Problem, outcomes: Sequence[Outcome], unusable: Collection[str] = ()) -> Self:
+        """The state of members that are already there."""
+        state = cls(problem, tuple(outcomes), evicted=frozenset(unusable))
+        return replace(state, weights=state._solved(list(state.members))) if state.members else state
+
+    @cached_property
+    def members(self) -> dict[str, Member]:
+        """Those that a model can still use."""
+        return {one.name: one.member for one in self.outcomes if one.member and one.name not in self.evicted}
+
+    @cached_property
+    def ensemble(self) -> np.ndarray:
+        """The predictions of the members' best weighted average."""
+        return np.sum([weight * self.members[name].predictions for name, weight in self.weights.items()], axis=0)
+
+    def best_member(self, among: Collection[Member] = ()) -> Member:
+        """By the user's metric, and among equals by the loss."""
+        sign, members = direction(self.problem.task.metric), among or self.members.values()
+        return max(members, key=lambda one: (-math.inf if math.isnan(one.score) else sign * one.score, -one.loss))
+
+    def failures(self) -> dict[str, str]:
+        """What first went wrong for each learner. Being late counts only for one that finished nothing."""
+        working = {outcome.learner for outcome in self.outcomes if outcome.member}
+        failures: dict[str, str] = {}
+        for one in self.outcomes:
+            if one.status in ("failed", "lost") or (one.status == "late" and one.learner not in working):
+                failures.setdefault(one.learner, one.reason)
+        return failures
+
+    def after(self, outcome: Outcome) -> Self:
+        grown = replace(self, outcomes=(*self.outcomes, outcome))
+        if outcome.member is None:
+            return grown
+        idle = sorted((m for m in self.members.values() if m.name not in self.weights), key=lambda m: m.loss)
+        weights = grown._solved([*self.weights, outcome.name, *(member.name for member in idle[:RECALLED])])
+        leaving = grown._too_many(weights)
+        outcomes = tuple(_emptied(one) if one.name in leaving else one for one in grown.outcomes)
+        return replace(grown, outcomes=outcomes, weights=weights, evicted=self.evicted | leaving)
+
+    def of_learner(self, learner: str) -> list[Outcome]:
+        return self._by_learner.get(learner, [])
+
+    def is_set_aside(self, learner: str) -> bool:
+        """A lost worker is costly, so a learner that has never worked gets no second chance to lose one."""
+        statuses = [outcome.status for outcome in self.of_learner(learner)]
+        if "finished" not in statuses and ("lost" in statuses or "late" in statuses):
+            return True
+        recent = statuses[-FAILURES_IN_A_ROW:]
+        is_lossy = statuses.count("lost") > 1 + len(statuses) // 20
+        return is_lossy or sum(status in ("failed", "late") for status in recent) == FAILURES_IN_A_ROW
+
+    def weight_of(self, learner: str) -> float:
+        return sum(weight for name, weight in self.weights.items() if self.members[name].recipe.learner == learner)
+
+    def refitting(self, slots: int) -> float:
+        """The seconds that this many workers will need to refit the members that have weight."""
+        refits = [refit_seconds(self.problem, self.members[name]) for name in self.weights]
+        return max([sum(refits) / slots, *refits])
+
+    def history(self, learner: str) -> History:
+        """The learner's trials, each valued by what it adds to today's ensemble.
+
+        The sampler would return for ever to trials that it knew nothing of, so the others get the worst value.
+        """
+        outcomes = self.of_learner(learner)
+        kept = [one for one in outcomes[:-REMEMBERED] if one.name in self.weights] + outcomes[-REMEMBERED:]
+        return [(one.proposal, self.value_of(one.name)) for one in kept if one.proposal]
+
+    def value_of(self, name: str) -> float:
+        """The fall in loss from giving this member a share of the ensemble of the others."""
+        if name not in self.members:
+            return -math.inf
+        if (weight := self.weights.get(name, 0.0)) > 0.999:
+            return math.inf
+        truth, predictions = self.problem.truth, self.members[name].predictions
+        others = (self.ensemble - weight * predictions) / (1 - weight) if weight else self.ensemble
+        joined = others + max(weight, TRIAL_WEIGHT) * (predictions - others)
+        return (truth.mean_loss(others) if weight else self._loss) - truth.mean_loss(joined)
+
+    @cached_property
+    def _loss(self) -> float:
+        return self.problem.truth.mean_loss(self.ensemble)
+
+    @cached_property
+    def _by_learner(self) -> dict[str, list[Outcome]]:
+        outcomes = defaultdict(list)
+        for outcome in self.outcomes:
+            outcomes[outcome.learner].append(outcome)
+        return outcomes
+
+    def _solved(self, names: list[str]) -> dict[str, float]:
+        solved = self.problem.truth.solve(np.stack([self.members[name].predictions for name in names]))
+        return {name: weight for name, weight in zip(names, solved.tolist(), strict=True) if weight > 0}
+
+    def _too_many(self, weights: dict[str, float]) -> set[str]:
+        """Members with no weight, enough to bring the pool within its sizes: the largest, and then the worst."""
+        idle, names = [one for one in self.members.values() if one.name not in weights and not one.is_outside], set()
+        excess = sum(member.size for member in self.members.values()) - LARGEST_POOL
+        for member in sorted(idle, key=lambda member: -member.size):
+            if excess <= 0:
+                break
+            names.add(member.name)
+            excess -= member.size
+        room = max(MOST_PREDICTIONS // self.members[next(iter(weights))].predictions.nbytes - len(weights), RECALLED)
+        kept = sorted((one for one in idle if one.name not in names), key=lambda member: member.loss)
+        return names | {member.name for member in kept[room:]}
+
+
+def _emptied(outcome: Outcome) -> Outcome:
+    return replace(outcome, member=outcome.member and replace(outcome.member, predictions=np.empty(0)))

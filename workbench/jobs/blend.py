@@ -1,0 +1,81 @@
+"""Composing again without training: stored members, and predictions made elsewhere -> blend -> model -> report."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from workbench.api.errors import UserError
+from workbench.data.dialect import Source, as_argument
+from workbench.exchange.final_tasks import read_further
+from workbench.exchange.outside import Added, added_tables
+from workbench.options.checks import several
+from workbench.runs.merging import copy_members, merged_dataset, merged_pool
+from workbench.runs.reopen import inherited_options, source_of
+from workbench.runs.run import Location, Run, folder_of
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.composing import choose_blend, compose
+from workbench.steps.inputs import inputs_of, load_plugins
+from workbench.steps.problem import pose_problem
+from workbench.steps.results import assess_model, write_results
+from workbench.steps.saving import save_model
+from workbench.steps.session import Session
+from workbench.store.pool import Pool
+from workbench.workers.start import Runtime, open_runtime
+
+NOT_INHERITED = ("time", "trials", "learners", "members", "tracking")
+
+
+def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, Any], runtime: Runtime) -> Run:
+    sources, added = [Pool(folder) for folder in folders], added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
+    without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
+    options, data = inherited_options(sources[0], given, without), sources[0].details["data"]
+    options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
+    with Session(options, runtime) as session:
+        test = read_further(options.test, options)
+        setup = pose_problem(inputs_of(merged_dataset(sources), options, discovery, test), sources[0].splits())
+        pool, origins = merged_pool(setup, sources, added, test)
+        run = ActiveRun(session, setup, f"{data}-blend")
+        run.start("blend", data, sources=list(map(source_of, sources)))
+        copy_members(pool, origins, run)
+        compositions = compose(pool, run)
+        choice = choose_blend(compositions, run)
+        model = save_model(choice, run)
+        summary = assess_model(model, run)
+        words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
+        flags = options.as_flags([name for name in given if given[name] is not None])
+        write_results(summary | {"command": f"workbench blend {shlex.join(words)} {flags}".strip()}, run)
+    return Run(run.folder)
+
+
+def blend(
+    *runs: Location | Sequence[Location],
+    add: Added | None = None,
+    metric: Any = None,
+    learners: Sequence[str] | None = None,
+    combiners: Sequence[Any] | None = None,
+    plugins: Sequence[Any] | None = None,
+    diversity: float | None = None,
+    max_members: int | None = None,
+    max_predict_ms: float | None = None,
+    test: Source | None = None,
+    like: Source | None = None,
+    submit: str | None = None,
+    evaluate_on: Source | None = None,
+    slice_by: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    experiment: str | None = None,
+    tracking: bool | None = None,
+) -> Run:
+    """Make a new run from the members of runs on the same folds, with no training.
+
+    The options are the flags of `workbench blend`, and those that are not given come from the first run.
+    `add` maps a name to out-of-fold predictions made elsewhere, or to a tuple of those and the ones for `test`.
+    """
+    given = {name: value for name, value in locals().items() if name not in ("runs", "add")}
+    if not (folders := [folder_of(run) for some in runs for run in several("runs", some)]):
+        raise UserError("Give at least one run to blend.")
+    with open_runtime(given) as runtime:
+        return run_blend(folders, add, given, runtime)

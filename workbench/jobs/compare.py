@@ -1,0 +1,110 @@
+"""Is my plugin any good? Each contender gets the same splits and the same number of trials."""
+
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from workbench.api.errors import UserError
+from workbench.data.dialect import Source
+from workbench.grow.tuning import Tuner
+from workbench.model.scoring import direction
+from workbench.options.checks import whole
+from workbench.options.config import with_config
+from workbench.options.search import COMPARED_TRIALS, FILES, Options
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.comparison import BASELINE, Comparison
+from workbench.steps.inputs import load_plugins, read_inputs
+from workbench.steps.problem import pose_problem
+from workbench.steps.session import Session
+from workbench.steps.validation import make_splits
+from workbench.store.files import write_json
+from workbench.store.folder import SUMMARY, stem_of
+from workbench.workers.start import Runtime, open_runtime
+
+IGNORED = ("repeats", "time", "members", "subsets", "resume", "submit", *FILES)  # of the stored options
+
+
+def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -> dict[str, Any]:
+    """The comparison's summary, which is also saved in its folder."""
+    repeats = int(whole(1)("repeats", given.get("repeats", 1)))
+    options = Options.of({name: value for name, value in given.items() if name not in IGNORED})
+    if repeats > 1 and (options.order_by or options.fold_column):
+        raise UserError("--repeats needs new splits, which --order-by and --fold-column do not allow.")
+    with Session(options, runtime) as session:
+        setup = pose_problem(read_inputs(source, *load_plugins(options, runtime.executor)))
+        context, problem, trials = setup.context, setup.context.problem, options.trials or COMPARED_TRIALS
+        (baseline,) = context.catalogue.choose("learner", [BASELINE], problem.task.kind)
+        learners = [one for one in context.selected.learners if not one.late and one.name != BASELINE]
+        run = ActiveRun(session, setup, stem_of(source))
+        run.start("compare", stem_of(source), planned=repeats * (1 + trials * len(learners)))
+        run.phase("comparing")
+        comparison = Comparison(run, [baseline, *learners], context.selected.combiners if options.combiners else [])
+        for repeat in range(repeats):
+            splits = make_splits(setup.dataset, problem.structure, replace(setup.options, seed=options.seed + repeat))
+            comparison.repeat(Tuner(replace(context, problem=replace(problem, splits=splits)), trials, repeat))
+        rows = comparison.rows(direction(problem.task.metric), len(problem.scored_splits))
+        run.events.emit("comparison", rows=rows)
+        summary = {
+            **setup.outline(),
+            "trials": trials,
+            "repeats": repeats,
+            "folder": str(run.folder),
+            "contenders": rows,
+            "failures": setup.failures | comparison.failures,
+            "mlflow": run.mlflow_address(),
+            "warnings": run.warnings,
+        }
+        write_json(run.folder / SUMMARY, summary)
+    return summary
+
+
+def compare(
+    data: Source,
+    target: str | None = None,
+    *,
+    learners: Sequence[Any] | None = None,
+    combiners: Sequence[Any] | None = None,
+    trials: int = COMPARED_TRIALS,
+    repeats: int | None = None,
+    task: str | None = None,
+    metric: Any = None,
+    positive: str | int | float | bool | None = None,
+    drop: Sequence[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    fold_column: str | None = None,
+    group_by: str | None = None,
+    order_by: str | None = None,
+    gap: str | float | None = None,
+    sample_weight: str | None = None,
+    plugins: Sequence[Any] | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    seed: int | None = None,
+    scheduler: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    experiment: str | None = None,
+    tracking: bool | None = None,
+    config: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Tune learners and combiners on equal terms, and return a row for each, the best first.
+
+    The options are the flags of `workbench compare`, and take the same objects as `search` does. A gain above zero
+    is good, and its margin gives a 95% interval. A contender that fails is named in a warning.
+    """
+    given = with_config({name: value for name, value in locals().items() if name != "data"})
+    with open_runtime(given) as runtime:
+        summary = run_comparison(data, given, runtime)
+    for message in [*summary["warnings"], *(f"{name} failed. {why}" for name, why in summary["failures"].items())]:
+        warnings.warn(message, stacklevel=2)
+    return pd.DataFrame(summary["contenders"])

@@ -1,0 +1,60 @@
+"""A run's folds and out-of-fold predictions as plain tables, in the form that `blend --add` reads."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError
+from workbench.exchange.outside import FOLD, fold_numbers, row_keys
+from workbench.model.scoring import to_user_scale
+from workbench.runs.reopen import reopen, stored_outcomes
+from workbench.runs.run import Location, folder_of
+from workbench.store.files import committing
+from workbench.workers.executor import Executor
+from workbench.workers.start import start_workers
+
+
+def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool = False) -> dict[str, pd.DataFrame]:
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"{out} already exists, and is never overwritten. Choose another -o.")
+    setup, pool, ensemble = reopen(run, {}, executor)
+    problem, target = setup.context.problem, setup.dataset.target
+    members = [one.member for one in stored_outcomes(pool) if one.member] if has_all else ensemble.members
+    predictions = [("model", ensemble.blend.predictions), *((one.name, one.predictions) for one in members)]
+    folds = row_keys(setup.dataset).assign(**{FOLD: fold_numbers(problem)})
+
+    def columns(values: np.ndarray) -> dict[str, np.ndarray]:
+        if not target.classes:
+            return {"prediction": to_user_scale(problem.task.metric.log_target, values[:, 0])}
+        return {f"proba_{label}": values[:, target.classes.index(label)] for label in target.labels}
+
+    tables = {"folds": folds}
+    for name, values in (one for one in predictions if one[1].size):
+        while f"oof/{name}" in tables:  # an outside member may be called "model"
+            name += "_"
+        tables[f"oof/{name}"] = folds.iloc[problem.scored].assign(**columns(values))
+    if out:
+        _write(tables, out)
+    return tables
+
+
+def export(run: Location, out: str | os.PathLike[str] | None = None, *, all: bool = False) -> dict[str, pd.DataFrame]:
+    """A run's "folds", and out-of-fold predictions: "oof/model", and "oof/NAME" for each member of the model.
+
+    `all` takes every member of the pool. With `out`, the frames are also written to that new folder.
+    """
+    with start_workers(None) as executor:
+        return run_export(folder_of(run), None if out is None else Path(out), executor, has_all=all)
+
+
+def _write(tables: dict[str, pd.DataFrame], out: Path) -> None:
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with committing(out.absolute()) as draft:
+            (draft / "oof").mkdir(parents=True)
+            for name, table in tables.items():
+                table.to_csv(draft / f"{name}.csv", index=False)
+    except OSError as error:
+        raise UserError(f"Cannot write {out}: {error.strerror}.") from None

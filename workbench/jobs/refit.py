@@ -1,0 +1,75 @@
+"""The same model on new rows: its members and settings, with all that is learnt from data learnt again."""
+
+import os
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from workbench.data.dialect import Source, as_argument
+from workbench.options.search import FILES
+from workbench.runs.refitting import compare_models, members_of_model, read_as_before
+from workbench.runs.reopen import inherited_options, source_of
+from workbench.runs.run import Location, Run, folder_of, open_run_model
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.composing import blend_as_before
+from workbench.steps.growing import train_again
+from workbench.steps.inputs import load_plugins
+from workbench.steps.problem import pose_problem
+from workbench.steps.results import assess_model, write_results
+from workbench.steps.saving import save_model
+from workbench.steps.session import Session
+from workbench.store.folder import stem_of
+from workbench.store.pool import Pool
+from workbench.workers.start import Runtime, open_runtime
+
+NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "tracking", "sheet", "header", "separator", "decimal")
+
+
+def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: Runtime) -> Run:
+    old = Pool(folder)
+    options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
+    with Session(options, runtime) as session:
+        old_model = open_run_model(folder)
+        inputs, table_for_old = read_as_before(source, old_model, options, discovery)
+        setup = pose_problem(inputs)
+        members = members_of_model(old, setup)
+        run = ActiveRun(session, setup, stem_of(source))
+        run.start("refit", stem_of(source), planned=len(members), sources=[source_of(old)])
+        pool = train_again(members, run)
+        choice = blend_as_before(pool, Run(folder).summary, run)
+        model = save_model(choice, run)
+        summary = assess_model(model, run)
+        with run.warn_on_failure("The old model could not be compared with the new one."):
+            scores = compare_models(setup, choice.ensemble.blend, old_model, old.dataset(), table_for_old)
+            summary["refit"] = {"source": str(folder.absolute())} | scores
+        write_results(summary | {"command": shlex.join(["workbench", "refit", str(folder), as_argument(source)])}, run)
+    return Run(run.folder)
+
+
+def refit(
+    run: Location,
+    data: Source,
+    *,
+    sheet: str | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    test: Source | None = None,
+    like: Source | None = None,
+    submit: str | None = None,
+    evaluate_on: Source | None = None,
+    slice_by: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    experiment: str | None = None,
+    tracking: bool | None = None,
+) -> Run:
+    """Train a run's model again on `data` alone, with no search, and return the new run.
+
+    The options are the flags of `workbench refit`. `summary["refit"]` compares the two models.
+    """
+    given = {name: value for name, value in locals().items() if name not in ("run", "data")}
+    with open_runtime(given) as runtime:
+        return run_refit(folder_of(run), data, given, runtime)

@@ -1,0 +1,47 @@
+"""Completing a finished run's report: no time limit, larger samples, and if asked, refits."""
+
+import math
+from pathlib import Path
+
+from workbench.api.errors import UserError
+from workbench.explain.deep import TABLES, measure_deep
+from workbench.explain.findings import Findings
+from workbench.explain.measure import measure, summary_of
+from workbench.explain.sampling import FULL
+from workbench.report.page import write_page
+from workbench.runs.reopen import reopen
+from workbench.runs.run import Location, folder_of
+from workbench.store.files import read_json, write_json
+from workbench.store.folder import REPORT, SUMMARY, claim
+from workbench.workers.executor import Executor
+from workbench.workers.start import open_runtime
+
+
+def run_report(run: Path, executor: Executor, *, deep: bool = False, slice_by: str | None = None) -> Path:
+    if not (run / SUMMARY).is_file():
+        raise UserError(f"{run} is not the folder of a finished run: it has no {SUMMARY}.")
+    with claim(run, run.name, is_reopened=True) as folder:
+        earlier = Findings.load(folder).tables
+        if slice_by is None and "scores_by_column" in earlier:
+            slice_by = earlier["scores_by_column"]["column"].iloc[0]
+        setup, pool, ensemble = reopen(folder, {"slice_by": slice_by}, executor)
+        findings = measure(setup.context, setup.dataset, setup.options, pool, ensemble, FULL, math.inf)
+        findings.tables |= {name: earlier[name] for name in TABLES if name in earlier}
+        if deep:
+            refits = measure_deep(setup.context, ensemble, findings.tables)
+            findings = Findings(findings.tables | refits.tables, findings.notes + refits.notes)
+        findings.save(folder)
+        summary = read_json(folder / SUMMARY) | summary_of(findings)
+        warnings = [one for one in summary["warnings"] if "`workbench report`" not in one]  # that advice is now taken
+        write_json(folder / SUMMARY, summary | {"warnings": warnings})
+        write_page(folder)
+    return run / REPORT
+
+
+def write_report(run: Location, *, deep: bool = False, slice_by: str | None = None, jobs: int | None = None) -> Path:
+    """Write a run's report again, with no time limit, and return its path.
+
+    `deep` adds the measures that need refits. What an earlier `deep` or `slice_by` gave is kept.
+    """
+    with open_runtime({"jobs": jobs}) as runtime:
+        return run_report(folder_of(run), runtime.executor, deep=deep, slice_by=slice_by)

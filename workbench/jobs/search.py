@@ -1,0 +1,94 @@
+"""The main job: file -> table -> problem -> pool -> compositions -> blend -> model -> report."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from workbench.data.dialect import Source, as_argument
+from workbench.options.config import with_config
+from workbench.runs.resume import open_search, resumed_or_fresh
+from workbench.runs.run import Run
+from workbench.steps.composing import choose_blend, compose
+from workbench.steps.growing import grow_pool
+from workbench.steps.inputs import read_inputs
+from workbench.steps.problem import pose_problem
+from workbench.steps.results import assess_model, write_results
+from workbench.steps.saving import save_model
+from workbench.steps.session import Session
+from workbench.store.folder import stem_of
+from workbench.workers.start import Runtime, open_runtime
+
+
+def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, has_report: bool = True) -> Run:
+    start = resumed_or_fresh(source, given, runtime.executor)
+    with Session(start.options, runtime) as session:
+        inputs = read_inputs(source, start.options, start.discovery)
+        setup = pose_problem(inputs)
+        run, pool = open_search(session, setup, start, stem_of(source))
+        pool = grow_pool(pool, run)
+        compositions = compose(pool, run)
+        choice = choose_blend(compositions, run)
+        model = save_model(choice, run)
+        summary = assess_model(model, run)
+        command = f"workbench search {shlex.quote(as_argument(source))} {setup.options.as_flags()}"
+        write_results(summary | {"command": command}, run, has_report=has_report)
+    return Run(run.folder)
+
+
+def search(
+    data: Source,
+    target: str | None = None,
+    *,
+    task: str | None = None,
+    metric: Any = None,
+    positive: str | int | float | bool | None = None,
+    drop: Sequence[str] | None = None,
+    time: float | None = None,
+    trials: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    diversity: float | None = None,
+    learners: Sequence[Any] | None = None,
+    combiners: Sequence[Any] | None = None,
+    plugins: Sequence[Any] | None = None,
+    jobs: int | None = None,
+    seed: int | None = None,
+    folds: int | None = None,
+    holdout: float | None = None,
+    experiment: str | None = None,
+    tracking: bool | None = None,
+    subsets: Sequence[Sequence[str]] | None = None,
+    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    members: Sequence[Mapping[str, Any]] | None = None,
+    config: str | os.PathLike[str] | None = None,
+    types: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    header: int | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    fold_column: str | None = None,
+    group_by: str | None = None,
+    order_by: str | None = None,
+    gap: str | float | None = None,
+    sample_weight: str | None = None,
+    resume: bool | None = None,
+    test: Source | None = None,
+    like: Source | None = None,
+    submit: str | None = None,
+    evaluate_on: Source | None = None,
+    slice_by: str | None = None,
+    max_members: int | None = None,
+    max_predict_ms: float | None = None,
+    scheduler: Any = None,
+) -> Run:
+    """Search for the best ensemble for a data frame or a file, and return the finished run.
+
+    The options are the flags of `workbench search`. Beside names, `learners` takes `Learner` records
+    and scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`.
+    `plugins` takes any of those, plugin objects and paths, and adds them to what is installed.
+    `scheduler` takes an address or a `distributed.Client`.
+    """
+    given = with_config({name: value for name, value in locals().items() if name != "data"})
+    with open_runtime(given) as runtime:
+        return run_search(data, given, runtime)

@@ -1,0 +1,22 @@
+"""Sending a run to MLflow after the event."""
+
+from typing import Any
+
+from workbench.api.errors import UserError
+from workbench.runs.run import Location, folder_of
+from workbench.store.events import read_events
+from workbench.store.files import read_json, write_json
+from workbench.store.folder import EVENTS, SUMMARY, claim
+from workbench.tracking.tracker import send, with_address
+
+
+def sync(run: Location) -> dict[str, Any]:
+    """Send MLflow whatever it lacks of a run, and return the run's address there, which its summary now has too."""
+    run = folder_of(run)
+    if not (run / EVENTS).is_file() or not any(event["event"] == "started" for event in read_events(run)):
+        raise UserError(f"{run} is not a run's folder, or nothing was started in it. Give the one that was printed.")
+    with claim(run, run.name, is_reopened=True) as folder:
+        address = send(folder)
+        if (folder / SUMMARY).exists():
+            write_json(folder / SUMMARY, with_address(read_json(folder / SUMMARY), address))
+    return address

@@ -1,0 +1,98 @@
+"""The fitted objects of a model, and what makes their outputs safe to use.
+
+Each is pickled as a plain dict, so that a saved model names none of the host's classes.
+"""
+
+import pickle
+from dataclasses import dataclass
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+import pandas as pd
+
+from workbench.api.arguments import wanted
+from workbench.api.errors import UserError
+from workbench.api.losses import softmax
+
+
+@dataclass
+class Fitted:
+    estimator: Any
+    transformer: Any
+    n_outputs: int
+    score_scale: float | None = None  # set if the estimator gives mere scores: their spread in training
+
+    @classmethod
+    def loads(cls, data: bytes) -> Self:
+        return cls(**pickle.loads(data))
+
+    def dumps(self) -> bytes:
+        return cloudpickle.dumps(vars(self))
+
+
+@dataclass
+class FittedLearner(Fitted):
+    """A view and an estimator, fitted on one split's training rows."""
+
+    classes: list[int] | None = None  # those that it saw
+    columns: list[str] | None = None  # those that it reads, if not all
+    view_key: str | None = None  # equal for fold models whose views give the same matrix
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        return self.predict_matrix(self.matrix(table), len(table))
+
+    def matrix(self, table: pd.DataFrame) -> Any:
+        return self.transformer.transform(table if self.columns is None else table[self.columns])
+
+    def predict_matrix(self, X: Any, rows: int) -> np.ndarray:
+        if self.classes is None:
+            return checked(self.estimator.predict(X), rows, 1)
+        if self.score_scale is None:
+            seen = as_probabilities(checked(self.estimator.predict_proba(X), rows, len(self.classes)))
+        else:
+            seen = softmax(self.scores(X, rows) / self.score_scale)
+        predictions = np.zeros((rows, self.n_outputs))
+        predictions[:, self.classes] = seen
+        return predictions
+
+    def scores(self, X: Any, rows: int) -> np.ndarray:
+        """For a classifier with no probabilities: its decision function, or else its votes."""
+        count = len(self.classes or ())
+        if not hasattr(self.estimator, "decision_function"):
+            return np.eye(count)[checked(self.estimator.predict(X), rows, 1)[:, 0].astype(int)]
+        scores = np.asarray(self.estimator.decision_function(X))
+        return checked(np.column_stack([-scores, scores]) if scores.ndim == 1 else scores, rows, count)
+
+
+@dataclass
+class FittedCombiner(Fitted):
+    """A combiner, with the view that feeds it if it reads the features."""
+
+    def predict(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+        outputs = self.scores(members, table)
+        if self.n_outputs == 1:
+            return outputs
+        return as_probabilities(outputs) if self.score_scale is None else softmax(outputs / self.score_scale)
+
+    def scores(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+        X = None if self.transformer is None else self.transformer.transform(table)
+        outputs = self.estimator.predict(members.astype(float), **wanted(self.estimator.predict, X=X))
+        return checked(outputs, members.shape[1], self.n_outputs)
+
+
+def checked(outputs: Any, rows: int, columns: int) -> np.ndarray:
+    array = np.asarray(outputs, dtype=float)
+    if array.shape != (rows, columns) and not (columns == 1 and array.shape == (rows,)):
+        each = "one value a row" if columns == 1 else "one column for each class"
+        raise UserError(f"Its predictions have the shape {array.shape}, not {(rows, columns)}. Return {each}.")
+    if not (np.abs(array) < np.finfo(np.float32).max).all():
+        raise UserError("Its predictions hold NaN or infinity. Return a finite number for every row.")
+    return array.reshape(rows, columns)
+
+
+def as_probabilities(outputs: np.ndarray) -> np.ndarray:
+    totals = outputs.sum(axis=1, keepdims=True)
+    if outputs.min(initial=0) < -1e-6 or not np.allclose(totals, 1, atol=1e-3):
+        raise UserError("Its predictions are not probabilities. Make each row sum to one, with nothing negative.")
+    return np.maximum(outputs, 0) / totals

@@ -1,0 +1,88 @@
+"""Prediction intervals: conformal, with residuals scaled by how large a small booster expects them to be.
+
+Papadopoulos, Gammerman and Vovk 2008, "Normalized nonconformity measures for regression conformal prediction".
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.data.problem import Problem
+
+MOST_ROWS = 8000
+MOST_COLUMNS = 60
+MOST_SCORES = 2000
+COVERAGES = (0.5, 0.8, 0.9, 0.95)
+ROUNDS = 40
+SETTINGS = {"objective": "gamma", "num_leaves": 6, "min_data_in_leaf": 30, "learning_rate": 0.08, "max_bin": 31}
+
+
+@dataclass(frozen=True)
+class ConformalIntervals:
+    booster: str = field(repr=False)
+    scores: list[float] = field(repr=False)  # evenly spaced quantiles of the held-out residuals over their scales
+
+    def bounds(self, table: pd.DataFrame, values: np.ndarray, coverage: float) -> np.ndarray:
+        """Shaped (2, rows)."""
+        scales = self._loaded.predict(_features(table, values), num_threads=1) if len(values) else values
+        return values + _reach(np.array(self.scores), coverage)[:, None] * scales
+
+    @cached_property
+    def _loaded(self) -> Any:
+        import lightgbm
+
+        return lightgbm.Booster(model_str=self.booster)
+
+
+def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalIntervals, dict[str, float]]:
+    """A worker's job. It also gives, for each promised coverage, the share of held-out rows that were covered."""
+    import lightgbm
+
+    truth, generator = problem.truth, np.random.default_rng(problem.task.seed)
+    X = _features(problem.table.iloc[problem.scored, :MOST_COLUMNS], predictions[:, 0])
+    residuals = truth.y - predictions[:, 0]
+    sizes = np.abs(residuals) + 0.02 * np.abs(residuals).mean() + 1e-12
+
+    def fit(indices: np.ndarray) -> Any:
+        indices = generator.permutation(indices)[:MOST_ROWS]
+        settings = SETTINGS | {"verbosity": -1, "num_threads": 1, "force_col_wise": True}
+        data = lightgbm.Dataset(X[indices], sizes[indices], weight=truth.shares[indices], params=settings)
+        return lightgbm.train(settings, data, ROUNDS)
+
+    def quantiles(indices: np.ndarray) -> np.ndarray:
+        levels = (np.arange(count := min(len(indices), MOST_SCORES)) + 0.5) / count
+        return np.quantile(scores[indices], levels, weights=truth.shares[indices], method="inverted_cdf")
+
+    scores = np.full(len(truth), np.nan)
+    for train, test in problem.scored_splits:
+        scores[test] = residuals[test] / fit(train).predict(X[test], num_threads=1)
+    covered = np.full((len(COVERAGES), len(truth)), np.nan)
+    for train, test in problem.scored_splits:
+        if len(known := train[~np.isnan(scores[train])]):
+            lows, highs = np.transpose([_reach(quantiles(known), coverage) for coverage in COVERAGES])[..., None]
+            covered[:, test] = (lows <= scores[test]) & (scores[test] <= highs)
+    judged = ~np.isnan(covered[0])
+    shares: Any = np.average(covered[:, judged], axis=1, weights=truth.shares[judged]) if judged.any() else []
+    booster = fit(np.arange(len(truth))).model_to_string()
+    intervals = ConformalIntervals(booster, quantiles(np.flatnonzero(~np.isnan(scores))).tolist())
+    return intervals, {f"{coverage:g}": float(share) for coverage, share in zip(COVERAGES, shares, strict=False)}
+
+
+def _reach(scores: np.ndarray, coverage: float) -> np.ndarray:
+    """How many scales the interval reaches down and up. It always holds the prediction."""
+    outside = max(int((len(scores) + 1) * (1 - coverage) / 2), 1)
+    return np.array([min(scores[outside - 1], 0), max(scores[-outside], 0)])
+
+
+def _features(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+    def as_number(column: pd.Series) -> Any:
+        if column.dtype.kind == "M":
+            return (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        if column.dtype == "category":
+            return column.cat.codes
+        return column if column.dtype.kind == "f" else column.str.len()
+
+    return np.column_stack([values, *(as_number(column) for _, column in table.iloc[:, :MOST_COLUMNS].items())])

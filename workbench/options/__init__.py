@@ -1,0 +1,1 @@
+"""The options, each declared once, and the file that may store them."""

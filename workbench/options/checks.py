@@ -1,0 +1,111 @@
+"""What an option's value may be. Each check takes the option's name and a value, and returns the value tidied."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from workbench.api.errors import UserError, unknown_name
+from workbench.api.records import KINDS
+
+Check = Callable[[str, Any], Any]
+
+
+def flag(option: str) -> str:
+    return f"{'-' if len(option) == 1 else '--'}{option.replace('_', '-')}"
+
+
+@dataclass(frozen=True)
+class Number:
+    kind: type[int] | type[float]
+    is_allowed: Callable[[Any], bool]
+    expected: str
+
+    def __call__(self, name: str, value: Any) -> float:
+        is_number = isinstance(value, Integral if self.kind is int else Real) and not isinstance(value, bool)
+        return self.kind(_required(is_number and self.is_allowed(value), flag(name), self.expected, value))
+
+
+def whole(least: int, most: int | None = None) -> Number:
+    expected = f"a whole number from {least} {f'to {most}' if most else 'up'}"
+    return Number(int, lambda value: least <= value <= (most or value), expected)
+
+
+def task(name: str, value: Any) -> str:
+    if value not in KINDS:
+        raise unknown_name(name, str(value), KINDS)
+    return value
+
+
+def column(name: str, value: Any) -> str:
+    if not isinstance(value, str | Integral):
+        raise UserError(f"{flag(name)} takes the name of a column of the table, not a {type(value).__name__}.")
+    return str(value).strip()
+
+
+def several(name: str, value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def items(name: str, value: Any) -> list[Any]:
+    """A list, from one or from text with commas."""
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return several(name, value)
+
+
+def columns(name: str, value: Any) -> list[str]:
+    return [str(one) for one in items(name, value)]
+
+
+def column_sets(name: str, value: Any) -> list[list[str]]:
+    return [columns(name, one) for one in several(name, value)]
+
+
+def types(name: str, value: Any) -> dict[str, str]:
+    """From a mapping, or from texts such as `zip=category`."""
+    if isinstance(value, Mapping):
+        return {str(column).strip(): str(kind) for column, kind in value.items()}
+    pairs = [str(item).rpartition("=") for item in several(name, value)]
+    if faulty := [kind for column, _, kind in pairs if not column]:
+        raise UserError(f"--type takes COLUMN=KIND, such as zip=category, not {faulty[0]!r}.")
+    return {column.strip(): kind.strip() for column, _, kind in pairs}
+
+
+def folder(name: str, value: Any) -> str:
+    return os.fspath(_required(isinstance(value, str | os.PathLike), flag(name), "the path of a folder", value))
+
+
+def text(name: str, value: Any) -> str:
+    return _required(isinstance(value, str), flag(name), "a name", value)
+
+
+def boolean(name: str, value: Any) -> bool:
+    return _required(isinstance(value, bool), f"`{name}`", "true or false", value)
+
+
+def one_of(*choices: str) -> Check:
+    return lambda name, value: _required(value in choices, flag(name), " or ".join(choices), value)
+
+
+def settings(name: str, value: Any) -> Any:
+    if not isinstance(value, Mapping) or not _are_tables(list(value.values())):
+        raise UserError("`settings` takes a table of settings for each learner or combiner, by its name.")
+    return value
+
+
+def members(name: str, value: Any) -> Any:
+    if not _are_tables(value) or not all("learner" in member for member in value):
+        raise UserError("`members` takes a list of tables, each with a `learner` and any of its settings.")
+    return value
+
+
+def _required(is_met: bool, spelt: str, expected: str, value: Any) -> Any:
+    if not is_met:
+        raise UserError(f"{spelt} takes {expected}, not {value!r}.")
+    return value
+
+
+def _are_tables(values: Any) -> bool:
+    return isinstance(values, list | tuple) and all(isinstance(value, Mapping) for value in values)

@@ -1,0 +1,19 @@
+"""The options that clustering does not share with a search."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workbench.options.checks import Number, column, items, whole
+from workbench.options.declaration import Declared, option
+
+GROUP = "the clustering"
+SECONDS = Number(float, lambda value: 0 < value < 1e6, "a number of seconds above 0 and below a million")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions(Declared):
+    clusters: int | None = option(GROUP, "K", "default: as many as the consensus has", whole(2, 500))
+    members: int | None = option(GROUP, "N", "clusterings to make; default: about 24", whole(1, 200))
+    clusterers: Sequence[str] = option(GROUP, "A,B", "default: all", items, ())
+    id: str | None = option(GROUP, "COLUMN", "leave this column out, and copy it to the front of the labels", column)
+    time_cap: float = option(GROUP, "SECONDS", "for each member; default: 120", SECONDS, 120.0)

@@ -1,0 +1,114 @@
+"""The options of a search, of which the other commands take some. docs/commands.md says more of each."""
+
+import math
+import os
+import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from workbench.api.errors import UserError
+from workbench.options import checks
+from workbench.options.checks import Number, boolean, column, columns, flag, items, several, whole
+from workbench.options.declaration import Declared, option
+
+SEARCH, PROBLEM, FILE = "the search", "the problem", "the file, where it is not clear by itself"
+VALIDATION, MODEL, FURTHER_FILES = "validation", "the model", "further files"
+RUNNING, TRAINING, NO_FLAG = "running", "training", ""
+FILES = ("test", "like", "evaluate_on")
+SPLITTERS = ("folds", "holdout", "fold_column")
+COMPARED_TRIALS = 8
+
+SECONDS = Number(float, lambda value: 0 < value < math.inf, "a number of seconds above 0")
+MILLISECONDS = Number(float, lambda value: 0 < value < math.inf, "a number of milliseconds above 0")
+WEIGHT = Number(float, lambda value: 0 <= value < math.inf, "a weight from 0 up")
+FRACTION = Number(float, lambda value: 0 < value < 1, "a fraction between 0 and 1")
+SEED = Number(int, lambda value: 0 <= value < 2**31 - 2, "a whole number from 0 up, below two billion")
+LINE = Number(int, lambda value: value >= 0, "the number of the header's line, or 0 for none")
+SUBMITS = checks.one_of("labels", "probabilities")
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Declared):
+    target: str | None = option(PROBLEM, "COLUMN", "default: target, label, class or y, else the last", column)
+    task: str | None = option(PROBLEM, "KIND", "binary, multiclass or regression; default: by the target", checks.task)
+    metric: Any = option(PROBLEM, "NAME", "default: accuracy, average_precision for a rare class, or rmse")
+    positive: str | float | None = option(PROBLEM, "LABEL", "default: the class that reads as true, else the rarer")
+    drop: Sequence[str] = option(PROBLEM, "A,B", "columns to leave out", columns, ())
+    types: Mapping[str, str] = option(
+        PROBLEM, "COLUMN=KIND", "number, boolean, category, date, text, or a date's format", checks.types, {}, "--type"
+    )
+    sheet: str | None = option(FILE, "NAME", "of a workbook")
+    header: int | None = option(FILE, "LINE", "the header's line, or 0 if there is none", LINE)
+    separator: str | None = option(FILE, "CHARACTER", "such as ';' or tab")
+    decimal: str | None = option(FILE, "MARK", "'.' or ','")
+    dates: str | None = option(FILE, "ORDER", "day-first or month-first")
+    time: float | None = option(SEARCH, "SECONDS", "the budget; default: up to 60, more for a large table", SECONDS)
+    trials: int | None = option(SEARCH, "N", "how many members to train; repeatable without --time", whole(1))
+    out: str | None = option(RUNNING, "RUN", "a new folder for the results; default: runs/DATA-N", checks.folder)
+    diversity: float = option(MODEL, "WEIGHT", "the reward for diversity; default: 0.1; 0 turns it off", WEIGHT, 0.1)
+    learners: Sequence[Any] = option(MODEL, "A,B", "use only these; `workbench plugins` lists them", items, ())
+    combiners: Sequence[Any] = option(MODEL, "A,B", "use only these", items, ())
+    plugins: Sequence[Any] = option(TRAINING, "FILE.py", "load a one-file plugin", several, (), "--plugin")
+    jobs: int | None = option(RUNNING, "N", "workers; default: one for each CPU, or all of a cluster's", whole(1, 1024))
+    seed: int = option(TRAINING, "N", "default: 0", SEED, 0)
+    folds: int | None = option(VALIDATION, "K", "validate on K folds; default: 5, or a holdout if large", whole(2))
+    holdout: float | None = option(VALIDATION, "FRACTION", "validate and stack on this share of the rows", FRACTION)
+    fold_column: str | None = option(VALIDATION, "COLUMN", "validate on your own folds", column)
+    group_by: str | None = option(VALIDATION, "COLUMN", "keep each value's rows on one side of every split", column)
+    order_by: str | None = option(VALIDATION, "COLUMN", "train on the past and score on the future", column)
+    gap: str | float | None = option(VALIDATION, "SPAN", "between the two: days, a span such as 12h, or a number")
+    sample_weight: str | None = option(VALIDATION, "COLUMN", "how much each row counts in every fit and score", column)
+    resume: bool = option(SEARCH, "", "go on with the run in --out, or with DATA's latest", boolean, False)
+    test: Any = option(FURTHER_FILES, "FILE", "rows to predict into RUN/submission.csv")
+    like: Any = option(FURTHER_FILES, "SAMPLE", "a sample submission, whose ids, headers and row order to copy")
+    submit: str | None = option(FURTHER_FILES, "WHAT", "labels or probabilities; default: by the metric", SUBMITS)
+    evaluate_on: Any = option(FURTHER_FILES, "FILE", "labelled rows to score the finished model on")
+    slice_by: str | None = option(FURTHER_FILES, "COLUMN", "the report gives the score for each value of it", column)
+    max_members: int | None = option(MODEL, "N", "for a light model: the most members", whole(1))
+    max_predict_ms: float | None = option(MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS)
+    scheduler: Any = option(TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
+    experiment: str | None = option(RUNNING, "NAME", "the MLflow experiment; default: workbench", checks.text)
+    tracking: bool = option(RUNNING, "", "log nothing to MLflow", boolean, True)
+    subsets: Sequence[Any] = option(SEARCH, "A,B", "a vote_veto member's columns", checks.column_sets, (), "--subset")
+    settings: Mapping[str, Mapping[str, Any]] = option(NO_FLAG, "", "fixed, by plugin", checks.settings, {})
+    members: Sequence[Mapping[str, Any]] = option(NO_FLAG, "", "pinned, and trained first", checks.members, ())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(splitters := [flag(name) for name in SPLITTERS if getattr(self, name) is not None]) > 1:
+            raise UserError(f"{splitters[0]} and {splitters[1]} are two ways to split the rows. Give only one.")
+        if self.fold_column and self.order_by:
+            raise UserError("--fold-column trains on every other fold, so it cannot keep to --order-by. Give only one.")
+        for name, needed in {"gap": "order_by", "like": "test", "submit": "test"}.items():
+            if getattr(self, name) is not None and getattr(self, needed) is None:
+                raise UserError(f"{flag(name)} needs {flag(needed)}.")
+
+    def part(self, record: type[Part]) -> Part:
+        """The options that make up a smaller record."""
+        return record(**{one.name: getattr(self, one.name) for one in fields(record)})  # type: ignore[arg-type]
+
+    def stored(self) -> dict[str, Any]:
+        """As plain values, which mean the same in any working folder. Data frames and clients are left out."""
+        values = dict(vars(self))
+        for name in FILES:
+            values[name] = os.path.abspath(values[name]) if isinstance(values[name], str | os.PathLike) else None
+        values |= {} if values["test"] else {"like": None, "submit": None}
+        return values | {"scheduler": self.scheduler if isinstance(self.scheduler, str) else None}
+
+    def as_flags(self, only: Collection[str] | None = None) -> str:
+        """Those that differ from their defaults, bear on the result and have a flag."""
+        usual, declared, words = Options().stored(), self.declarations(), []
+        for name, value in self.stored().items():
+            bears_on_result = declared[name].metavar and name not in ("out", "scheduler")
+            if value == usual[name] or not bears_on_result or (only is not None and name not in only):
+                continue
+            if name == "types":
+                value = ["=".join(pair) for pair in value.items()]
+            for one in value if declared[name].each else [value]:
+                text = ",".join(one) if isinstance(one, list) else f"{one:g}" if name == "time" else str(one)
+                pair = [declared[name].each or flag(name), text]
+                words += ["=".join(pair)] if text.startswith("-") else pair
+        return shlex.join(words)

@@ -1,0 +1,162 @@
+"""Several runs on the same rows and folds, and predictions made elsewhere, as one table and one pool."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import SearchError, UserError
+from workbench.compose.ensemble import plugins_of
+from workbench.data.dataset import Dataset
+from workbench.data.dialect import Sheet, Source
+from workbench.data.problem import splits_fingerprint
+from workbench.exchange.outside import doubts, read_for_rows, read_out_of_fold
+from workbench.fitting.context import member_name
+from workbench.fitting.learner import Recipe
+from workbench.fitting.member import OUTSIDE, Member, Outcome
+from workbench.fitting.training import scored
+from workbench.grow.state import PoolState
+from workbench.host.sources import PluginSource
+from workbench.model.calibration import Calibration, calibrated
+from workbench.model.fitted import FittedLearner
+from workbench.model.scoring import constant_guess
+from workbench.runs.reopen import pool_state_of, stored_outcomes
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.problem import Setup
+from workbench.store.pool import FOR_TEST, Pool
+from workbench.workers.executor import JobError
+
+NARROWING_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a member of the merged pool comes from."""
+
+    stored_as: tuple[Pool, str] | None  # its pool and its name there, unless it is new
+    for_test: np.ndarray | None  # its predictions for the test file, if it was made elsewhere
+
+
+def merged_dataset(pools: Sequence[Pool]) -> Dataset:
+    """The runs may have had different features, but one name must mean one column."""
+    first, merged = pools[0], pools[0].dataset()
+    for pool in pools[1:]:
+        other, pair = pool.dataset(), f"{first.run} and {pool.run}"
+        shared = merged.row_metadata.columns.intersection(other.row_metadata.columns).difference(["fold"])
+        if other.target.classes != merged.target.classes or not np.array_equal(other.y, merged.y):
+            raise UserError(f"{pair} have different rows or targets, so they cannot be blended.")
+        if not merged.row_metadata[shared].equals(other.row_metadata[shared]):
+            raise UserError(f"{pair} differ in their rows' ids, groups, times or weights, so they cannot be blended.")
+        if _splits_of(pool) != _splits_of(first):
+            raise UserError(
+                f"{pair} were made on different folds, and blending them would leak. "
+                "Search with the same --seed and --folds, or with one --fold-column."
+            )
+        for name in merged.table.columns.intersection(other.table.columns):
+            if not merged.table[name].equals(other.table[name]):
+                raise UserError(f"{pair} have different values or types in {name!r}. Give the two different names.")
+        new = [column for column in other.schema.columns if column.name not in merged.table]
+        table = pd.concat([merged.table, other.table[[column.name for column in new]]], axis="columns")
+        merged = replace(merged, table=table, schema=replace(merged.schema, columns=[*merged.schema.columns, *new]))
+    return merged
+
+
+def merged_pool(
+    setup: Setup, pools: Sequence[Pool], added: Mapping[str, Sequence[Source]], test: Sheet | None
+) -> tuple[PoolState, dict[str, Origin]]:
+    """Every member, scored anew since the metric may have changed, and where each comes from."""
+    _check_scales(setup, pools)
+    found = [*_stored_members(setup, pools), *(_outside_member(setup, *one, test) for one in added.items())]
+    jobs, origins = [setup.context.submit(scored, outcome.member) for outcome, _ in found], {}
+    for outcome, origin in found:
+        if (name := outcome.name) in origins:
+            raise UserError(f"There is already a member called {name!r}. Choose another name for --add.")
+        if test and outcome.member and outcome.member.is_outside and origin.for_test is None:
+            raise UserError(f"A submission needs the test predictions of {name}: --add {name}=OOF.csv,TEST.csv.")
+        origins[name] = origin
+    try:
+        outcomes = [replace(outcome, member=job.result()) for (outcome, _), job in zip(found, jobs, strict=True)]
+    except JobError as error:
+        raise SearchError(f"The members could not be scored. {error}") from None
+    if not (pool := pool_state_of(setup, outcomes)).members:
+        raise UserError("There is no member to blend. Check --learners, or go on with the search by --resume.")
+    return pool, origins
+
+
+def copy_members(pool: PoolState, origins: Mapping[str, Origin], run: ActiveRun) -> None:
+    """Into the new run, with a warning for any outside predictions that look wrong."""
+    for outcome in pool.outcomes:
+        if member := pool.members.get(outcome.name):
+            origin = origins[member.name]
+            fold_models = _fold_models(run.setup, member, *origin.stored_as) if origin.stored_as else []
+            run.record(outcome, fold_models, {} if origin.for_test is None else {FOR_TEST: origin.for_test})
+    problem, members = pool.problem, pool.members.values()
+    own = np.stack([one.predictions for one in members if not one.is_outside] or [constant_guess(problem)])
+    loss = problem.truth.mean_loss(problem.truth.best_average(own))
+    for member in (one for one in members if one.is_outside):
+        for message in doubts(member.name, member.predictions, origins[member.name].for_test, problem, loss):
+            run.warn(message)
+
+
+def _check_scales(setup: Setup, pools: Sequence[Pool]) -> None:
+    metric = setup.context.problem.task.metric
+    for pool in pools:
+        (former,) = setup.context.catalogue.choose("metric", [pool.details["metric"]], setup.dataset.target.kind)
+        if former.log_target != metric.log_target:
+            raise UserError(
+                f"The members of {pool.run} were fitted for {former.name}, on another scale than {metric.name} needs. "
+                f"Search again with --metric {metric.name}."
+            )
+
+
+def _stored_members(setup: Setup, pools: Sequence[Pool]) -> Iterator[tuple[Outcome, Origin]]:
+    """Each usable one, under a name of its own."""
+    stored = [(pool, one, one.member) for pool in pools for one in stored_outcomes(pool) if one.member]
+    stored = [(pool, outcome, member) for pool, outcome, member in stored if member.predictions.size]
+    reserved, taken = {member.name for *_, member in stored}, set[str]()
+    for pool, outcome, member in stored:
+        names = (member_name(outcome.learner, number) for number in count(len(stored)))
+        name = next(one for one in names if one not in reserved) if member.name in taken else member.name
+        reserved.add(name)
+        taken.add(name)
+        has_same_test = pool.details["options"].get("test") == setup.options.stored()["test"]
+        origin = Origin((pool, member.name), pool.array(member.name, FOR_TEST) if has_same_test else None)
+        yield replace(outcome, name=name, member=replace(member, name=name)), origin
+
+
+def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: Sheet | None) -> tuple[Outcome, Origin]:
+    problem, calibration, for_test = setup.context.problem, Calibration(), None
+    if tables[1:] and test is None:
+        raise UserError(f"The test predictions of {name} need the rows that they are for. Give those with --test.")
+    predictions = read_out_of_fold(tables[0], setup.dataset, problem, setup.options.fold_column)
+    if problem.task.n_classes:
+        calibration, predictions = calibrated(problem, predictions)
+    if tables[1:] and test:
+        for_test = read_for_rows(tables[1], test, setup.dataset.target, problem.task.metric.log_target)
+    member = Member(name, Recipe(name, {}, OUTSIDE, 0), predictions.astype(np.float32), calibration, 0, 0)
+    return Outcome(name, name, "finished", 0.0, member=member), Origin(None, for_test)
+
+
+def _fold_models(setup: Setup, member: Member, pool: Pool, name: str) -> list[bytes]:
+    """They are told which columns are theirs, if the merged table has more."""
+    fold_models, columns = pool.fold_models(name), [column["name"] for column in pool.details["schema"]["columns"]]
+    if not fold_models or columns == list(setup.dataset.table):
+        return fold_models
+    arguments = plugins_of(setup.context.catalogue, [member]), fold_models, columns
+    try:
+        return setup.context.executor.submit(_narrowed, *arguments, timeout=NARROWING_SECONDS).result()
+    except JobError as error:
+        raise SearchError(f"{name} of {pool.run} could not be loaded. {error}") from None
+
+
+def _narrowed(plugins: Sequence[PluginSource], fold_models: Sequence[bytes], columns: list[str]) -> list[bytes]:
+    for source in plugins:
+        source.load()
+    models = map(FittedLearner.loads, fold_models)
+    return [replace(one, columns=one.columns or columns, view_key=None).dumps() for one in models]
+
+
+def _splits_of(pool: Pool) -> tuple[str, list[int]]:
+    return splits_fingerprint(splits := pool.splits()), [len(split.train) for split in splits]

@@ -1,0 +1,91 @@
+"""New rows for an old model: reading them as its own were read, and comparing it with the model that they make."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.compose.blend import Blend
+from workbench.data.dataset import FEWEST_ROWS, Dataset
+from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.drift import drifted
+from workbench.data.reading import read_sheet
+from workbench.exchange.evaluate import is_among
+from workbench.fitting.member import Member
+from workbench.model.model import Model
+from workbench.model.scoring import Rule, score
+from workbench.options.search import Options
+from workbench.runs.run import Run
+from workbench.steps.inputs import Inputs, inputs_of, typed_dataset
+from workbench.steps.problem import METRIC_SECONDS, Setup
+from workbench.store.pool import Pool
+from workbench.workers.discovery import Discovery
+
+
+def read_as_before(source: Source, old: Model, options: Options, discovery: Discovery) -> tuple[Inputs, pd.DataFrame]:
+    """The inputs for the new model, and the same rows as the old one reads them."""
+    if old.graph.outside:
+        raise UserError(f"{listed(old.graph.outside)} was made elsewhere, so this model cannot be refitted here.")
+    sheet = read_sheet(source, options.part(Dialect))
+    table, options = old.reader(sheet).read(sheet), _as_before(options, old, sheet)
+    order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
+    sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
+    dataset = typed_dataset(sheet, options, discovery)
+    return inputs_of(dataset, options, discovery), table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
+
+
+def members_of_model(pool: Pool, setup: Setup) -> list[Member]:
+    """One that trained on a sample gets the same share of a larger table."""
+    growth = max(len(setup.context.problem.splits[0].train) / len(pool.splits()[0].train), 1)
+    stored = {one["name"]: one | {"rows": one.get("rows") and round(one["rows"] * growth)} for one in pool.members()}
+    return [Member.from_details(stored[one["name"]], np.empty(0)) for one in Run(pool.run).summary["members"]]
+
+
+def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table: pd.DataFrame) -> dict[str, Any]:
+    """Both models on the scored rows that the old one was not trained on, and how the new rows differ."""
+    problem, now = setup.context.problem, setup.dataset
+    are_distinct = len(before.table.drop_duplicates()) > len(before.y) / 2
+    is_new = ~is_among(table, before.table) if are_distinct else np.ones(len(table), bool)
+    indices = np.flatnonzero(is_new[problem.scored])
+    if len(indices) < FEWEST_ROWS:
+        return {"old_score": None, "new_score": None, "rows": len(indices), "drift": []}
+    outputs, rule = old.outputs(table.take(problem.scored[indices])), old.rule
+    if now.target.classes != old.target.classes:
+        frame, rule = pd.DataFrame(outputs, columns=list(map(str, old.target.classes))), Rule()
+        outputs = frame.reindex(columns=list(map(str, now.target.classes)), fill_value=0).to_numpy() + 1e-9
+
+    def scored(predictions: np.ndarray, rule: Rule) -> float:
+        submit = setup.context.executor.submit
+        return submit(score, problem.truth[indices], predictions, rule, timeout=METRIC_SECONDS).result()
+
+    return {
+        "old_score": scored(outputs, rule),
+        "new_score": scored(new.predictions[indices], new.rule),
+        "rows": len(indices),
+        "drift": drifted(_with_target(before), _with_target(now)[is_new]),
+    }
+
+
+def _as_before(options: Options, old: Model, sheet: Sheet) -> Options:
+    """Options that leave nothing to be guessed anew."""
+    target, types = old.target, {column.name: column.kind for column in old.schema.columns}
+    layouts = "".join(column.layout[:2] for column in old.schema.columns if column.kind == "date")
+    dates = options.dates or ("day-first" if "%d" in layouts else "month-first" if "%m" in layouts else None)
+    used = {target.name, *types, options.group_by, options.order_by, options.sample_weight, options.fold_column}
+    return replace(
+        options,
+        target=target.name,
+        task=target.kind,
+        positive=target.classes[-1] if target.kind == "binary" else None,
+        types=types | {name: kind for name, kind in options.types.items() if name in used},
+        dates=dates,
+        drop=[name for name in sheet.cells if name not in used or name in options.drop],
+    )
+
+
+def _with_target(dataset: Dataset) -> pd.DataFrame:
+    classes = list(map(str, dataset.target.classes))
+    values = pd.Categorical.from_codes(dataset.y, classes) if classes else dataset.y
+    return dataset.table.assign(**{dataset.target.name: values})

@@ -1,0 +1,131 @@
+"""Where a search starts: afresh, or from an earlier one, with its options and plugins, if the problem is the same."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from workbench.api.errors import UserError
+from workbench.data.dialect import Source
+from workbench.grow.budget import Budget
+from workbench.grow.state import PoolState
+from workbench.host.sources import DISTRIBUTION, File
+from workbench.options.search import Options
+from workbench.report.page import load_in_background
+from workbench.runs.reopen import inherited_options, pool_state_of, stored_outcomes
+from workbench.steps.active_run import ActiveRun, fingerprints
+from workbench.steps.inputs import load_plugins
+from workbench.steps.problem import Setup
+from workbench.steps.session import Session
+from workbench.steps.validation import folds_starve
+from workbench.store.events import read_events
+from workbench.store.folder import PROBLEM, latest_folder, stem_of
+from workbench.store.pool import Pool
+from workbench.workers.discovery import Discovery
+from workbench.workers.executor import Executor
+
+SHORTEST_REST = 10.0  # seconds
+CHANGES = {
+    "data": "The data has changed, or so have --target, --drop or --type. For new rows, use `workbench refit`.",
+    "asides": "The groups, times or weights have changed.",
+    "splits": "The splits have changed. Leave out --folds, --holdout, --gap and --seed to keep them.",
+}
+
+
+@dataclass(frozen=True)
+class Start:
+    options: Options
+    discovery: Discovery
+    seconds: float | None
+    trials: int | None
+    resumed: Pool | None = None
+
+
+def resumed_or_fresh(source: Source, given: Mapping[str, Any], executor: Executor) -> Start:
+    """A search that was killed before it saved anything simply starts again."""
+    folder = given.get("resume") and (Path(given["out"]) if given.get("out") else latest_folder(stem_of(source)))
+    if not folder or not (folder / PROBLEM).exists():
+        options, discovery = load_plugins(Options.of(given), executor)
+        return Start(options, discovery, options.time, options.trials)
+    pool = Pool(folder)
+    if (command := pool.details["command"]) != "search":
+        raise UserError(f"Only a search can be resumed, and {folder} comes from `workbench {command}`.")
+    options, discovery = load_plugins(inherited_options(pool, {**given, "out": folder}), executor, pool.plugins())
+    _check_plugins(pool, discovery)
+    if options.learners and not given.get("learners"):  # a stored --learners must not shut out a new plugin
+        options = replace(options, learners=[*options.learners, *_new_learners(pool, discovery)])
+    budget = None if given.get("time") or given.get("trials") else _budget_left(pool)
+    return Start(options, discovery, *budget or (options.time, options.trials), pool)
+
+
+def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tuple[ActiveRun, PoolState]:
+    """The run, and the pool that it starts with."""
+    options, problem = start.options, setup.context.problem
+    if start.resumed:
+        _check_problem(start.resumed, setup)
+    budget = Budget.plan(session.runtime.started, start.seconds, start.trials, problem)
+    run = ActiveRun(session, setup, stem, budget)
+    outcomes, announced = stored_outcomes(start.resumed) if start.resumed else [], run.announced("member")
+    for outcome in outcomes:
+        if outcome.name not in announced:  # it was killed between saving and saying so
+            run.announce(outcome)
+    pool = pool_state_of(setup, outcomes)
+    plan = {"planned": budget.trials, "budget": budget.seconds, "stops_when_flat": budget.stops_when_flat}
+    run.start("search", stem, earlier=len(outcomes), **plan)
+    if options.resume and not start.resumed:
+        run.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
+    if not start.resumed and folds_starve(options, problem.task):
+        run.warn("--folds leaves time for few members on a table of this size. Leave it out, or raise --time.")
+    load_in_background()
+    return run, pool
+
+
+def _check_plugins(pool: Pool, discovery: Discovery) -> None:
+    stored = pool.plugins()
+    files = [File.read(one.origin) for one in stored if isinstance(one, File) and Path(one.origin).is_file()]
+    for now in [*(one for one in discovery.given if one not in stored), *files]:
+        if any(now.name == then.name and now.version != then.version for then in stored):
+            raise _refusal(pool, f"The plugin {now.name} was edited, so its members no longer match it.")
+
+
+def _new_learners(pool: Pool, discovery: Discovery) -> list[str]:
+    known = pool.details["plugins"]
+    return [
+        entry.record.name
+        for entry in discovery.strict_catalogue().entries.values()
+        if entry.kind == "learner" and entry.source.origin not in known and entry.source.version not in known.values()
+    ]
+
+
+def _budget_left(pool: Pool) -> tuple[float | None, int | None] | None:
+    """The seconds and trials that an interrupted search had left, or None for one that ended."""
+    events = read_events(pool.run)
+    events = events[max((index for index, one in enumerate(events) if one["event"] == "started"), default=0) :]
+    if {one["event"] for one in events} & {"finished", "hurried"} == {"finished"}:
+        return None
+    seconds, trials = pool.details["budget"], pool.details["planned"]
+    done = sum(one["event"] == "member" and one["status"] != "dropped" for one in events)
+    spent = events[-1]["seconds"] if events else 0
+    return seconds and max(round(seconds - spent), SHORTEST_REST), trials and max(trials - done, 0)
+
+
+def _check_problem(pool: Pool, setup: Setup) -> None:
+    details, now = pool.details, fingerprints(setup)
+    if (metric := setup.context.problem.task.metric.name) != details["metric"]:
+        raise _refusal(pool, f"Its metric is {details['metric']}. For {metric}, use `workbench blend --metric`.")
+    for part, change in CHANGES.items():
+        if now.get(part) != details["fingerprints"].get(part):
+            raise _refusal(pool, change)
+    if setup.dataset.target.classes != details["target"]["classes"]:
+        raise _refusal(pool, CHANGES["data"])
+    if setup.options.gap != details["options"].get("gap"):
+        raise _refusal(pool, CHANGES["splits"])
+    for member in pool.members():
+        if entry := setup.context.catalogue.entries.get(("learner", member["learner"])):
+            origin, version = entry.source.origin, entry.source.version
+            if origin != DISTRIBUTION and (then := details["plugins"].get(origin, version)) != version:
+                raise _refusal(pool, f"Its members come from {origin} {then}, and {version} is installed.")
+
+
+def _refusal(pool: Pool, cause: str) -> UserError:
+    return UserError(f"Cannot resume {pool.run}. {cause}")

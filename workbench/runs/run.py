@@ -1,0 +1,159 @@
+"""A finished run, read from its folder."""
+
+import os
+import warnings
+from dataclasses import replace
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from workbench.api.errors import UserError, describe, unknown_name
+from workbench.data.dialect import Source
+from workbench.data.reading import read_sheet
+from workbench.exchange.outside import Added
+from workbench.exchange.predict import needed_tables, read_outside
+from workbench.model.calibration import Calibration
+from workbench.model.folder import MANIFEST, assemble, in_folder, load_model, load_plugin, read_manifest
+from workbench.model.graph import Graph, MemberNode
+from workbench.model.model import DataWarning, Model, PredictOptions
+from workbench.model.scoring import Rule
+from workbench.report import wording
+from workbench.store.files import read_json
+from workbench.store.folder import MODEL, POOL, SUMMARY
+from workbench.store.pool import Pool
+from workbench.tracking.fetch import fetched, is_address
+
+Location = str | os.PathLike[str]  # a run, its folder, or for a model an MLflow address
+
+LEADERBOARD = ["name", "learner", "validation_score", "loss", "weight", "fit_seconds", "view", "settings", "columns"]
+
+
+class Run:
+    """A read-only view of a run's folder, or of just its model's. It can stand wherever that folder's path does."""
+
+    def __init__(self, folder: Location) -> None:
+        self._place = os.fspath(folder) if is_address(os.fspath(folder)) else os.path.abspath(folder)
+        self.folder = Path(self._place)
+        if not is_address(self._place):
+            model_folder(Path(folder))
+
+    def __fspath__(self) -> str:
+        return self._place
+
+    def __repr__(self) -> str:
+        return f"workbench.Run({self._place!r})"
+
+    def _repr_html_(self) -> str | None:
+        if not (self.folder / SUMMARY).exists():
+            return None
+        summary = self.summary
+        headline, *lines = map(escape, [*wording.verdict(summary), *summary["warnings"]])
+        members = pd.DataFrame(summary["members"]).to_html(index=False, float_format=wording.figure)
+        return f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}{members}"
+
+    def predict(
+        self, data: Source, *, threshold: float | None = None, member: str | None = None, add: Added | None = None
+    ) -> pd.Series:
+        """One label or value a row, named after the target. `member` names one that is to predict alone.
+
+        If the model blends in predictions that were made elsewhere, `add` holds those for these rows, by name.
+        """
+        return _predicted(self._choose(member), data, PredictOptions(threshold=threshold), add).iloc[:, 0]
+
+    def predict_proba(self, data: Source, *, member: str | None = None, add: Added | None = None) -> pd.DataFrame:
+        """One column a class, in sorted order, under the class's label."""
+        answers = _predicted(model := self._choose(member), data, PredictOptions(proba=True), add)
+        return answers.iloc[:, 1:].set_axis(model.target.labels, axis=1)
+
+    def predict_interval(self, data: Source, coverage: float = 0.9, *, add: Added | None = None) -> pd.DataFrame:
+        """The value, and bounds that should hold the truth for this share of the rows."""
+        return _predicted(self._model, data, PredictOptions(interval=coverage), add)
+
+    def evaluate(self, data: Source) -> float:
+        """The score on labelled rows, in the search's metric."""
+        from workbench.exchange.evaluate import evaluate  # here, as predicting needs none of its imports
+
+        result, messages = evaluate(self._model, read_sheet(data))
+        for message in messages:
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return result["score"]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        try:
+            return read_json(self.folder / SUMMARY)
+        except FileNotFoundError:
+            raise UserError(f"{self._place} has a model but no {SUMMARY}. Open the run's own folder.") from None
+        except ValueError as error:
+            raise UserError(f"{self.folder / SUMMARY} is damaged. {describe(error)}") from None
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Every member that finished, the best first."""
+        self.summary  # noqa: B018  (for its error, if this is only a model)
+        return pd.DataFrame(Pool(self.folder).leaderboard(), columns=LEADERBOARD)
+
+    @cached_property
+    def _model(self) -> Model:
+        return open_run_model(self._place)
+
+    def _choose(self, member: str | None) -> Model:
+        return self._model if member is None else member_model(self.folder, member)
+
+
+def load(folder: Location) -> Run:
+    """Open a run, its model folder, or an MLflow address. Predicting runs code from it, so you must trust it."""
+    return Run(folder)
+
+
+def folder_of(run: Location) -> Path:
+    """For a job that needs the whole run."""
+    if not isinstance(run, str | os.PathLike):
+        raise UserError(f"Expected a run, or the path of its folder, not a {type(run).__name__}.")
+    if is_address(os.fspath(run)):
+        raise UserError(f"{os.fspath(run)} is only a model. Give the run's own folder.")
+    return Path(run)
+
+
+def _predicted(model: Model, data: Source, options: PredictOptions, add: Added | None) -> pd.DataFrame:
+    tables, sheet = needed_tables(model, options, add), read_sheet(data)
+    return model.predict(sheet, options, read_outside(model, tables, sheet))
+
+
+def open_run_model(location: Location) -> Model:
+    if not is_address(os.fspath(location)):
+        return load_model(model_folder(Path(location)))
+    with fetched(os.fspath(location)) as folder:
+        return load_model(folder)
+
+
+def member_model(folder: Path, name: str) -> Model:
+    """One member of the pool as a model of its own: the mean of its fold models, with the plain decision rule."""
+    pool, read = Pool(folder), in_folder(model_folder(folder))
+    for plugin in pool.plugins():
+        load_plugin(plugin)
+    members = {member["name"]: member for member in pool.members()}
+    if name not in members:
+        raise unknown_name("member", name, members, str(folder))
+    if not (fold_models := pool.fold_models(name)):
+        raise UserError(f"{name} has no fold models: it was made elsewhere, or was evicted to keep the pool small.")
+    node = MemberNode(name, members[name]["learner"], Calibration(**members[name]["calibration"]), fold_models)
+    graph = Graph([node], [], {name: 1.0}, Calibration())
+    return replace(assemble(read_manifest(read, folder), read), graph=graph, rule=Rule(), intervals=None)
+
+
+def model_folder(folder: Path) -> Path:
+    for candidate in (folder / MODEL, folder):
+        if (candidate / MANIFEST).is_file():
+            return candidate
+    for key, kind in {"contenders": "comparison", "clusters": "clustering"}.items():
+        if (folder / SUMMARY).is_file() and key in read_json(folder / SUMMARY):
+            raise UserError(f"{folder} holds a {kind}, which makes no model. Run `workbench search` for one.")
+    if (folder / POOL).is_dir():
+        raise UserError(f"The search in {folder} has not saved a model. If it was stopped, run it again with --resume.")
+    if not folder.exists():
+        raise UserError(f"There is no folder {folder}. Give the run folder that `workbench search` printed.")
+    raise UserError(f"{folder} is neither a run nor a model. Give the run folder that `workbench search` printed.")

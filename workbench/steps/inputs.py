@@ -1,0 +1,115 @@
+"""From what the user gave to a typed table, a metric and the plugins. Bad files are refused here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from workbench.api.errors import UserError
+from workbench.api.records import Metric, Record
+from workbench.data.dataset import Dataset, understand
+from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.reading import read_sheet, release_memory
+from workbench.data.roles import Roles
+from workbench.data.suspicions import suspicions
+from workbench.exchange.final_tasks import FinalTasks, read_further
+from workbench.exchange.submission import target_of
+from workbench.host.catalogue import Catalogue, suits
+from workbench.host.given import as_records, as_source
+from workbench.host.sources import PluginSource
+from workbench.options.search import Options
+from workbench.workers.discovery import Discovery
+from workbench.workers.executor import Executor
+
+RARE_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Inputs:
+    options: Options  # with names in place of any objects
+    discovery: Discovery
+    dataset: Dataset
+    metric: Metric
+    why_metric: str
+    final_tasks: FinalTasks
+
+
+def load_plugins(
+    options: Options, executor: Executor, stored: Sequence[PluginSource] = ()
+) -> tuple[Options, Discovery]:
+    """Objects passed from Python become plugins, chosen by name like any other. `stored` are an earlier run's."""
+    count = len(options.learners)
+    converted = as_records([*options.learners, *options.plugins])
+    learners, plugins = converted[:count], converted[count:]
+
+    def named(kind: str, item: Any) -> str:
+        if isinstance(item, Record) and type(item).__name__.lower() == kind:
+            plugins.append(item)
+            return item.name
+        if not isinstance(item, str):
+            raise UserError(f"Give a {kind} by its name or as a workbench.{kind.title()}, not as {item!r}.")
+        return item
+
+    options = replace(
+        options,
+        learners=[named("learner", item) for item in learners],
+        combiners=[named("combiner", item) for item in options.combiners],
+        metric=None if options.metric is None else named("metric", options.metric),
+    )
+    known = {source.version: source for source in stored}
+    sources = [*known.values(), *(one for one in dict.fromkeys(map(as_source, plugins)) if one.version not in known)]
+    return replace(options, plugins=[one.origin for one in sources]), Discovery(executor, sources, options.time)
+
+
+def read_inputs(source: Source, options: Options, discovery: Discovery) -> Inputs:
+    sheet = read_sheet(source, options.part(Dialect))
+    test, sample = read_further(options.test, options), read_further(options.like, options)
+    target = test and not options.target and target_of(sheet, test, sample, options.part(Roles).named_columns())
+    options = replace(options, target=target or options.target)
+    dataset = typed_dataset(sheet, options, discovery)
+    del sheet
+    release_memory()
+    if test and target:
+        dataset.reasons["target"] = f"because {test.name} lacks it"
+    return inputs_of(dataset, options, discovery, test, sample)
+
+
+def inputs_of(
+    dataset: Dataset, options: Options, discovery: Discovery, test: Sheet | None = None, sample: Sheet | None = None
+) -> Inputs:
+    """Of a table that is typed already. `test` and `sample` are read now, unless the caller has them."""
+    test, sample = test or read_further(options.test, options), sample or read_further(options.like, options)
+    metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options.metric)
+    return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, test, sample))
+
+
+def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Dataset:
+    roles = options.part(Roles)
+    dataset = understand(sheet, roles)
+    metric = discovery.strict_catalogue().of_kind("metric").get(options.metric)
+    if metric and not options.task and (task := _task_that_suits(metric, dataset)):
+        dataset = understand(sheet, replace(roles, task=task))
+        dataset.reasons["task"] = f"because the metric is {metric.name}"
+    return replace(dataset, warnings=dataset.warnings + suspicions(dataset))
+
+
+def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:
+    """Whole numbers can be classes or quantities. A metric that suits only the other reading settles it."""
+    target = dataset.target
+    other = "multiclass" if target.kind == "regression" else "regression"
+    is_whole = not any(isinstance(label, str) for label in target.classes) and not (dataset.y % 1).any()
+    return other if is_whole and suits(metric, other) and not suits(metric, target.kind) else None
+
+
+def _choose_metric(catalogue: Catalogue, dataset: Dataset, asked: str | None) -> tuple[Metric, str]:
+    kind = dataset.target.kind
+    if asked:
+        name, reason = asked, "as asked"
+    elif kind == "regression":
+        name, reason = "rmse", "the default for numbers"
+    elif kind == "binary" and (rarer := np.bincount(dataset.y).min() / len(dataset.y)) < RARE_SHARE:
+        name, reason = "average_precision", f"because one class has only {rarer:.1%} of the rows"
+    else:
+        name, reason = "accuracy", "the default for classes"
+    return catalogue.choose("metric", [name], kind)[0], reason

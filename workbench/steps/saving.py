@@ -1,0 +1,79 @@
+"""From a blend to the saved model. It comes before all that describes it, so that nothing later can cost it."""
+
+import math
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workbench.api.errors import listed
+from workbench.fitting.member import Member
+from workbench.fitting.training import refit_member, refit_seconds
+from workbench.grow.budget import SHORTEST_CAP, share_refits
+from workbench.model.folder import write_model
+from workbench.model.intervals import fit_intervals
+from workbench.model.model import Model
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.composing import Choice
+from workbench.store.files import committing, write_json
+from workbench.store.folder import COMPOSITIONS, MODEL
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    model: Model
+    choice: Choice
+    interval_coverage: dict[str, float]
+
+
+def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
+    ensemble, study, problem = choice.ensemble, choice.among.study, run.context.problem
+    write_json(run.folder / COMPOSITIONS, [study.details(one) for one in study.compositions])
+    for composition in study.winners():
+        run.events.emit("composition", **study.details(composition))
+    intervals, coverage, metric = None, dict[str, float](), problem.task.metric
+    if not problem.task.is_classification:
+        with run.warn_on_failure("The model has no prediction intervals."):
+            intervals, coverage = run.context.submit(fit_intervals, ensemble.blend.predictions).result()
+    fold_models = {member.name: run.pool.fold_models(member.name) for member in ensemble.members}
+    if problem.is_ordered:  # the last has seen the most
+        fold_models = {name: models[-1:] for name, models in fold_models.items()}
+    fold_models |= _refitted([member for member in ensemble.members if refit_seconds(problem, member)], run)
+    model = Model(
+        schema=run.setup.dataset.schema,
+        target=run.setup.dataset.target,
+        log_target=metric.log_target,
+        graph=ensemble.graph(fold_models),
+        rule=ensemble.blend.rule,
+        plugins=ensemble.plugins,
+        metric=metric.name,
+        metric_plugin=run.context.catalogue.source_of("metric", metric.name),
+        scores_probabilities=metric.needs == "probabilities",
+        weight_column=run.options.sample_weight,
+        intervals=intervals,
+    )
+    with committing(run.folder / MODEL) as draft:
+        write_model(model, draft)
+    run.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights)
+    return SavedModel(model, choice, coverage)
+
+
+def _refitted(members: Sequence[Member], run: ActiveRun) -> dict[str, list[bytes]]:
+    """After a holdout or in time order, members learn again from all rows, by weight while there is time."""
+    context, budget, jobs, refitted = run.context, run.budget, {}, {}
+    usual = {member.name: refit_seconds(context.problem, member) for member in members}
+    room = max(budget.left() - budget.explaining, SHORTEST_CAP) if budget.is_timed else math.inf
+    # The latest rows matter too much to skip, so in time order a member hurries however little is left.
+    granted = share_refits(usual, room, context.executor.slots, may_skip=not context.problem.is_ordered)
+    for member in members:
+        if member.name in granted and not budget.stop_requested.is_set():
+            learner, seconds = context.catalogue.of_kind("learner")[member.recipe.learner], granted[member.name]
+            cap = min(3 * seconds + SHORTEST_CAP, context.hung_after + 3 * usual[member.name])
+            views = context.selected.views_of(learner)
+            jobs[member.name] = context.submit(refit_member, learner, views, member, seconds, timeout=cap)
+    if skipped := [member.name for member in members if member.name not in jobs]:
+        remedy = f"`workbench blend {shlex.quote(str(run.folder))}` makes a new run that does"
+        run.warn(f"There was no time to refit {listed(skipped)} on all rows. {remedy}.")
+    for name, job in jobs.items():
+        with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):
+            refitted[name] = [job.result()]
+    return refitted

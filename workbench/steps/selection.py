@@ -1,0 +1,137 @@
+"""From the user's options to the plugins that a search will use, each checked before any training."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from workbench.api import arguments
+from workbench.api.errors import UserError, describe, listed, unknown_name
+from workbench.api.records import Combiner, Learner, Settings, Task
+from workbench.data.problem import Problem
+from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
+from workbench.fitting.learner import NO_WEIGHTS, Fitter, Recipe, last_step
+from workbench.fitting.proposal import build_with, propose_for, view_of
+from workbench.host.catalogue import Catalogue
+from workbench.host.sources import is_bundled
+from workbench.options.search import Options
+from workbench.workers.executor import Executor, JobError
+
+TRIAL_ROWS = 100
+TRIAL_SECONDS = 30.0
+BUILD_SECONDS = 5.0
+
+
+def select_plugins(
+    catalogue: Catalogue, options: Options, problem: Problem, executor: Executor
+) -> tuple[SelectedPlugins, dict[str, str]]:
+    """The selection, and why any plugin that the user did not name is left out of it."""
+    kind, left_out = problem.task.kind, {}
+    views = {view.name: view for view in catalogue.choose("view", None, kind)}
+
+    def usable(role: str, names: Sequence[str]) -> list[Any]:
+        records = []
+        for record in catalogue.choose(role, names, kind):
+            wanted = record.views if role == "learner" else [record.view]
+            if missing := [view for view in wanted if view not in views]:
+                left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
+                if names:
+                    raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
+            elif names or (options.subsets and getattr(record, "column_subsets", False)):
+                records.append(replace(record, late=False))
+            elif not record.late or options.time or options.trials:
+                records.append(record)
+        unweighted = [] if problem.weights is None else _unweighted(records, problem.task, executor)
+        if unweighted and len(unweighted) == len(records):
+            raise UserError(f"--sample-weight leaves no {role}: {listed(unweighted)} cannot take weights.")
+        # A late one would hardly have had a turn, so it is not worth a line.
+        left_out.update({one.name: NO_WEIGHTS for one in records if one.name in unweighted and not one.late})
+        return [record for record in records if record.name not in unweighted]
+
+    learners = sorted(usable("learner", options.learners), key=lambda learner: (learner.late, learner.cost))
+    if not learners:
+        raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
+    # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
+    own = [one.name for one in learners if options.learners or not is_bundled(catalogue.source_of("learner", one.name))]
+    rest = sorted(learners[1:], key=lambda learner: learner.name not in own)
+    combiners = usable("combiner", options.combiners)
+    pinned = []
+    for member in options.members:
+        if options.learners and member["learner"] not in options.learners:
+            raise UserError(f"A pinned member uses {member['learner']!r}, which --learners leaves out.")
+        (learner,) = usable("learner", [str(member["learner"])])
+        settings = {name: value for name, value in member.items() if name != "learner"}
+        pinned.append(PinnedMember(learner, _on_own_columns(learner, settings)))
+    subsets, fixed = _checked_subsets(options.subsets, problem, combiners), _fixed(catalogue, options)
+    return SelectedPlugins([learners[0], *rest], combiners, views, fixed, pinned, subsets, own), left_out
+
+
+def check_settings(context: SearchContext) -> None:
+    """Try the user's fixed settings on a few rows, so that a mistake in them stops the search at once."""
+    selected = context.selected
+    records: list[Learner | Combiner] = [*selected.learners, *selected.combiners]
+    cases = [(record, selected.fixed[record.name]) for record in records if record.name in selected.fixed]
+    cases += [(pin.learner, selected.fixed_for(pin.learner.name, number)) for number, pin in enumerate(selected.pinned)]
+    for record, fixed in cases:
+        try:
+            context.submit(_try, selected, record, fixed, timeout=TRIAL_SECONDS).result()
+        except JobError as error:
+            raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
+
+
+def _unweighted(records: Sequence[Learner | Combiner], task: Task, executor: Executor) -> list[str]:
+    """Those whose `fit` has no place for weights. One that cannot even be built fails later, in its own turn."""
+    jobs = {one.name: executor.submit(_takes_weights, one, task, timeout=BUILD_SECONDS) for one in records}
+    return [name for name, job in jobs.items() if not job.exception() and not job.result()]
+
+
+def _takes_weights(record: Learner | Combiner, task: Task) -> bool:
+    settings = propose_for(record, task, 0, 0).settings
+    return arguments.names(last_step(build_with(record.build, settings, task)).fit, "sample_weight")
+
+
+def _try(problem: Problem, selected: SelectedPlugins, record: Learner | Combiner, fixed: Settings) -> None:
+    settings = propose_for(record, problem.task, 0, 0, fixed=fixed).settings
+    build_with(record.build, settings, problem.task)
+    if isinstance(record, Learner):
+        view = view_of(record, settings)
+        rows = np.random.default_rng(0).permutation(len(problem.y))[:TRIAL_ROWS]
+        try:
+            Fitter(problem, record, selected.views, Recipe(record.name, settings, view, 0)).fit(0, rows, deadline=0)
+        except Exception as error:
+            # Other faults may come only from having so few rows.
+            if isinstance(error, UserError) or "parameter" in describe(error).lower():
+                raise
+
+
+def _fixed(catalogue: Catalogue, options: Options) -> dict[str, Settings]:
+    known = catalogue.of_kind("combiner") | catalogue.of_kind("learner")
+    for name in options.settings:
+        if name not in known:
+            raise unknown_name("learner or combiner", name, known, "`settings`")
+    return {name: _on_own_columns(known[name], settings) for name, settings in options.settings.items()}
+
+
+def _on_own_columns(record: Learner | Combiner, settings: Settings) -> Settings:
+    """A table of values may go by column name, and columns that other views derive would escape it."""
+    tables = [name for name, value in settings.items() if isinstance(value, dict)]
+    if not tables or not isinstance(record, Learner):
+        return settings
+    if settings.get("view", record.views[0]) != record.views[0]:
+        raise UserError(f"With {tables[0]!r} set, {record.name!r} can use only the view {record.views[0]!r}.")
+    return {**settings, "view": record.views[0]}
+
+
+def _checked_subsets(
+    subsets: Sequence[Sequence[str]], problem: Problem, combiners: Sequence[Combiner]
+) -> list[list[str]]:
+    if subsets and not any(combiner.column_subsets for combiner in combiners):
+        raise UserError("--subset needs a combiner of members on column subsets, and none is in use for this task.")
+    for subset in subsets:
+        if not subset:
+            raise UserError("--subset takes the names of one or more columns.")
+        for column in subset:
+            if column not in problem.table:
+                raise unknown_name("feature", column, problem.table.columns)
+    return [list(dict.fromkeys(subset)) for subset in subsets]

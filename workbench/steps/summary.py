@@ -1,0 +1,64 @@
+"""What summary.json holds. docs/runs.md describes each key."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from workbench.compose.diversity import diversity
+from workbench.compose.expectation import Expectation
+from workbench.compose.light import LightSelection
+from workbench.fitting.member import Member
+from workbench.steps.composing import Choice
+from workbench.steps.problem import Setup
+from workbench.steps.validation import in_words
+
+
+def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[str, Any]:
+    state, study, ensemble, blend = choice.among.pool, choice.among.study, choice.ensemble, choice.ensemble.blend
+    problem, target = setup.context.problem, setup.dataset.target
+    task, weights = problem.task, np.array(list(ensemble.weights.values()))
+    predictions = np.stack([member.predictions for member in ensemble.members])
+    is_binary = target.kind == "binary"
+    return {
+        **setup.outline(),
+        "classes": target.labels,
+        "positive": target.classes[-1] if is_binary else None,
+        "threshold": blend.rule.threshold if is_binary else None,
+        "class_weights": dict(zip(map(str, target.classes), blend.rule.class_weights, strict=False)),
+        "cuts": blend.rule.cuts,
+        "rows": task.n_rows,
+        "columns": task.n_columns,
+        "splits": len(problem.splits),
+        "validation": in_words(problem, setup.options),
+        "busy_seconds": setup.context.executor.busy_seconds,
+        "expected_score": expectation.score,
+        "standard_error": expectation.standard_error,
+        "has_learnt": expectation.has_learnt,
+        "beats_best_member": expectation.beats_best_member,
+        "validation_score": blend.score,
+        "baseline_score": setup.baseline,
+        "best_member": _brief(state.best_member()),
+        "members": [_brief(member) | {"weight": ensemble.weights[member.name]} for member in ensemble.members],
+        "choice": blend.choice,
+        "combiners": [composition.combiner for composition in ensemble.compositions],
+        "compositions": [study.details(one) | {"weight": blend.weights.get(one.name, 0.0)} for one in study.winners()],
+        "loss": task.loss,
+        "validation_loss": blend.loss,
+        "member_loss": float(weights @ [member.loss for member in ensemble.members]),
+        "diversity": diversity(problem.truth, predictions, weights),
+        "diversity_weight": setup.options.diversity,
+        "light": choice.among.light and _light(choice.among.light),
+        "refit": None,
+        "trained": dict(Counter(outcome.learner for outcome in state.outcomes if outcome.member)),
+        "failures": setup.failures | state.failures() | study.failures,
+    }
+
+
+def _light(light: LightSelection) -> dict[str, Any]:
+    scores = {"score": light.score, "unlimited_score": light.unlimited_score}
+    return {"members": len(light.names), **scores, "predict_ms": light.predict_ms or None}
+
+
+def _brief(member: Member) -> dict[str, Any]:
+    return {"name": member.name, "learner": member.recipe.learner, "validation_score": member.score}

@@ -1,0 +1,132 @@
+"""Choosing the splits that match the data, and saying what they are."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.api.records import Task
+from workbench.data.dataset import Dataset
+from workbench.data.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
+from workbench.data.splits import RowStructure, Split, from_fold_numbers, make_folds, make_holdout
+from workbench.grow.budget import DEFAULT_SECONDS
+from workbench.options.search import Options
+
+FOLDS = 5
+FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
+ROWS_TO_HURRY = 5000
+MOST_OWN_FOLDS = 100
+FEWEST_ON_A_SIDE = 5
+FEWEST_GROUPS = 3
+HOLDOUT = 0.2
+HOLDOUT_ROWS = 40_000  # more would hardly sharpen a choice, and would slow every member
+UNTIMED_SECONDS = 300  # the budget to plan for when only trials count
+
+
+def with_plan(options: Options, task: Task) -> Options:
+    """Unless the user has chosen, five folds, or one holdout where the time allows too few members on those."""
+    if options.folds or options.holdout or options.fold_column:
+        return options
+    minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
+    # In under a minute, each fit's fixed costs starve the folds. But a holdout from few rows is too noisy.
+    room = minutes if minutes >= 1 else minutes**2 if task.n_rows >= ROWS_TO_HURRY else 1
+    if workload(task) <= FOLDED_WORKLOAD * room or task.n_rows < 1000:
+        return replace(options, folds=FOLDS)
+    share = min(SMALL_HOLDOUT, HOLDOUT_ROWS / task.n_rows) if task.n_rows >= LARGE_ROWS else HOLDOUT
+    return replace(options, holdout=float(f"{share:.2g}"))
+
+
+def folds_starve(options: Options, task: Task) -> bool:
+    """Whether the user's folds stand where the budget calls for a holdout."""
+    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task).holdout)
+
+
+def structure_of(dataset: Dataset, options: Options) -> RowStructure:
+    groups, times = dataset.row_metadata.get("group"), dataset.row_metadata.get("time")
+    groups = None if groups is None else pd.factorize(groups, sort=True)[0]
+    if times is None:
+        return RowStructure(groups)
+    is_dated = times.dtype.kind == "M"
+    times = _microseconds(times - times.min()) if is_dated else times
+    return RowStructure(groups, times.to_numpy(float), _gap(options, is_dated=is_dated))
+
+
+def make_splits(dataset: Dataset, structure: RowStructure, options: Options) -> list[Split]:
+    y = dataset.y
+    if options.fold_column:
+        return _own_folds(dataset.row_metadata["fold"], structure, options)
+    if (
+        structure.times is None
+        and structure.groups is not None
+        and (count := structure.groups.max() + 1) < FEWEST_GROUPS
+    ):
+        raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
+    if options.holdout:
+        splits = make_holdout(y, options.holdout, options.seed, structure)
+        if options.holdout * len(y) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
+            raise UserError(f"--holdout {options.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
+        return splits
+    if (options.folds or 0) > len(y):
+        raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
+    return make_folds(y, options.folds or FOLDS, options.seed, structure)
+
+
+def check_splits(problem: Problem, options: Options) -> None:
+    """Members need splits, and combiners need splits of the rows that those score."""
+    if problem.splits and problem.scored_splits and min(len(one.train) for one in problem.splits) >= FEWEST_ON_A_SIDE:
+        return
+    if problem.is_ordered:
+        raise UserError(
+            f"--order-by {options.order_by} leaves too little to train on the past and score on the future. "
+            "That needs more different times, a smaller --gap, or a larger --holdout."
+        )
+    raise UserError("The splits leave too few rows or groups on one side. Change --folds or --holdout.")
+
+
+def in_words(problem: Problem, options: Options) -> str:
+    count, share = len(problem.splits), len(problem.scored) / len(problem.y)
+    if problem.is_ordered:
+        periods = f"{count} periods" if count > 1 else "one period"
+        is_days = str(options.gap).isdigit() and problem.structure.gap > float(str(options.gap))
+        gap = f", after a gap of {options.gap}{' days' * is_days}" if options.gap else ""
+        return f"{periods} over the last {share:.0%} of {options.order_by}, trained on the past{gap}"
+    splits = f"{count} folds" if count > 1 else f"a holdout of {share:.0%}"
+    if options.fold_column:
+        return f"{splits} from {options.fold_column}"
+    return f"{splits}, each {options.group_by} on one side" if options.group_by else f"{splits} of random rows"
+
+
+def _own_folds(names: pd.Series, structure: RowStructure, options: Options) -> list[Split]:
+    numbers = pd.to_numeric(names, errors="coerce")
+    fold_of, folds = pd.factorize(numbers if numbers.notna().all() else names, sort=True)
+    if not 2 <= len(folds) <= MOST_OWN_FOLDS:
+        raise UserError(
+            f"--fold-column needs 2 to {MOST_OWN_FOLDS} folds, but {options.fold_column!r} has {len(folds):,} "
+            f"({listed(names.unique(), 3)})."
+        )
+    if structure.groups is not None and (
+        crossing := (pd.Series(fold_of).groupby(structure.groups).nunique() > 1).sum()
+    ):
+        raise UserError(f"{crossing:,} groups of {options.group_by!r} lie in several folds of {options.fold_column!r}.")
+    return from_fold_numbers(fold_of)
+
+
+def _gap(options: Options, *, is_dated: bool) -> float:
+    """In the times' own units. Beside dates, a bare number counts days."""
+    text = str(options.gap or 0).strip()
+    try:
+        gap = float(text) * (_microseconds(pd.Timedelta(days=1)) if is_dated else 1)
+    except ValueError:
+        gap = _microseconds(pd.to_timedelta(text.replace("d", "D").replace("Day", "day"), errors="coerce"))
+        gap = gap if is_dated else np.nan
+    if not 0 <= gap < math.inf:
+        expected = "days, or a span such as 12h" if is_dated else "a number from 0 up"
+        raise UserError(f"For {options.order_by!r}, --gap takes {expected}, not {options.gap!r}.")
+    return gap
+
+
+def _microseconds(spans: Any) -> Any:
+    return spans / pd.Timedelta(microseconds=1)
