@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -11,6 +12,10 @@ from workbench.cli import main
 from workbench.jobs.search import run_search
 from workbench.workers.discovery import Discovery
 from workbench.workers.start import Runtime, start_workers
+
+
+def pytest_collection_finish():
+    gc.freeze()  # reading a table collects garbage, and would walk all that the tests have imported
 
 
 @pytest.fixture(autouse=True)

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -49,3 +50,18 @@ def test_the_queried_rows_are_new_and_hard():
     X = scale(TUMOURS.drop(columns="diagnosis"))
     margins = abs(LogisticRegression().fit(X, TUMOURS["diagnosis"]).decision_function(X))
     assert margins[chosen].mean() < 0.7 * margins.mean()
+
+
+def test_the_tutorial_runs_and_its_ensemble_beats_its_members(cli):
+    tutorial = (ROOT / "docs" / "tutorial.md").read_text()
+    Path("examples").symlink_to(ROOT / "examples")
+    for line in re.findall(
+        r"^workbench (.*)$", tutorial.replace("--time 60", "--trials 4 --no-tracking"), re.MULTILINE
+    ):
+        assert cli(*line.split()).code == 0, line
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", tutorial, re.DOTALL)[1], names)
+    summary, houses, written = names["run"].summary, names["houses"], pd.read_csv("predictions.csv")
+    assert summary["validation_score"] < 0.99 * summary["best_member"]["validation_score"]
+    assert houses["predicted"].tolist() == pytest.approx(written["Sale_Price"].tolist(), rel=0.02)
+    assert houses["Sale_Price"].between(written["Sale_Price_lower"], written["Sale_Price_upper"]).mean() > 0.85

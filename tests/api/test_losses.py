@@ -73,7 +73,7 @@ def test_an_unknown_loss_is_refused():
 
 @pytest.mark.slow
 def test_a_new_loss_is_one_class(plugin):
-    """It is registered on import, so the search gets a process of its own."""
+    """It is registered on import, so the search gets a process of its own, and one worker."""
     data = table("regression")
     data.loc[::12, "outcome"] += 100
     data.to_csv("data.csv", index=False)
@@ -82,7 +82,7 @@ import json, workbench
 from workbench.host.sources import File
 File.read({str(plugin(HUBER))!r}).load()
 learners = "linear,lightgbm,xgboost,mlp,knn,gradient_boosting"
-options = dict(learners=learners, combiners="weights,greedy,linear_stack,tree_stack,gating", trials=6, folds=2)
+options = dict(learners=learners, combiners="weights,greedy,linear_stack,tree_stack,gating", trials=6, folds=2, jobs=1)
 run = workbench.search("data.csv", metric="huber", plugins=["mine.py"], tracking=False, out="run", **options)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
