@@ -21,6 +21,7 @@ from workbench.model.folder import FORMAT
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
+@pytest.mark.filterwarnings("ignore:.*no zone")
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_saved_run_opens_and_predicts_as_it_did(number):
     folder = FIXTURES / f"format_{number}"
@@ -29,6 +30,14 @@ def test_a_saved_run_opens_and_predicts_as_it_did(number):
     assert run.predict_proba(folder / "new.csv")["yes"].tolist() == pytest.approx(expected["proba_yes"], abs=1e-6)
     assert run.summary["format"] == number
     assert set(run.leaderboard["learner"]) == {"lightgbm", "xgboost"}
+
+
+def test_a_saved_model_keeps_its_floor_its_time_zone_and_its_missing_values():
+    folder = FIXTURES / "format_2"
+    with pytest.warns(UserWarning, match="read in the zone of training, Asia/Tokyo"):
+        assert_as_saved(
+            workbench.load(folder / "floored").predict_interval(folder / "new.csv"), folder / "intervals.csv"
+        )
 
 
 def test_a_newer_format_is_refused_before_anything_is_unpickled():

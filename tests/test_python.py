@@ -117,3 +117,11 @@ def test_the_plugins_are_listed_as_the_command_lists_them(cli):
 def test_a_mistake_is_named(run, call, message):
     with pytest.raises(UserError, match=message):
         call(run)
+
+
+def test_added_predictions_go_by_their_index_and_a_leak_in_them_is_warned_of(run):
+    with pytest.warns(UserWarning, match="look in-sample"):
+        blended = workbench.blend(run, add={"mine": table("regression")["outcome"] + 0.01}, **QUIET)
+    new = labelled(table("regression", 20, seed=1))
+    found = blended.predict(new, add={"mine": new["outcome"].sort_values()})
+    np.testing.assert_allclose(found, new["outcome"], atol=0.1)

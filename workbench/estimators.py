@@ -34,6 +34,7 @@ class _Workbench(BaseEstimator):
         positive: str | int | float | bool | None = None,
         drop: Sequence[str] | None = None,
         types: Mapping[str, str] | None = None,
+        missing: Any = None,
         diversity: float | None = None,
         learners: Sequence[Any] | None = None,
         combiners: Sequence[Any] | None = None,
@@ -69,7 +70,7 @@ class _Workbench(BaseEstimator):
         return {name: value for name, value in super().__getstate__().items() if name != "_model"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(vars(_Workbench()) | state)  # an earlier release had fewer options
         if "_files" in state:
             self._model = open_model(self._files.__getitem__, "this estimator")
 

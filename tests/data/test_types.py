@@ -224,3 +224,24 @@ def test_a_frames_own_types_are_understood(values, kind, expected):
     assert dataset.schema.columns[-1].kind == kind
     assert dataset.table["x"][:3].astype(object).equals(pd.Series(expected).astype(object))
     pd.testing.assert_frame_equal(typed(dataset, frame)[0], dataset.table)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["10,000+", "0", "0+", "1,000,000+"], [1e4, 0, 0, 1e6]),
+        (["19M", "201k", "1.5M", "2B", "~3"], [19e6, 201e3, 1.5e6, 2e9, 3]),
+        (["$12m", "£1.2bn", "($5K)"], [12e6, 1.2e9, -5e3]),
+        (["12m", "3m"], [12, 3]),
+        (["26:00:00", "0:01:30", "2 days"], [93_600, 90, 172_800]),
+    ],
+    ids=str,
+)
+def test_shorthand_is_read_as_people_mean_it(cells, numbers):
+    assert read(cells) == ("number", numbers, [])
+
+
+def test_shorthand_that_may_be_a_label_is_kept_or_pointed_out():
+    assert read(grades := ["1", "1+", "2", "2+"]) == ("category", grades, [])
+    assert "'2B' is read as 2,000,000,000" in read([*map(str, range(30)), "2B"])[2][0]
+    assert trained(with_column(["5k", "10k", "21k"]), target="x").target.labels == ["10k", "21k", "5k"]

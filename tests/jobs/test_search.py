@@ -7,7 +7,7 @@ from sklearn.dummy import DummyRegressor
 
 import workbench
 from samples import table
-from workbench import Learner
+from workbench import Learner, Metric
 from workbench.jobs.search import run_search
 from workbench.workers.start import Runtime, start_workers
 
@@ -145,3 +145,12 @@ def test_a_second_search_gets_a_new_folder(search):
     first, second = search(table(), trials=1), search(table(), trials=1)
     assert (first.folder.name, second.folder.name) == ("table-1", "table-2")
     assert workbench.load(first.folder).summary == first.summary
+
+
+def test_if_blending_fails_the_saved_threshold_is_the_one_that_was_scored(search, monkeypatch):
+    monkeypatch.setattr("workbench.steps.composing.best_blend", lambda *_: 1 / 0)
+    cost = Metric("cost", lambda y, labels: np.mean(20 * (y > labels) + (y < labels)), greater_is_better=False)
+    run = search(table(), metric=cost, learners="linear", trials=1)
+    assert "could not be blended" in run.summary["warnings"][0]
+    assert run.summary["threshold"] < 0.3
+    assert run.evaluate(table()) < 1.3 * run.summary["validation_score"]

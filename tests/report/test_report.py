@@ -109,7 +109,8 @@ def test_users_text_is_no_formula_in_the_tables(runs):
 
 def test_the_verdict_says_how_sure_it_is(copy):
     assert "ensemble is not clearly better" in rewritten(copy, beats_best_member=False)
-    assert "ensemble is clearly better" in rewritten(copy, beats_best_member=True)
+    assert "ensemble is clearly better" in rewritten(copy, beats_best_member=True, ahead_in="accuracy")
+    assert "clearly ahead only in log loss" in rewritten(copy, ahead_in="log_loss")
     assert "not clearly better than a constant guess" in rewritten(copy, has_learnt=False)
 
 

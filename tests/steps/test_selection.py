@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from samples import table
-from workbench import UserError
+from workbench import Metric, UserError
 from workbench.options.config import with_config
 
 
@@ -59,3 +59,25 @@ def test_many_members_can_be_pinned(search):
     assert search(table(rows=60), members=pinned, learners="stump", combiners="mean").summary["trained"] == {
         "stump": 32
     }
+
+
+def test_flags_name_columns_in_any_letter_case_and_with_commas(search):
+    frame = table().rename(columns=str.upper).assign(**{"LEAK, A": lambda rows: rows["OUTCOME"] == "yes"})
+    frame = frame.assign(COPY=frame["OUTCOME"] + "!", SITE=list(range(24)) * 10)
+    options = {"target": "outcome", "group_by": "site", "slice_by": "colour", "types": {"size": "number"}}
+    (warning,) = search(frame, learners="linear", trials=1, **options).summary["warnings"]
+    assert warning.endswith("--drop 'LEAK, A,COPY'.")
+    summary = search(frame, learners="linear", trials=1, drop="leak, a,copy", **options).summary
+    assert (summary["target"], summary["columns"], summary["warnings"]) == ("OUTCOME", 3, [])
+
+
+def test_the_time_is_no_leak_of_a_trend(search):
+    frame = table("regression").assign(day=pd.date_range("2024-01-01", periods=240), outcome=np.arange(240.0) + 500)
+    warnings = search(frame, target="outcome", order_by="day", learners="linear", trials=1).summary["warnings"]
+    assert not any("leak" in warning for warning in warnings)
+
+
+def test_a_metric_that_points_the_wrong_way_gets_a_warning(search):
+    backwards = Metric("error", lambda y, values: np.abs(y - values).mean(), needs="values")
+    run = search(table("regression"), metric=backwards, learners="linear", trials=1)
+    assert "a constant guess beats the truth" in run.summary["warnings"][0]

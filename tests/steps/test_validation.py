@@ -141,6 +141,14 @@ def test_on_noise_the_score_is_chance_and_nothing_was_learnt(search, kind):
     assert any("Nothing was learnt" in warning for warning in summary["warnings"])
 
 
+def test_a_gain_on_few_rows_is_neither_promised_nor_denied(search):
+    frame = table(rows=40).assign(outcome=lambda rows: rows["outcome"].mask(rows.index % 5 == 0, "yes"))
+    summary = search(frame, learners="linear", trials=1, metric="log_loss").summary
+    assert (summary["has_learnt"], summary["evidence"]) == (False, "too few rows")
+    assert summary["warnings"][-1].startswith("Too few rows to tell")
+    assert abs(summary["expected_score"] - summary["baseline_score"]) < 2 * summary["standard_error"]
+
+
 @pytest.mark.slow
 def test_a_file_to_evaluate_on_is_scored_and_changes_nothing(search):
     plain, judged = search(table()), search(table(), evaluate_on=table(seed=1))

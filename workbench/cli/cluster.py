@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from workbench.cli.output import open_output, printed_as_json
+from workbench.cli.output import OUT, open_output, printed_as_json
 from workbench.cli.parser import DATA, Parser, options_of
 from workbench.options.cluster import GROUP, ClusterOptions
 from workbench.options.search import FILE, RUNNING
@@ -11,9 +11,9 @@ from workbench.options.search import FILE, RUNNING
 
 def add_flags(parser: Parser) -> None:
     parser.add_argument("data", metavar="DATA", type=Path, help=DATA)
-    parser.add_argument("-o", "--output", metavar="OUT", type=Path, help="for the labels; default: standard output")
+    parser.add_argument("-o", "--output", metavar="OUT", type=Path, help=f"for the labels: {OUT}")
     parser.add_options(GROUP, of=ClusterOptions)
-    parser.add_options("drop", "types", "seed", "plugins", FILE, RUNNING)
+    parser.add_options("drop", "types", "missing", "seed", "plugins", FILE, RUNNING)
     parser.add_config()
     parser.add_json()
 
@@ -23,7 +23,7 @@ def run(flags: argparse.Namespace) -> None:
 
     given, own = options_of(flags), ClusterOptions.of({one: getattr(flags, one) for one in vars(ClusterOptions())})
     with (
-        open_output(flags.output, flags.data) as output,
+        open_output(flags.output, flags.data) as write,
         open_runtime({"jobs": given.get("jobs")}, flags.started) as runtime,
     ):
         from workbench.cli.screen import show_clustering
@@ -31,6 +31,6 @@ def run(flags: argparse.Namespace) -> None:
 
         found = run_clustering(flags.data, given, own, runtime)
         if flags.output or not flags.json:
-            found.labels.to_csv(output, index=False, lineterminator="\n")
+            write([found.labels])
     if not printed_as_json(flags, found.summary):
         show_clustering(found.summary)

@@ -2,12 +2,18 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from workbench.api.errors import UserError
+
+OUT = "a CSV or .xlsx file; default: standard output"
+
+Writer = Callable[[Iterable[Any]], None]
 
 
 def printed_as_json(flags: argparse.Namespace, result: object) -> bool:
@@ -20,23 +26,34 @@ def printed_as_json(flags: argparse.Namespace, result: object) -> bool:
 
 
 @contextmanager
-def open_output(path: Path | None, *inputs: Path | str | None) -> Iterator[TextIO]:
-    """Standard output, or a file that takes its name only once it is whole."""
+def open_output(path: Path | None, *inputs: Path | str | None) -> Iterator[Writer]:
+    """A way to write a table's pieces: to standard output, or to a file that takes its name only once it is whole."""
     from workbench.store.files import committing
 
     if path is None:
-        yield sys.stdout
+        yield partial(_as_csv, sys.stdout)
         return
     if path.is_file() and any(one and Path(one).is_file() and path.samefile(one) for one in inputs):
         raise UserError(f"Writing to {path} would overwrite the input. Choose another -o.")
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with path.open("w", encoding="utf-8", newline="") as file:
-                yield file
-        else:
-            with committing(path.resolve()) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-                yield file
+        is_device = path.exists() and not path.is_file()  # which, like a pipe, cannot be replaced
+        place = nullcontext(path) if is_device else committing(path.resolve())
+        with place as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            yield partial(_as_workbook, draft) if path.suffix.lower() == ".xlsx" else partial(_as_csv, file)
     except BrokenPipeError:
         raise
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def _as_csv(file: TextIO, pieces: Iterable[Any]) -> None:
+    from workbench.exchange.writing import write_csv
+
+    for message in write_csv(pieces, file):
+        warnings.warn(message, stacklevel=1)
+
+
+def _as_workbook(path: Path, pieces: Iterable[Any]) -> None:
+    from workbench.exchange.writing import write_workbook
+
+    write_workbook(pieces, path)

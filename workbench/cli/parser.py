@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import sys
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -22,6 +23,15 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)  # an abbreviation would break when a flag is added
+        self.register("action", None, _Once)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """The command that was chosen refuses a flag, so that it suggests only its own."""
+        self._given: dict[str, Any] = {}
+        flags, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return flags, unknown
 
     def add_options(self, *chosen: str, of: type[Declared] = Options, **helps: str) -> None:
         """A flag for each option that is chosen, by its name or its group, or that gets a help of its own here."""
@@ -50,18 +60,32 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         wrong = re.search(r"invalid choice: '([^']*)'|unrecognized arguments:.*?(--[\w-]+)", message)
-        nearest = get_close_matches(wrong[1] or wrong[2], self._words(), n=1) if wrong and any(wrong.groups()) else []
+        nearest = (
+            get_close_matches(wrong[1] or wrong[2], self._words(), n=1, cutoff=0.7)
+            if wrong and any(wrong.groups())
+            else []
+        )
         is_new = nearest and nearest[0] not in message.split()
         hint = f"Did you mean {nearest[0]!r}?" if is_new else f"See `{self.prog} --help`."
         self.exit(2, f"Error: {message}. {hint}\n")
 
     def _words(self) -> list[str]:
-        words = []
-        for action in self._actions:
-            words += [*action.option_strings, *(action.choices or ())]
-            if isinstance(action.choices, dict):
-                words += [word for command in action.choices.values() for word in command._words()]
-        return words
+        return [word for action in self._actions for word in [*action.option_strings, *(action.choices or ())]]
+
+
+class _Once(argparse.Action):
+    """A flag that is given twice. A script may override a default so, but a lost column would change the problem."""
+
+    def __call__(self, parser: Any, flags: argparse.Namespace, value: Any, spelt: str | None = None) -> None:
+        if (former := parser._given.get(self.dest, value)) != value:
+            if self.dest == "drop":
+                value = f"{former},{value}"
+            elif self.metavar == "COLUMN":
+                parser.error(f"{spelt} takes one column, but is given twice: {former!r} and {value!r}")
+            else:
+                print(f"Warning: {spelt} is given twice, and only {value} counts.", file=sys.stderr)
+        parser._given[self.dest] = value
+        setattr(flags, self.dest, value)
 
 
 def options_of(flags: argparse.Namespace) -> dict[str, Any]:

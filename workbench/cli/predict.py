@@ -2,13 +2,13 @@
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from workbench.api.errors import UserError
-from workbench.cli.output import open_output
+from workbench.cli.output import OUT, open_output
 from workbench.cli.parser import MODEL, Parser, dialect_of
 from workbench.options.search import FILE
 
@@ -17,7 +17,7 @@ def add_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN", help=MODEL)
     add("file", metavar="FILE", type=Path, help="a table with the training columns")
-    add("-o", "--out", metavar="OUT", type=Path, help="default: standard output")
+    add("-o", "--out", metavar="OUT", type=Path, help=OUT)
     add("--proba", action="store_true", help="add a column proba_LABEL for each class")
     add("--threshold", metavar="P", type=float, help="say positive from this probability up")
     add("--interval", metavar="SHARE", type=float, help="add bounds that hold this share of true values, such as 0.9")
@@ -39,30 +39,32 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError("--like decides the columns, so it does not go with --id or --interval.")
     if flags.submit and not flags.like:
         raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
-    with open_output(flags.out, flags.file, flags.like) as out, redirect_stdout(sys.stderr):  # a plugin may print
+    sizes, is_on_screen = list[int](), not flags.out and sys.stdout.isatty()
+    with open_output(flags.out, flags.file, flags.like) as write, redirect_stdout(sys.stderr):  # a plugin may print
         model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
         if flags.like:
             submit = flags.submit or ("probabilities" if flags.proba else None)
             filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.add)
-            rows = _write([(filled, 1.0)], out)
+            pieces: Iterable[tuple[Any, float]] = [(filled, 1.0)]
         else:
             options = PredictOptions(flags.proba, flags.threshold, flags.interval)
-            rows = _write(predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add), out)
+            pieces = predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add)
+        write(_with_progress(pieces, sizes, is_on_screen))
     if flags.out:
-        print(f"Wrote {rows:,} predictions to {flags.out}.", file=sys.stderr)
+        print(f"Wrote {sum(sizes):,} predictions to {flags.out}.", file=sys.stderr)
 
 
-def _write(pieces: Iterable[tuple[Any, float]], out: TextIO) -> int:
+def _with_progress(pieces: Iterable[tuple[Any, float]], sizes: list[int], is_hidden: bool) -> Iterator[Any]:
+    """Each piece's number of rows is added to `sizes`."""
     from rich.progress import Progress
 
     from workbench.cli.terminal import console
 
-    screen, rows = console(stderr=True), 0
-    is_hidden = not screen.is_interactive or out.isatty()
+    screen = console(stderr=True)
+    is_hidden |= not screen.is_interactive
     with Progress(console=screen, transient=True, disable=is_hidden, redirect_stdout=False) as progress:
         task = progress.add_task("Predicting", total=1)
-        for number, (table, share) in enumerate(pieces):
-            table.to_csv(out, index=False, header=number == 0)
+        for table, share in pieces:
+            yield table
             progress.update(task, completed=share)
-            rows += len(table)
-    return rows
+            sizes.append(len(table))

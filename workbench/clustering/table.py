@@ -1,15 +1,17 @@
 """Reading a table that has no target."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.data.dataset import typed_columns
+from workbench.data.dataset import checked_markers, typed_columns
 from workbench.data.dialect import Dialect, Source
 from workbench.data.marks import file_decimal
+from workbench.data.missing import blanked
+from workbench.data.names import column_meant, columns_meant
 from workbench.data.reading import read_sheet
+from workbench.options.search import Options
 
 FEWEST_ROWS = 4
 
@@ -23,10 +25,11 @@ class Unlabelled:
     warnings: list[str]
 
 
-def read_unlabelled(
-    source: Source, dialect: Dialect, drop: Sequence[str], types: Mapping[str, str], identifier: str | None
-) -> Unlabelled:
-    sheet = read_sheet(source, dialect)
+def read_unlabelled(source: Source, options: Options, identifier: str | None) -> Unlabelled:
+    sheet = read_sheet(source, options.part(Dialect))
+    drop = columns_meant(options.drop, sheet.cells.columns)
+    types = {column_meant(name, sheet.cells.columns): kind for name, kind in options.types.items()}
+    identifier = identifier and column_meant(identifier, sheet.cells.columns)
     aside = [*drop, *([] if identifier is None else [identifier])]
     for name in [*aside, *types]:
         if name not in sheet.cells:
@@ -34,7 +37,9 @@ def read_unlabelled(
     if len(sheet.cells) < FEWEST_ROWS:
         raise UserError(f"Clustering needs at least {FEWEST_ROWS} rows, but {sheet.name} has {len(sheet.cells)}.")
     names = [name for name in sheet.cells if name not in aside]
-    columns, table, _, notes = typed_columns(sheet, names, file_decimal(sheet, names), types)
+    decimal = file_decimal(sheet, names)
+    sheet = replace(sheet, cells=blanked(sheet.cells, checked_markers(sheet, options.missing, names), decimal))
+    columns, table, _, notes = typed_columns(sheet, names, decimal, types)
     if not columns:
         raise UserError(f"No column of {sheet.name} is left to tell its rows apart. {' '.join(notes)}".strip())
     ids = None if identifier is None else sheet.cells[identifier]

@@ -74,6 +74,10 @@ def finished(problem: Problem, choice: str, weights: dict[str, float], predictio
 
 def lead(problem: Problem, ours: Blend, theirs: Blend) -> int:
     """1 if ours is clearly better, -1 if clearly worse: in the user's metric, and where that is level, in the loss."""
+    return lead_in_metric(problem, ours, theirs) or lead_in_loss(problem, ours, theirs)
+
+
+def lead_in_metric(problem: Problem, ours: Blend, theirs: Blend) -> int:
     truth, is_tied = problem.truth, problem.units.max() + 1 < len(problem.truth)
     # A metric need not be a mean over rows, so its paired error comes from blocks of rows.
     block_of = (problem.units if is_tied else np.argsort(np.argsort(truth.y, kind="stable"))) % BLOCKS
@@ -81,9 +85,11 @@ def lead(problem: Problem, ours: Blend, theirs: Blend) -> int:
     scores = [[signed_score(truth[rows], one.predictions[rows], one.rule) for rows in blocks] for one in (ours, theirs)]
     gains = np.subtract(scores[0], scores[1])
     gains = gains[np.isfinite(gains)]
-    if len(gains) > 1 and (sign := _clear_sign(gains, gains.std(ddof=1) / len(gains) ** 0.5)):
-        return sign
-    gains = truth.row_losses(theirs.predictions) - truth.row_losses(ours.predictions)
+    return _clear_sign(gains, gains.std(ddof=1) / len(gains) ** 0.5) if len(gains) > 1 else 0
+
+
+def lead_in_loss(problem: Problem, ours: Blend, theirs: Blend) -> int:
+    gains = problem.truth.row_losses(theirs.predictions) - problem.truth.row_losses(ours.predictions)
     return _clear_sign(gains, problem.standard_error(gains))
 
 

@@ -10,7 +10,9 @@ import numpy as np
 from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.problem import Problem
+from workbench.data.sampling import stratified_sample
 from workbench.fitting.combiner import CombinerFitter
+from workbench.fitting.member import as_stored
 from workbench.fitting.proposal import History, Proposal, propose_for
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.fitted import FittedCombiner
@@ -72,7 +74,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
     splits, truth = problem.scored_splits, problem.truth
 
     def fit(indices: np.ndarray) -> FittedCombiner:
-        indices = indices[:: len(indices) * task.n_outputs // MOST_VALUES + 1]
+        indices = indices[stratified_sample(truth.y[indices], MOST_VALUES // task.n_outputs)]
         return fitter.fit(members, indices, time.monotonic() + job.seconds / (len(splits) + 2))
 
     names, everything = job.members, np.arange(len(truth))
@@ -104,7 +106,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         combiner.name,
         proposal,
         dict(zip(names, weights.tolist(), strict=True)),
-        predictions.astype(np.float32),
+        as_stored(predictions),
         calibration,
         loss=truth.mean_loss(predictions),
         score=tuned_score(truth, predictions),

@@ -7,6 +7,7 @@ log loss and the normalised geometric mean. For absolute error, it is the same g
 import numpy as np
 
 from workbench.api.losses import Loss, SquaredError, solve_weights
+from workbench.data.sampling import sample
 from workbench.data.truth import Truth
 
 # Without a clip, a member's exact zeros would count as boundless diversity.
@@ -40,6 +41,6 @@ def pooled(loss: Loss, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def imitating_weights(members: np.ndarray, combined: np.ndarray) -> np.ndarray:
     """For a combiner that has no weights: those of the average that comes closest to its predictions."""
-    step = combined.size // MOST_VALUES + 1
-    flat = members[:, ::step].reshape(len(members), -1, 1)
-    return solve_weights(SquaredError.name, combined[::step].ravel(), flat)
+    rows = np.sort(sample(len(combined), MOST_VALUES // combined.shape[1]))
+    flat = members[:, rows].reshape(len(members), -1, 1)
+    return solve_weights(SquaredError.name, combined[rows].ravel(), flat)

@@ -69,7 +69,11 @@ def composed_again(context: SearchContext, members: Mapping[str, Member], summar
         (combiner,) = context.catalogue.choose("combiner", [saved["combiner"]], context.problem.task.kind)
         if names := [name for name in saved["weights"] if name in members]:
             view, seed = context.selected.views[combiner.view], saved.get("seed", 0)
-            job = CompositionJob(saved["name"], combiner, view, names, seed, fixed=saved["settings"], keeps_all=True)
+            fixed = {
+                **saved["settings"],
+                **context.selected.fixed.get(combiner.name, {}),
+            }  # those JSON may have changed
+            job = CompositionJob(saved["name"], combiner, view, names, seed, fixed=fixed, keeps_all=True)
             futures.append(context.submit(fit_composition, {name: members[name].predictions for name in names}, job))
     try:
         if compositions := [future.result() for future in futures]:

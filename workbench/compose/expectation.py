@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.compose.blend import Blend, finished, lead
+from workbench.compose.blend import Blend, finished, lead_in_loss, lead_in_metric
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.member import Member
@@ -20,14 +20,18 @@ ERROR_ROWS = 5000
 ERROR_DRAWS = 300_000  # rows, over all samples
 # Standard errors over a constant guess that count as learning. Chance passes two, given a search's many tries.
 EVIDENCE = 3.0
+SIZEABLE_GAIN = 0.06  # of a constant guess's loss: more than a search finds in a few hundred rows of noise
+FADING_EDGE = 6.0  # standard errors. It and the next were set so that intervals hold the truth on small tables
+CORRECTION_DOUBT = 1.5
+CLEAR, TOO_FEW_ROWS, NONE = "clear", "too few rows", "none"  # the evidence that the model beats a constant guess
 
 
 @dataclass(frozen=True)
 class Expectation:
     score: float
     standard_error: float
-    has_learnt: bool = True
-    beats_best_member: bool = False
+    evidence: str = CLEAR
+    ahead_in: str | None = None  # the metric or the loss, if the model clearly beats its best member in that
 
 
 def expected_score(
@@ -70,12 +74,35 @@ def expected_score(
 
     constant = constant_guess(problem)
     chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
-    edge = direction(task.metric) * (expected - chance)
-    has_learnt = bool(gains.mean() > EVIDENCE * problem.standard_error(gains) or edge > (EVIDENCE - 1) * error)
+    edge, gain, gain_error = direction(task.metric) * (expected - chance), gains.mean(), problem.standard_error(gains)
+    whole_error = _whole_error(error, edge, expected - blend.score)
+    if gain > EVIDENCE * gain_error or edge > 2 * whole_error:
+        evidence = CLEAR
+    elif edge > 2 * error or gain > max(gain_error, SIZEABLE_GAIN * truth.mean_loss(constant)):
+        evidence = TOO_FEW_ROWS
+    else:
+        evidence = NONE
+    is_chance = evidence == NONE and abs(edge) <= EVIDENCE * error
+    return Expectation(chance if is_chance else expected, whole_error, evidence, _ahead_in(problem, blend, best))
+
+
+def _whole_error(sampling: float, edge: float, correction: float) -> float:
+    """Resampling the scored rows misses two things, which matter most where there is little to learn.
+
+    Each row also trains the models that score the others. With no signal that doubles the variance, and it fades as the
+    edge over a constant guess grows. And the correction for choosing is itself rough.
+    """
+    shared = sampling**2 / (1 + (edge / (FADING_EDGE * sampling)) ** 2) if sampling else 0.0
+    return float(np.sqrt(sampling**2 + shared + (CORRECTION_DOUBT * correction) ** 2))
+
+
+def _ahead_in(problem: Problem, blend: Blend, best: Member) -> str | None:
+    if not direction(problem.task.metric) * (blend.score - best.score) > 0:
+        return None
     alone = finished(problem, "member", {best.name: 1.0}, best.predictions)
-    is_ahead = direction(task.metric) * (blend.score - best.score) > 0 and lead(problem, blend, alone) > 0
-    is_chance = not has_learnt and abs(edge) <= EVIDENCE * error
-    return Expectation(chance if is_chance else expected, error, has_learnt, is_ahead)
+    if in_metric := lead_in_metric(problem, blend, alone):
+        return problem.task.metric.name if in_metric > 0 else None
+    return problem.task.loss if lead_in_loss(problem, blend, alone) > 0 else None
 
 
 def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:

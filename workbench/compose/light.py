@@ -8,6 +8,7 @@ from timeit import timeit
 import numpy as np
 
 from workbench.data.problem import Problem
+from workbench.data.sampling import stratified_sample
 from workbench.host.sources import PluginSource
 from workbench.model.fitted import FittedLearner
 from workbench.model.scoring import tuned_score
@@ -43,11 +44,11 @@ def choose_light(
     problem: Problem, members: Mapping[str, np.ndarray], costs: Mapping[str, float], most: int, most_ms: float
 ) -> LightSelection:
     """A worker's job: forward selection by gain, and by gain for the cost, of which the better is kept."""
-    step = len(problem.truth) * problem.task.n_outputs // MOST_VALUES + 1
-    truth, room = problem.truth[::step], MEMBERS_SHARE * most_ms
+    rows = stratified_sample(problem.truth.y, MOST_VALUES // problem.task.n_outputs)
+    truth, room = problem.truth[rows], MEMBERS_SHARE * most_ms
 
     def loss_of(names: list[str]) -> float:
-        return truth.mean_loss(truth.best_average(np.stack([members[name][::step] for name in names])))
+        return truth.mean_loss(truth.best_average(np.stack([members[name][rows] for name in names])))
 
     def selected(thrift: float) -> list[str]:
         chosen: list[str] = []

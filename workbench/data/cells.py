@@ -20,12 +20,17 @@ FALSE = ["false", "f", "no", "n", "0", "off", "falsch", "nein", "faux", "non", "
 BOOLEANS = dict.fromkeys(TRUE, 1.0) | dict.fromkeys(FALSE, 0.0)
 SPACE = "[ \u00a0\u2009\u202f]"
 DECORATION = f"{SPACE}*(?:(?:R|US|A|C)?\\$|[€£¥₹₩₽%]|USD|EUR|GBP|CHF|kr|zł){SPACE}*"
+MULTIPLIERS = {"[kK]": "e3", "M": "e6", "(?:B|bn)": "e9"}
+SHORTHAND = rf"[0-9](?:\+|{'|'.join(MULTIPLIERS)})|^~"  # as in 10,000+ and 19M
+# As pandas writes one, as ISO 8601 does, and as a spreadsheet shows one.
+DURATION = r"-?\d+ days?(?:,? \+?\d+:\d\d:[\d.]+)?|-?P(?:-?\d+D)?T(?:[\d.]+[HMS])+|\d+:[0-5]\d:[0-5]\d(?:\.\d+)?"
 READABLE_SHARE = 0.9  # of a column's cells, for it to count as numbers or dates
 GLANCE = 500  # cells, which can rule a type out
 
 _MISSING = pyarrow.array(MISSING, pyarrow.large_string())
 _USUAL_MISSING = pyarrow.array(["", "?", "NA", "N/A", "null", "NULL", "None"], pyarrow.large_string())
 _NOTHING, _LOWEST_CODE, _ABOVE_CODES = pyarrow.array([None, "00", "0:"], pyarrow.large_string())
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.0+)?")
 _WHOLE_FLOAT = re.compile(r"(-?[0-9]+)[.,]00?")
 
 
@@ -84,11 +89,14 @@ def each(cells: pd.Series, read: Callable[[str], object], dtype: type) -> np.nda
 
 
 def plain_spelling(cell: str) -> str:
-    """Without what saving a file may change: how accents and spaces are coded, 1.0 for 1, or TRUE for true."""
+    """Without what saving may change: how accents, spaces and line ends are coded, 1.0 for 1, or TRUE for true."""
     if whole := _WHOLE_FLOAT.fullmatch(cell):
         return whole[1]
+    if moment := _MOMENT.fullmatch(cell):
+        return f"{moment[1]} {moment[2]}".removesuffix(" 00:00:00")
     if (lower := cell.lower()) in ("true", "false", "yes", "no"):
         return lower
+    cell = cell.replace("\r\n", "\n")
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
 
 
@@ -104,8 +112,15 @@ def to_booleans(cells: pd.Series) -> pd.Series:
     return pd.Series(values, cells.index, copy=False)
 
 
+def is_shorthand(cells: pd.Series) -> pd.Series:
+    """The cells that may be read as numbers, though people also use such text for labels."""
+    return as_text(cells).str.contains(f"{SHORTHAND}|^(?:{DURATION})$")
+
+
 def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
-    """`decimal` settles the cells that either mark could read, such as 1,234. Infinities are kept."""
+    """`decimal` settles the cells that either mark could read, such as 1,234. Durations become seconds."""
+    if cells.dtype.kind == "m":
+        return cells.dt.total_seconds()
     if _kind_of_values(cells) in "biuf":
         return cells.astype(float)
     if (plain := plain_numbers(arrow(text := as_text(cells)), decimal)) is not None:
@@ -114,7 +129,10 @@ def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     def read(values: pd.Series) -> pd.Series:
         values = undecorated(values)
         numbers = _with_mark(values, decimal)
-        return numbers.fillna(_with_mark(values[numbers.isna()], other_mark(decimal)))
+        numbers = numbers.fillna(_with_mark(rest := values[numbers.isna()], other_mark(decimal)))
+        if len(durations := rest[rest.str.fullmatch(DURATION)]):
+            numbers = numbers.fillna(pd.to_timedelta(durations, errors="coerce").dt.total_seconds())
+        return numbers
 
     return by_value(text, read)
 
@@ -148,8 +166,15 @@ def _with_mark(text: pd.Series, decimal: str) -> pd.Series:
 
 
 def undecorated(text: pd.Series) -> pd.Series:
+    if text.str.contains("[0-9]m").any():  # of money it is millions, and else metres
+        text = text.str.replace(r"([$€£¥][0-9.,]+)m\b", r"\1M", regex=True)
     text = text.str.replace(DECORATION, "", regex=True).str.replace("\u2212", "-")
-    return text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
+    text = text.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # accountants' negatives
+    if text.str.contains(SHORTHAND).any():
+        text = text.str.replace(r"^~ ?|\+$", "", regex=True)
+        for suffix, exponent in MULTIPLIERS.items():
+            text = text.str.replace(f"([0-9]){suffix}$", rf"\1{exponent}", regex=True)
+    return text
 
 
 def _grouping(decimal: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import listed
-from workbench.data.cells import as_text, each, is_missing, is_text, plain_spelling, to_booleans, to_numbers
+from workbench.data.cells import SHORTHAND, as_text, each, is_missing, is_text, plain_spelling, to_booleans, to_numbers
 from workbench.data.dates import Orders, orders_of, to_dates, with_orders
 
 KINDS = ("number", "boolean", "category", "date", "text")
@@ -24,6 +24,8 @@ class Column:
     layout: str = ""  # a date's format, or a number's decimal mark where that is not the file's
     unit: str = ""  # written after each number
     is_percent: bool = False
+    is_duration: bool = False
+    zone: str | None = None  # of a date's training times, or "" if they had none. Format 1 did not record it
 
     def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Any:
         """An array of the column's type. The mark and the orders are those that these cells are written with."""
@@ -34,12 +36,15 @@ class Column:
             return as_text(cells).array
         if self.kind == "date":
             orders = orders or orders_of(self.layout)
-            return to_dates(cells, with_orders(self.layout, orders), orders).array
+            return to_dates(cells, with_orders(self.layout, orders), orders, self.zone).array
         numbers = to_booleans(cells) if self.kind == "boolean" else to_numbers(self.without_unit(cells), decimal)
         return usable(numbers.to_numpy())
 
     def without_unit(self, cells: pd.Series) -> pd.Series:
-        return cells.str.removesuffix(self.unit).str.rstrip() if self.unit and is_text(cells) else cells
+        if not self.unit or not is_text(cells):
+            return cells
+        bare = cells.str.removesuffix(self.unit).str.rstrip()
+        return bare.mask(bare.str.contains(SHORTHAND), cells + "?")  # 5k beside 19 M is on another scale
 
     def __getstate__(self) -> dict[str, Any]:
         return {one.name: getattr(self, one.name) for one in fields(self)}

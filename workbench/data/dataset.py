@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import as_text, has_percents, is_blank, spelt_alike
+from workbench.data.cells import READABLE_SHARE, SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike
 from workbench.data.column import Column, loss_warning, lost_cells
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
 from workbench.data.marks import file_decimal, own_decimal
+from workbench.data.missing import Markers, blanked, markers_of
 from workbench.data.non_data_rows import are_empty, ends_with_totals, totals_note
 from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
@@ -58,6 +59,8 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     if name in roles.metadata_columns.values():
         raise UserError(f"{name!r} is the target, so it cannot also split or weigh the rows.")
     decimal = file_decimal(sheet, [name, *usable])
+    markers = checked_markers(sheet, roles.missing, usable)
+    sheet = replace(sheet, cells=blanked(sheet.cells, markers, decimal))
     sheet, metadata, warnings = _usable_rows(sheet, name, decimal, roles)
     cells = sheet.cells
     own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
@@ -78,13 +81,20 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     return Dataset(
         table,
         y,
-        Schema(columns, decimal, sheet.dialect.separator, unnamed),
+        Schema(columns, decimal, sheet.dialect.separator, unnamed, markers),
         target,
         metadata if identifier is None else metadata.assign(id=as_text(cells[identifier])),
         identifier,
         {"target": why_column, "task": why_kind},
         sheet.notes + warnings + notes + _doubtful_classes(target, y),
     )
+
+
+def checked_markers(sheet: Sheet, given: Sequence[str], usual: Sequence[str]) -> Markers:
+    markers = markers_of(given, sheet.cells.columns, usual)
+    for name in markers.keys() - set(sheet.cells):
+        raise unknown_name("column", name, sheet.cells.columns, sheet.name)
+    return markers
 
 
 def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple[Sheet, pd.DataFrame, list[str]]:
@@ -117,6 +127,13 @@ def typed_columns(
         column, values = infer_column(cells, decimal, sheet.dialect, types.get(name))
         if name not in types and (doubt := doubt_about(column, decimal)):
             losses.append(doubt)
+        if (
+            name not in types
+            and column.kind == "number"
+            and not column.unit
+            and (note := _rare_shorthand(cells, values))
+        ):
+            losses.append(note)
         if name not in types and (reason := why_useless(column, values)):
             left_out[name] = reason
             continue
@@ -131,6 +148,18 @@ def typed_columns(
     ]
     # A copy joins the columns into blocks, which is worth its memory only on a wide table.
     return columns, pd.DataFrame(typed, copy=len(typed) > 100), left_out, notes + losses
+
+
+def _rare_shorthand(cells: pd.Series, values: np.ndarray) -> str | None:
+    """Among plain numbers, a stray 2B is likelier to be a flat than two billion."""
+    if not is_text(cells) or not cells.iloc[top := np.nan_to_num(values, nan=-np.inf).argmax()].endswith(tuple("kKMB")):
+        return None
+    if cells.str.contains(SHORTHAND).mean() > 1 - READABLE_SHARE:
+        return None
+    return (
+        f"Column {cells.name!r}: {cells.iloc[top]!r} is read as {values[top]:,.0f}. "
+        "If such cells are labels, give it the --type category."
+    )
 
 
 def _identifier(left_out: Mapping[str, str], dropped: Sequence[str], cells: pd.DataFrame) -> str | None:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ import pyarrow.compute as compute
 from pandas.tseries.api import guess_datetime_format
 
 from workbench.api.errors import UserError
-from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, by_value, is_missing
+from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, as_text, by_value, is_missing
 from workbench.data.dialect import DATE_ORDERS
+from workbench.data.sampling import some_of
 
 Orders = Mapping[str, str]  # for each mark that may stand between day and month, which of those comes first
 
@@ -23,6 +25,8 @@ USUAL_ORDERS = {".": DAY_FIRST}
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _TIME = r"(?:(?:T|,? +)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?(?: ?(?:Z|UTC|GMT|[+-]\d\d:?\d\d))?)?"
+_ZONED = r"\d(?::\d\d(?:\.\d+)?|T\d+)(?: ?[AP]M)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+_EPOCH = r"-?\d{11,14}(?:\.0)?"  # milliseconds, as pandas writes JSON. Fewer digits may be seconds
 # With two digits for the year, 1.2.10 and 20-10-12 are too often something else.
 _NUMERIC = rf"(?i)(?:\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d|\d\d?[/.-]\d\d?[/.-][12]\d{{3}}){_TIME}"
 _UNMISTAKABLE = (
@@ -39,21 +43,46 @@ _UNGUESSED = {  # by pandas
 }
 
 
-def to_dates(cells: pd.Series, layout: str, orders: Orders) -> pd.Series:
-    """Times with an offset are moved to UTC."""
+def to_dates(cells: pd.Series, layout: str, orders: Orders, zone: str | None = None) -> pd.Series:
+    """In UTC. Times that do not say their zone are taken to be in `zone`."""
 
     def read(text: pd.Series) -> pd.Series:
         dates = _parsed(text, layout)
-        if not dates.hasnans or is_missing(rest := text[dates.isna()]).all():
-            return dates
-        return dates.fillna(_in_any_layout(rest, orders))
+        if dates.hasnans and not is_missing(rest := text[dates.isna()]).all():
+            epochs = pd.to_datetime(rest[rest.str.fullmatch(_EPOCH)].astype(float), unit="ms").dt.as_unit("us")
+            dates = dates.fillna(_in_any_layout(rest, orders)).fillna(epochs)
+        return dates
 
-    return pd.Series(_in_utc(cells.array), cells.index) if cells.dtype.kind == "M" else by_value(cells, read)
+    dates = pd.Series(_in_utc(cells.array), cells.index) if cells.dtype.kind == "M" else by_value(cells, read)
+    if not zone or not (is_local := ~are_zoned(cells)).any():
+        return dates
+    # An hour that the clocks repeat is taken as its first time, and one that they skip as the hour after.
+    local = pd.DatetimeIndex(dates).tz_localize(zone, np.ones(len(dates), bool), pd.Timedelta(hours=1))
+    return dates.mask(is_local, _in_utc(local))
+
+
+def are_zoned(cells: pd.Series) -> np.ndarray:
+    """For each date, whether it names one instant."""
+    if cells.dtype.kind == "M":
+        return np.full(len(cells), _own_zone(cells) is not None)
+    return by_value(cells, lambda text: text.str.match(f"(?:.*{_ZONED}|{_EPOCH}$)", case=False)).to_numpy(bool)
+
+
+def zone_of(cells: pd.Series) -> str:
+    """A frame's own zone, or the offset that most cells have, or "" if most have none."""
+    if cells.dtype.kind == "M":
+        with suppress(KeyError, ValueError):  # some kinds of zone have no name that can be looked up
+            return "" if (zone := _own_zone(cells)) is None else str(pd.Timestamp(0, tz=str(zone)).tz)
+    offsets = (
+        as_text(some_of(cells[~is_missing(cells)], GLANCE)).str.extract(_ZONED, re.IGNORECASE, expand=False).fillna("")
+    )
+    offset = offsets.mode().iloc[0].upper() if len(offsets) else ""
+    return offset and str(pd.Timestamp(f"2000-01-01 00:00{'Z' if offset.isalpha() else offset}").tz)
 
 
 def find_layout(values: pd.Series, stated: str | None) -> tuple[str, Orders] | None:
     """The format of these distinct cells and their orders, if they seem to be dates."""
-    sample = values.iloc[:: len(values) // GLANCE + 1]
+    sample = some_of(values, GLANCE)
     if sample.str.contains(r"[0-9].*[^0-9]|[^0-9].*[0-9]").mean() < READABLE_SHARE / 2:
         return None
     guesses = _guesses(sample)
@@ -84,6 +113,10 @@ def with_orders(layout: str, orders: Orders) -> str:
     if not (found := re.match(r"%[dm](.)%[dm]", layout)) or found[1] not in orders:
         return layout
     return found[1].join(["%d", "%m"] if orders[found[1]] == DAY_FIRST else ["%m", "%d"]) + layout[found.end() :]
+
+
+def _own_zone(dates: pd.Series) -> object:
+    return pd.DatetimeIndex(dates.array[:1]).tz
 
 
 def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
@@ -146,7 +179,7 @@ def _in_utc(dates: object) -> pd.DatetimeIndex:
 
 
 def _guesses(text: pd.Series) -> list[str]:
-    samples = [cell for cell in text.iloc[:: len(text) // 5 + 1] if len(cell) < 50 and re.search(r"\d", cell)]
+    samples = [cell for cell in some_of(text, 5) if len(cell) < 50 and re.search(r"\d", cell)]
     with warnings.catch_warnings(action="ignore"):  # pandas warns when it has to put the day first
         guesses = {ISO if re.match(r"\d{4}-\d\d", cell) else guess_datetime_format(cell) for cell in samples}
     guesses |= {layout for layout, shape in _UNGUESSED.items() if any(re.fullmatch(shape, cell) for cell in samples)}

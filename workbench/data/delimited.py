@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from workbench.api.errors import UserError
 from workbench.data.dialect import Dialect
-from workbench.data.header import Header, find_header
+from workbench.data.header import Header, cell_reader, find_header
 from workbench.data.limits import LONGEST_CELL, long_cell
 from workbench.data.stored import BLOCK, DecodedText, StoredFile, as_decoded
 
@@ -32,13 +32,14 @@ class Delimited:
     dialect: Dialect
     block_size: int
     is_padded: bool  # with spaces before its quotes, which Arrow would take for text
+    has_escapes: bool  # as in "say \"hi\""
 
     def tables(self) -> Iterator[pyarrow.Table]:
         """At least one. Their cells are stripped."""
         names = self.header.names
         yield pyarrow.table([pyarrow.array([], pyarrow.large_string())] * len(names), names)
         if self.text.lines > self.header.skipped:
-            for columns in self._padded_blocks() if self.is_padded else self._blocks():
+            for columns in self._slow_blocks() if self.is_padded or self.has_escapes else self._blocks():
                 yield pyarrow.table(self._stripped(columns), names)
 
     def check_quotes(self) -> None:
@@ -91,7 +92,7 @@ class Delimited:
             if "Empty CSV" not in str(error):
                 raise UserError(f"Cannot read {name} as CSV: {error}") from None
 
-    def _padded_blocks(self) -> Iterator[list[pyarrow.Array]]:
+    def _slow_blocks(self) -> Iterator[list[pyarrow.Array]]:
         width, separator = len(self.header.names), str(self.dialect.separator)
         with self.text.open() as file:
             rows = enumerate(self._reader(islice(file, self.header.skipped, None)), self.header.skipped + 1)
@@ -114,7 +115,9 @@ class Delimited:
         return columns
 
     def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:
-        return csv.reader(lines, delimiter=str(self.dialect.separator), skipinitialspace=self.is_padded, strict=strict)
+        return cell_reader(
+            lines, str(self.dialect.separator), self.has_escapes, skipinitialspace=self.is_padded, strict=strict
+        )
 
     def _is_void(self, line: str) -> bool:
         return not line.strip(f" \t{self.dialect.separator}\x1a")
@@ -134,11 +137,13 @@ def scan_delimited(stored: StoredFile, dialect: Dialect) -> Delimited:
         if not "".join(from_header := head[max((dialect.header or 0) - 1, 0) :]).strip():
             raise UserError(f"{stored.name} is empty{f' from line {dialect.header}' * bool(dialect.header)}.")
         separator = dialect.separator or _separator(from_header)
-        header = find_header(head, separator, dialect.header, stored.name)
+        has_escapes = bool(text.escaping_lines) and _detected(from_header + text.escaping_lines, [separator])[1] == "\\"
+        header = find_header(head, separator, has_escapes, dialect.header, stored.name)
     first = head[header.line - 1 if header.line else header.skipped].strip().removesuffix(separator)
     is_padded = text.has_quotes and 0 < first.count(f"{separator} ") == first.count(separator)
     block_size = min(max(BLOCK, 200 * max(map(len, head))), 32 * BLOCK)
-    found = Delimited(text, header, replace(dialect, separator=separator, header=header.line), block_size, is_padded)
+    dialect = replace(dialect, separator=separator, header=header.line)
+    found = Delimited(text, header, dialect, block_size, is_padded, has_escapes)
     if text.has_open_quotes:
         found.check_quotes()
     return found
@@ -158,8 +163,13 @@ def _separator(head: list[str]) -> str:
     ]
     if not possible:
         return min(SEPARATORS, key=lambda one: max(widths[one]))
-    found = clevercsv.Detector().detect("".join(line[:1000].rstrip() + "\n" for line in head), possible)
-    return (found and found.delimiter) or possible[0]
+    return _detected([line[:1000] for line in head], possible)[0] or possible[0]
+
+
+def _detected(lines: list[str], separators: list[str]) -> tuple[str | None, str | None]:
+    """The separator and the escape character."""
+    found = clevercsv.Detector().detect("".join(line[:20_000].rstrip() + "\n" for line in lines), separators)
+    return (found.delimiter, found.escapechar) if found else (None, None)
 
 
 @contextmanager

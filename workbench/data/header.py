@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from workbench.api.errors import UserError
 from workbench.data.cells import MISSING, READABLE_SHARE
@@ -33,8 +34,15 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def find_header(head: list[str], separator: str, asked: int | None, name: str) -> Header:
-    reader = csv.reader(head, delimiter=separator, skipinitialspace=separator != " ")
+def cell_reader(lines: Iterable[str], separator: str, has_escapes: bool, **options: bool) -> Any:
+    """A backslash escapes only what needs it, so that \\N and most paths keep theirs."""
+    escape = re.compile(rf'(\\[\\"\r\n{re.escape(separator)}])|\\')
+    lines = (escape.sub(lambda found: found[1] or "\\\\", line) for line in lines) if has_escapes else lines
+    return csv.reader(lines, delimiter=separator, escapechar="\\" if has_escapes else None, **options)  # type: ignore[arg-type]
+
+
+def find_header(head: list[str], separator: str, has_escapes: bool, asked: int | None, name: str) -> Header:
+    reader = cell_reader(head, separator, has_escapes, skipinitialspace=separator != " ")
     rows, start = [], 0
     for cells in reader:
         check_width(len(cells), name)

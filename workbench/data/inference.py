@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from workbench.data.cells import (
     has_codes,
     is_blank,
     is_missing,
+    is_shorthand,
     is_text,
     plain_numbers,
     plain_spelling,
@@ -24,15 +26,17 @@ from workbench.data.cells import (
     to_numbers,
 )
 from workbench.data.column import Column, lost_cells, usable
-from workbench.data.dates import ISO, find_layout
+from workbench.data.dates import ISO, find_layout, zone_of
 from workbench.data.dialect import Dialect
 from workbench.data.marks import own_decimal
+from workbench.data.sampling import some_of
 
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.-])?(id|index|key|uuid|no|nr)\.?|unnamed: \d+|row(names?|number)?|#|s/n)|.*[a-z](Id|ID)"
 )
 IDENTIFIES = "it is an identifier"
 UNIQUE_SHARE = 0.95
+MOST_GRADES = 30
 TEXT_WORDS = 3  # on average
 MOST_PHRASES = 100  # a column of more than these is text, however often they repeat
 WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9] ?([^\W\d][^\s\d]{0,9}|°[CF]?)")
@@ -45,9 +49,10 @@ def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | 
         if pd.isna(values).all():
             raise UserError(f"--type says that {column.name!r} is {asked}, but none of its cells can be read so.")
         return column, values
-    if cells.dtype.kind in "Mbiuf":
-        kind = {"M": "date", "b": "boolean"}.get(cells.dtype.kind, "number")
-        return _read(Column(str(cells.name), kind, layout=ISO * (kind == "date")), cells)
+    if cells.dtype.kind == "M":
+        return _as_iso_date(cells)
+    if (kind := cells.dtype.kind) in "biufm":
+        return _read(Column(str(cells.name), "boolean" if kind == "b" else "number", is_duration=kind == "m"), cells)
     if not is_text(cells):
         return _as_label(cells, distinct(cells))
     is_coded = has_codes(cells)
@@ -88,7 +93,7 @@ def doubt_about(column: Column, decimal: str) -> str | None:
         )
     if len(column.levels) < 15:
         return None
-    levels = pd.Series(column.levels[:: len(column.levels) // GLANCE + 1], dtype="str")
+    levels = some_of(pd.Series(column.levels, dtype="str"), GLANCE)
     if has_codes(levels) or not 0.5 < (is_number := to_numbers(levels, decimal).notna()).mean() < 1:
         return None
     return (
@@ -103,8 +108,11 @@ def _readings(cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialec
     if not glance:
         return
     has_digits = any(re.search("[0-9]", cell) for cell in glance)
-    if has_digits and to_numbers(values.iloc[:GLANCE], decimal).notna().any():
-        yield _as_number(cells, decimal, dialect)
+    if has_digits and (numbers := to_numbers(values.iloc[:GLANCE], decimal)).notna().any():
+        # Grades such as 3 and 3+ would become one number.
+        is_loose = is_shorthand(values.iloc[:GLANCE]) & numbers.notna()
+        if len(values) > MOST_GRADES or numbers[is_loose].isin(numbers[~is_loose]).sum() < 2:
+            yield _as_number(cells, decimal, dialect)
     elif has_digits and (unit := _unit(glance)) and values.str.endswith(unit).all():
         yield _as_number(cells, decimal, dialect, unit)
     if _is_boolean(glance):
@@ -117,12 +125,15 @@ def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> t
     if asked == "category":
         return _as_category(cells, distinct(cells))
     if asked == "number":
-        return _as_number(cells, decimal, dialect, _unit(distinct(cells[~is_missing(cells)])[:GLANCE].tolist()))
+        glance = distinct(cells[~is_missing(cells)])[:GLANCE]
+        return _as_number(cells, decimal, dialect, "" if is_shorthand(glance).any() else _unit(glance.tolist()))
     if asked == "date":
         dates = cells.dtype.kind != "M" and _as_date(cells, distinct(cells[~is_missing(cells)]), dialect)
-        return dates or _read(Column(str(cells.name), "date", layout=ISO), cells)
+        return dates or _as_iso_date(cells)
+    if "%" not in asked:
+        return _read(Column(str(cells.name), asked), cells)
     try:
-        return _read(Column(str(cells.name), "date" if "%" in asked else asked, layout=asked * ("%" in asked)), cells)
+        return _read(Column(str(cells.name), "date", layout=asked, zone=zone_of(cells)), cells)
     except (ValueError, re.error) as error:
         raise UserError(f"--type gives {cells.name!r} a date format that cannot be used: {error}.") from None
 
@@ -134,21 +145,25 @@ def _read(column: Column, cells: pd.Series) -> tuple[Column, Any]:
 def _as_number(cells: pd.Series, decimal: str, dialect: Dialect, unit: str = "") -> tuple[Column, Any]:
     bare = Column(str(cells.name), "number", unit=unit).without_unit(cells)
     column = Column(str(cells.name), "number", layout="" if dialect.decimal else own_decimal(bare, decimal), unit=unit)
-    return column, column.read(cells, column.layout or decimal)
+    return replace(column, is_duration=cells.dtype.kind == "m"), column.read(cells, column.layout or decimal)
 
 
 def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Column, Any] | None:
     if not (found := len(values) and find_layout(values, dialect.dates)):
         return None
-    column = Column(str(cells.name), "date", layout=found[0])
+    column = Column(str(cells.name), "date", layout=found[0], zone=zone_of(values))
     return column, column.read(cells, orders=found[1])
+
+
+def _as_iso_date(cells: pd.Series) -> tuple[Column, Any]:
+    return _read(Column(str(cells.name), "date", layout=ISO, zone=zone_of(cells)), cells)
 
 
 def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
     """An identifier is never read, so a sample stands for its levels."""
     present = len(cells) - is_blank(cells).sum()
     if present >= 20 and len(spellings) > UNIQUE_SHARE * present:
-        sample = spellings.iloc[:: len(spellings) // GLANCE + 1]
+        sample = some_of(spellings, GLANCE)
         return Column(str(cells.name), "identifier", levels=sample[sample != ""].tolist()), cells.array
     return _as_category(cells, spellings)
 
@@ -179,6 +194,6 @@ def _is_prose(cells: pd.Series, different: int) -> bool:
     if different <= 10:
         return False
     present = cells[cells != ""]
-    glance = present.iloc[:: len(present) // GLANCE + 1]
+    glance = some_of(present, GLANCE)
     words = glance.str.count("[^\\s\u0e00-\u0e7f\u3040-\u9fff]+|[\u3040-\u9fff]{1,2}|[\u0e00-\u0e7f]{1,5}").mean()
     return bool(words >= TEXT_WORDS) and different > min(MOST_PHRASES, len(present) / 4)

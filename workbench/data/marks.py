@@ -81,7 +81,7 @@ def _refuse_two_way_numbers(sheet: Sheet, columns: Iterable[pd.Series], marks: s
     for cells in filter(is_text, columns) if marks else ():
         if (text := _figures_with([arrow(cells)], marks)).empty:
             continue
-        if len(text := text[undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}")]):
+        if len(text := text[undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}(?:e[369])?")]):
             raise UserError(
                 f"In column {cells.name!r} of {sheet.name}, {text.iloc[0]!r} could have decimals or thousands. "
                 "Give the decimal mark, as --decimal , or --decimal ."

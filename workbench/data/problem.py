@@ -16,6 +16,7 @@ INNER_FOLDS = 5
 LARGE_ROWS = 100_000
 LARGE_WORKLOAD = 3_000_000
 SMALL_HOLDOUT = 0.1
+FEWEST_AT_FLOOR = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Problem:
     splits: list[Split]
     structure: RowStructure = INDEPENDENT
     weights: np.ndarray | None = None  # with a mean of 1
+    further_rows: int = 0  # of --test and --evaluate-on, which are predicted within the budget
 
     @property
     def is_ordered(self) -> bool:
@@ -46,6 +48,15 @@ class Problem:
     def models_a_member(self) -> int:
         """How many of its models predict in the finished ensemble."""
         return 1 if self.is_refitted else len(self.splits)
+
+    @cached_property
+    def has_floor(self) -> bool:
+        """Whether zero plainly stops the target: many values are zero, or crowd there under a long tail."""
+        y = self.y
+        if self.task.is_classification or self.task.metric.log_target or y.min() < 0:
+            return False
+        at_zero, near_zero = (y == 0).sum(), (y <= y.std() / 4).sum() * (self.task.skew > 1)
+        return bool(at_zero >= max(0.02 * len(y), FEWEST_AT_FLOOR) or near_zero >= max(0.05 * len(y), FEWEST_AT_FLOOR))
 
     @cached_property
     def scored(self) -> np.ndarray:

@@ -73,8 +73,11 @@ def _text_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator[Sh
 def _parquet_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator[Sheet]:
     import pyarrow.parquet
 
-    file, done = pyarrow.parquet.ParquetFile(stored.open(), pre_buffer=False, buffer_size=2**16), 0
-    rows, width = file.metadata.num_rows, file.metadata.num_columns
+    # In nanoseconds, Spark's dates would wrap round outside the years 1677 to 2262.
+    file = pyarrow.parquet.ParquetFile(
+        stored.open(), pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+    )
+    rows, width, done = file.metadata.num_rows, file.metadata.num_columns, 0
     check_width(width, stored.name)
     if rows * width > MOST_CELLS:
         raise UserError(f"{stored.name} has over {MOST_CELLS:,} cells, which is the limit.")
@@ -132,7 +135,7 @@ def _names(given: Iterable[object], where: str, or_else: str = "") -> list[str]:
 def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     frame = frame.set_axis(_names(frame.columns.tolist(), where), axis="columns")
     for index, dtype in enumerate(frame.dtypes.tolist()):
-        if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufM":
+        if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufmM":
             try:
                 frame.isetitem(index, _tidy(frame.iloc[:, index]))
             except UnicodeError:
@@ -142,11 +145,9 @@ def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
 
 def _tidy(cells: pd.Series) -> object:
     """Numbers stay numbers, whatever holds them: as text, their points could be taken to set off thousands."""
-    if cells.dtype.kind == "m":
-        return cells.dt.total_seconds()
     if cells.dtype != TEXT:
         cells = cells.astype(object).infer_objects()
-        if cells.dtype.kind in "biufM":
+        if cells.dtype.kind in "biufmM":
             return cells
         if pd.api.types.infer_dtype(cells) in NUMERIC_OBJECTS and (numbers := pd.to_numeric(cells)).dtype.kind in "iuf":
             return numbers

@@ -23,6 +23,7 @@ class Roles:
     positive: Label | None = None
     drop: Sequence[str] = ()
     types: Mapping[str, str] = field(default_factory=dict)
+    missing: Sequence[str] = ()
     group_by: str | None = None
     order_by: str | None = None
     sample_weight: str | None = None

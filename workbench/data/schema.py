@@ -1,7 +1,7 @@
 """The columns' types, as found in training, and reading any table with those types."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers, plain_spelling
+from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers
 from workbench.data.column import Column, loss_warning, lost_cells, usable
-from workbench.data.dates import MARKS, Orders, orders_in, orders_of
+from workbench.data.dates import MARKS, Orders, are_zoned, orders_in, orders_of
 from workbench.data.dialect import Sheet
 from workbench.data.header import made_up_names
 from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal
+from workbench.data.missing import Markers, blanked
+from workbench.data.names import renamed
 from workbench.data.non_data_rows import are_empty
 
 
@@ -24,6 +26,7 @@ class Schema:
     decimal: str
     separator: str | None = None  # of the training file
     unnamed: int = 0  # how many columns that file had, if it had no header
+    missing: Markers = field(default_factory=dict)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
@@ -43,7 +46,7 @@ class TableReader:
         self._lost: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = defaultdict(list)
         self._rows = self._empty_rows = 0
-        self._fractions: set[str] = set()
+        self._doubts: dict[str, set[str]] = defaultdict(set)  # the columns that each is about
         self._names = self._names_for(first)
         present = set(self._names)
         if absent := [column.name for column in schema.columns if column.name not in present]:
@@ -64,9 +67,10 @@ class TableReader:
         return proven or self._marks[self._schema.decimal] or file_decimal(first, target)
 
     def named(self, sheet: Sheet) -> pd.DataFrame:
-        """The cells, under the names that the model knows."""
+        """The cells, under the names that the model knows, and blank where they hold a value that stands for that."""
         cells = sheet.cells
-        return cells if cells.columns.tolist() == self._names else cells.set_axis(self._names, axis="columns")
+        cells = cells if cells.columns.tolist() == self._names else cells.set_axis(self._names, axis="columns")
+        return blanked(cells, self._schema.missing, sheet.dialect.decimal or self._schema.decimal)
 
     def read(self, sheet: Sheet) -> pd.DataFrame:
         cells = self.named(sheet)
@@ -78,12 +82,8 @@ class TableReader:
             name = column.name
             if column.kind != "number":
                 typed[name] = column.read(given[name], orders=self._orders_of(column, given[name], sheet))
-            elif (
-                column.is_percent
-                and not has_percents(given[name])
-                and 0 < np.fmax.reduce(abs(typed[name]), initial=0) <= 1
-            ):
-                self._fractions.add(name)
+            if doubt := _doubt(column, given[name], typed[name]):
+                self._doubts[doubt].add(name)
             if len(lost := lost_cells(given[name], typed[name])):
                 self._lost[name] += len(lost)
                 self._examples[name] = list(dict.fromkeys([*self._examples[name], *lost.unique()[:3]]))[:3]
@@ -91,12 +91,9 @@ class TableReader:
 
     def warnings(self) -> list[str]:
         empty = f"{self._empty_rows:,} of {self._rows:,} rows are empty. They keep their places, as rows of blanks."
-        scale = (
-            f"{listed(sorted(self._fractions))} held percentages in training, where 12% is 12, but is at most 1 here."
-        )
         return (
             [empty] * bool(self._empty_rows)
-            + [f"{scale} Multiply fractions by 100."] * bool(self._fractions)
+            + [f"{listed(sorted(names))} {doubt}" for doubt, names in self._doubts.items()]
             + [
                 loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
                 for column in self._schema.columns
@@ -117,11 +114,7 @@ class TableReader:
                     f"the {unnamed:,} of the training file, or those without the target."
                 )
             return [name for name in made_up_names(unnamed) if name != self._target]
-        # Letter case is ignored, where that leaves only one column to be meant.
-        wanted = {self._target, *(column.name for column in self._schema.columns)}
-        lacking, spare = _by_plain_name(wanted.difference(names)), _by_plain_name(set(names) - wanted)
-        meant = {spare[key][0]: found[0] for key, found in lacking.items() if len(found) == len(spare[key]) == 1}
-        return [meant.get(name, name) for name in names]
+        return renamed(names, {self._target, *(column.name for column in self._schema.columns)})
 
     def _hint(self, sheet: Sheet) -> str:
         if sheet.dialect.header == 0:
@@ -162,8 +155,19 @@ class TableReader:
         return self._orders[column.name]
 
 
-def _by_plain_name(names: set[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for name in names:
-        found[plain_spelling(name).casefold()].append(name)
-    return found
+def _doubt(column: Column, cells: pd.Series, values: Any) -> str | None:
+    """Why these cells may not mean what they did in training. It follows the column's name."""
+    if column.is_percent and not has_percents(cells) and 0 < np.fmax.reduce(abs(values), initial=0) <= 1:
+        return "held percentages in training, where 12% is 12, but is at most 1 here. Multiply fractions by 100."
+    if column.is_duration and cells.dtype.kind in "iuf" and cells.notna().any():
+        return (
+            "held durations in training, and its numbers are read as seconds. "
+            "pandas' to_json writes milliseconds, unless it gets date_format='iso'."
+        )
+    if column.kind == "date" and column.zone is not None:
+        has_zone = are_zoned(cells)[pd.notna(values)]
+        if column.zone and not has_zone.all():
+            return f"has times with no zone. They are read in the zone of training, {column.zone}."
+        if not column.zone and has_zone.any() and cells.dtype.kind not in "iuf":
+            return "had no time zone in training, but has one here. Its times are moved to UTC."
+    return None

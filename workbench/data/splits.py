@@ -1,6 +1,7 @@
 """Splits: lists of training and test rows, which keep groups whole and the future out of the past."""
 
 import heapq
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,7 +58,13 @@ def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure
     generator = np.random.default_rng(seed)
     is_test = np.zeros(len(y), bool)
     if structure.groups is None:
-        is_test[np.lexsort((generator.random(len(y)), y))] = np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0
+        order, is_drawn = (
+            np.lexsort((generator.random(len(y)), y)),
+            np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0,
+        )
+        is_test[_shuffled_in_runs(order, 2 * math.ceil(1 / share), generator) if y.dtype.kind == "f" else order] = (
+            is_drawn
+        )
     else:
         groups = _numbered(structure.groups)
         shuffled = generator.permutation(groups.max() + 1)[groups]
@@ -86,11 +93,17 @@ def _grouped(y: np.ndarray, groups: np.ndarray, count: int, generator: np.random
     groups = _numbered(groups)
     sizes = np.bincount(groups)
     order = np.lexsort((generator.random(len(sizes)), np.bincount(groups, y) / sizes, -np.log2(sizes).round()))
+    order = _shuffled_in_runs(order, count, generator)
     loads, fold_of = [(0, fold) for fold in range(count)], np.empty(len(sizes), int)
     for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
         load, fold_of[group] = loads[0]
         heapq.heapreplace(loads, (load + size, loads[0][1]))
     return fold_of[groups]
+
+
+def _shuffled_in_runs(order: np.ndarray, size: int, generator: np.random.Generator) -> np.ndarray:
+    """Values that all differ have only one order, which would give every seed the same splits."""
+    return order[np.lexsort((generator.random(len(order)), np.arange(len(order)) // size))]
 
 
 def _forward(times: np.ndarray, gap: float, shares: np.ndarray) -> list[Split]:

@@ -2,8 +2,10 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import charset_normalizer
 import pyarrow
@@ -13,6 +15,8 @@ from workbench.data.limits import check_expansion
 
 BLOCK = 2**20  # bytes
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
+ESCAPE = re.compile(r'\\[",;|\t]')
+ESCAPING_LINES = 20
 GARBLED = 0.2  # on charset_normalizer's scale
 
 
@@ -44,6 +48,7 @@ class DecodedText:
     lines: int
     has_quotes: bool
     has_open_quotes: bool  # at the end of a line
+    escaping_lines: list[str]  # the first few in which a backslash may be an escape
     notes: list[str]
 
     @property
@@ -59,6 +64,7 @@ def as_decoded(stored: StoredFile) -> DecodedText:
     """This reads the whole file, and so finds damage anywhere in it before any of it is used."""
     (encoding, notes), name = _encoding(stored), stored.name
     lines, text, has_quotes, has_open_quotes = 0, "", False, False
+    escaping: list[str] = []
     try:
         for text in codecs.iterdecode(stored.blocks(), encoding):
             if "\0" in text:
@@ -67,9 +73,12 @@ def as_decoded(stored: StoredFile) -> DecodedText:
             lines += text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
             if not has_open_quotes and '"' in text:
                 has_quotes, has_open_quotes = True, any(line.count('"') % 2 for line in text.splitlines())
+            if len(escaping) < ESCAPING_LINES and "\\" in text:
+                escaping += islice(filter(ESCAPE.search, text.splitlines()), ESCAPING_LINES)
     except UnicodeError:
         raise UserError(f"{name} mixes encodings after line {lines:,}. Save it as UTF-8 CSV.") from None
-    return DecodedText(stored, encoding, lines + (not text.endswith(("\n", "\r"))), has_quotes, has_open_quotes, notes)
+    lines += not text.endswith(("\n", "\r"))
+    return DecodedText(stored, encoding, lines, has_quotes, has_open_quotes, escaping, notes)
 
 
 def _encoding(stored: StoredFile) -> tuple[str, list[str]]:

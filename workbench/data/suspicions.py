@@ -1,8 +1,9 @@
-"""Signs that the score will be too good to be true."""
+"""Signs that the data will mislead the model, or that its score will be too good to be true."""
 
 import re
 import shlex
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from scipy.stats import rankdata
 
 from workbench.api.errors import listed
 from workbench.data.dataset import Dataset
+from workbench.data.missing import marker_warnings
 
 JUDGED_ROWS = 5000
 JUDGED_CELLS = 5_000_000
@@ -23,8 +25,13 @@ SUBJECT = re.compile(
 SERIAL = re.compile(r"([A-Za-z]+)[ _-]?[0-9]{3,}")  # such as P0042
 
 
-def suspicions(dataset: Dataset) -> list[str]:
-    table, metadata, found = dataset.table, dataset.row_metadata, []
+def suspicions(dataset: Dataset, order_by: str | None = None) -> list[str]:
+    table, metadata, target = dataset.table, dataset.row_metadata, dataset.target
+    numbers = chain(
+        [(target.name, dataset.y)] * (not target.classes),
+        ((name, cells.to_numpy()) for name, cells in table.items() if cells.dtype.kind == "f"),
+    )
+    found = marker_warnings(numbers, target.name, metadata["row"].to_numpy())
     if not {"group", "time", "fold"} & set(metadata):
         suspects = (name for name, dtype in table.dtypes.items() if SUBJECT.fullmatch(name) or _is_serial(dtype))
         if names := [name for name in suspects if _repeats(table[name])]:
@@ -43,10 +50,12 @@ def suspicions(dataset: Dataset) -> list[str]:
             f"If the model is for later rows, pass --order-by {shlex.quote(names[0])}."
         )
     rows = _sample(dataset.y, min(JUDGED_ROWS, max(JUDGED_CELLS // table.shape[1], 300)))
-    if names := _leaks(table.take(rows), dataset.y[rows]):
+    # A target that follows the time is a trend, and the splits already keep the future out.
+    if names := [name for name in _leaks(table.take(rows), dataset.y[rows]) if name != order_by]:
         found.append(
             f"{'Each of ' * (len(names) > 1)}{listed(names)} alone predicts the target almost perfectly. If that is "
-            f"not known when a prediction is needed, it is a leak: leave it out with --drop {shlex.quote(names[0])}."
+            f"not known when a prediction is needed, it is a leak: leave it out with "
+            f"--drop {shlex.quote(','.join(names))}."
         )
     return found
 

@@ -11,11 +11,13 @@ from workbench.api.errors import UserError, listed, unknown_name
 from workbench.data.cells import (
     READABLE_SHARE,
     as_text,
+    by_value,
     distinct,
     each,
     has_codes,
     is_blank,
     is_missing,
+    is_shorthand,
     is_text,
     plain_spelling,
     to_booleans,
@@ -24,11 +26,13 @@ from workbench.data.cells import (
 from workbench.data.column import LARGEST_NUMBER
 from workbench.data.dialect import Sheet
 from workbench.data.limits import MOST_CLASSES
+from workbench.data.names import column_meant
 
 Label = str | int | float | bool
 
 USUAL_NAMES = ("target", "label", "class", "y")
 LARGEST_CLASS_NUMBER = 100
+MOST_LABELS_IN_SHORTHAND = 30  # so few, such as 5k and 10k, are classes
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tupl
             "If its columns are run together, give --separator."
         )
     if asked is not None:
-        if (name := str(asked).strip()) not in names:
+        if (name := column_meant(str(asked).strip(), names)) not in names:
             raise unknown_name("column", name, names, sheet.name)
         return name, "as asked"
     for usual in USUAL_NAMES:
@@ -149,7 +153,11 @@ def _infer_kind(cells: pd.Series, count: int, is_numeric: bool, decimal: str) ->
 
 
 def _is_numeric(cells: pd.Series, decimal: str) -> bool:
-    return bool(to_numbers(cells[~is_missing(cells)], decimal).notna().mean() >= READABLE_SHARE)
+    present = cells[~is_missing(cells)]
+    is_number = to_numbers(present, decimal).notna()
+    if is_text(cells) and present.nunique() <= MOST_LABELS_IN_SHORTHAND:
+        is_number &= ~by_value(present, is_shorthand)
+    return bool(is_number.mean() >= READABLE_SHARE)
 
 
 def _with_types(spellings: list[str]) -> list[Label]:

@@ -8,12 +8,18 @@ import warnings
 import zipfile
 from typing import Any
 
+import pandas as pd
+
 from workbench.api.errors import UserError, describe, listed, unknown_name
 from workbench.data.limits import check_expansion, check_width
+
+ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how a workbook stores a control character
 
 
 def worksheet_as_csv(data: bytes, name: str, asked: str | None) -> bytes:
     import openpyxl
+
+    from workbench.data.workbook_cells import fill_merged, merged_ranges
 
     try:
         check_expansion(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), len(data), name)
@@ -21,6 +27,7 @@ def worksheet_as_csv(data: bytes, name: str, asked: str | None) -> bytes:
             sheet = _chosen(openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True), name, asked)
             sheet.reset_dimensions()  # the stated size is often wrong
             rows = [_trimmed([_shown(cell) for cell in row]) for row in sheet.iter_rows()]
+            fill_merged(rows, merged_ranges(sheet, name))
     except UserError:
         raise
     except Exception as error:  # a damaged workbook can fail in any way
@@ -59,8 +66,10 @@ def _shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, datetime.timedelta):
+        return str(pd.Timedelta(value))
     if type(value) not in (int, float):
-        return "" if value is None else str(value)
+        return "" if value is None else ESCAPED.sub(lambda found: chr(int(found[1], 16)), str(value))
     layout = re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")  # without its literal text
     if type(value) is int and re.fullmatch("00+", layout):
         return str(value).zfill(len(layout))

@@ -13,6 +13,7 @@ from workbench.data.reading import read_sheet
 from workbench.data.schema import TableReader
 from workbench.exchange.evaluate import TestSet
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
+from workbench.exchange.writing import write_csv
 from workbench.model.graph import OutsidePredictions
 from workbench.model.model import Model, PredictOptions
 from workbench.options.search import Options
@@ -29,10 +30,11 @@ class Submission:
     template: SubmissionTemplate
     table: pd.DataFrame
 
-    def write(self, model: Model, outside: OutsidePredictions, path: Path) -> None:
+    def write(self, model: Model, outside: OutsidePredictions, path: Path) -> list[str]:
+        """It returns any warnings."""
         model.check(options := PredictOptions(proba=bool(model.target.classes)), outside)
         with committing(path) as draft:
-            self.template.fill(model.answer(self.table, options, outside)).to_csv(draft, index=False)
+            return write_csv([self.template.fill(model.answer(self.table, options, outside))], draft)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class FinalTasks:
     submission: Submission | None
     test_set: TestSet | None
     warnings: list[str]
+
+    @property
+    def rows(self) -> int:
+        return sum(len(task.table) for task in (self.submission, self.test_set) if task)
 
     @classmethod
     def plan(cls, options: Options, dataset: Dataset, metric: Metric, test: Sheet | None, sample: Sheet | None) -> Self:

@@ -80,7 +80,7 @@ def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_co
             )
     if file.truth:
         truth = target.encode(file.cells[file.truth].iloc[indices], file_decimal(file.sheet, [file.truth]))
-        if (wrong := ~np.isclose(truth, dataset.y[problem.scored], 1e-4)).any():
+        if (wrong := np.abs(truth - dataset.y[problem.scored]) > _rounding(dataset.y[problem.scored])).any():
             raise UserError(
                 f"The rows do not match: {file.name} has another {file.truth!r} in {wrong.sum():,} rows. "
                 f"Give it a column {listed(keys)}, as `workbench export` writes."
@@ -90,6 +90,11 @@ def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_co
 
 def read_for_rows(source: Source, rows: Sheet, target: Target, log_target: bool) -> np.ndarray:
     """For the rows of another file, on the fitting scale."""
+    index = rows.cells.index
+    is_labelled = isinstance(source, pd.Series | pd.DataFrame) and not rows.is_text and index.is_unique
+    # A default index says nothing, but the rows' own labels in another order do.
+    if is_labelled and not source.index.equals(pd.RangeIndex(len(source))) and _have_same_labels(source.index, index):
+        source = source.loc[index]
     file = PredictionFile.read(source, target, list(rows.cells))
     return _on_fitting_scale(file.values(file.indices_for(rows.cells, f"the rows of {rows.name}")), log_target)
 
@@ -110,6 +115,15 @@ def doubts(name: str, out_of_fold: np.ndarray, for_test: np.ndarray | None, prob
         if (shift > out_of_fold.std(axis=0) * (1 + 3 / len(for_test) ** 0.5) + 1e-6).any():
             found.append(f"The test predictions of {name} lie far from its out-of-fold ones. Are they on one scale?")
     return found
+
+
+def _have_same_labels(ours: pd.Index, theirs: pd.Index) -> bool:
+    return len(ours) == len(theirs) and bool(theirs.isin(ours).all())
+
+
+def _rounding(y: np.ndarray) -> np.ndarray:
+    """How far a copy of the target may stray: to four digits, if those still tell its values apart."""
+    return np.minimum(1e-4 * np.abs(y), 0.1 * y.std()) + 1e-8
 
 
 def _on_fitting_scale(values: np.ndarray, log_target: bool) -> np.ndarray:

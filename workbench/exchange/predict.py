@@ -10,6 +10,7 @@ import pandas as pd
 
 from workbench.api.errors import unknown_name
 from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.names import column_meant
 from workbench.data.reading import read_pieces, read_sheet
 from workbench.exchange.outside import Added, added_tables, read_for_rows
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
@@ -26,6 +27,7 @@ def predictions(
     given = needed_tables(model, options, added)
     pieces = read_pieces(file, dialect, sys.maxsize if given else PIECE_CELLS)
     first = next(pieces)
+    identifier = identifier and column_meant(identifier, first.cells.columns)
     if identifier is not None and identifier not in first.cells:
         raise unknown_name("column", identifier, first.cells.columns, first.name)
     reader, outside, notes = model.reader(first), read_outside(model, given, first), []

@@ -9,6 +9,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Sheet
+from workbench.data.names import column_meant, renamed
 from workbench.data.target import Label, Target
 from workbench.exchange.matching import indices_by_values, indices_of
 
@@ -77,8 +78,11 @@ def class_columns(headers: Sequence[str], target: Target) -> dict[str, Label]:
 
 def target_of(train: Sheet, test: Sheet, sample: Sheet | None, others: Sequence[str]) -> str | None:
     """The column that the test file lacks, if it lacks any but these others."""
-    lacking = [name for name in train.cells if name not in test.cells and name not in others]
-    named = [name for name in lacking if sample is not None and name in sample.cells]
+    present = set(renamed(list(test.cells), train.cells.columns))
+    lacking = [name for name in train.cells if name not in present and name not in others]
+    named = [
+        name for name in lacking if sample is not None and column_meant(name, sample.cells.columns) in sample.cells
+    ]
     if len(lacking) > 1 and len(named) != 1:
         raise UserError(
             f"{test.name} lacks several columns of {train.name}: {listed(lacking)}. "

@@ -11,11 +11,12 @@ import pandas as pd
 from workbench.api.errors import listed
 from workbench.api.losses import row_losses
 from workbench.compose.ensemble import Ensemble
+from workbench.data.sampling import sample
 from workbench.data.splits import Split
 from workbench.explain.findings import Findings, Tables
 from workbench.explain.job_queue import JobQueue
 from workbench.explain.refits import error_split, halves, refitted_predictions
-from workbench.explain.sampling import mean_and_error, sample
+from workbench.explain.sampling import mean_and_error
 from workbench.fitting.context import SearchContext
 from workbench.fitting.member import Member
 from workbench.workers.executor import JobError

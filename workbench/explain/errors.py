@@ -1,15 +1,16 @@
 """Where the model errs, from its cross-fitted predictions. Every count and share is weighted as the rows are."""
 
 from collections.abc import Sequence
+from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 import pandas as pd
 
 from workbench.api.losses import row_losses
 from workbench.data.problem import Problem
+from workbench.data.sampling import sample
 from workbench.data.target import Target
 from workbench.explain.findings import Tables
-from workbench.explain.sampling import sample
 from workbench.model.scoring import Rule, to_user_scale
 
 WORST_ROWS = 10
@@ -19,6 +20,7 @@ CURVE_POINTS = 150
 BINS = 10
 DOTS = 500
 FLAGGED_SHARES = (0.01, 0.05, 0.1, 0.25, 0.5)
+ROUND_RECALLS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
 ROUND_PROBABILITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
@@ -88,6 +90,8 @@ def _calibration(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndar
 def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, used: float) -> Tables:
     # Rounded, so that the threshold as printed gives the figures beside it.
     cuts = [float(f"{cut:.3g}") for cut in _quantiles(probabilities, 1 - np.array(FLAGGED_SHARES), shares)]
+    if is_true.any():
+        cuts += map(_rounded_down, _quantiles(probabilities[is_true], 1 - np.array(ROUND_RECALLS), shares[is_true]))
     lines, positives = [], shares @ is_true
     for cut in sorted({*cuts, *ROUND_PROBABILITIES, used}, reverse=True):
         flagged, found = shares @ (probabilities >= cut), shares @ (is_true & (probabilities >= cut))
@@ -96,6 +100,11 @@ def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarr
             lift = precision * len(shares) / positives
             lines.append((cut, flagged / len(shares), precision, found / positives, lift, cut == used))
     return {"thresholds": pd.DataFrame(lines, columns=["threshold", "flagged", "precision", "recall", "lift", "used"])}
+
+
+def _rounded_down(probability: float) -> float:
+    """To the three digits that are printed, so that the row which it stands for is still flagged."""
+    return float(Context(3, ROUND_FLOOR).create_decimal(float(probability)))
 
 
 def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> Tables:

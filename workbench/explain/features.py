@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.problem import Problem
+from workbench.data.sampling import sample
 from workbench.data.suspicions import as_numbers
 from workbench.explain.held_out import Feature, HeldOutModel, batch_size, batches
-from workbench.explain.sampling import sample
 from workbench.model.graph import FINAL
 
 ALIKE = 0.95  # rank correlation, between every two columns of a group

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from workbench.store.damage import UNREADABLE
 from workbench.store.files import committing, read_json, to_json, write_table
 from workbench.store.folder import POOL, TABLES
 
@@ -23,9 +24,10 @@ class Findings:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        if not (folder / FINDINGS).exists():
+        try:
+            saved = read_json(folder / FINDINGS)
+        except UNREADABLE:  # they can be measured again
             return cls()
-        saved = read_json(folder / FINDINGS)
         tables = {
             name: pd.DataFrame(columns).fillna(np.nan).infer_objects() for name, columns in saved["tables"].items()
         }

@@ -9,6 +9,7 @@ from typing import Any
 import optuna
 import pandas as pd
 
+from workbench.data.sampling import sample
 from workbench.explain.findings import Tables
 from workbench.fitting.proposal import Proposal
 from workbench.store.events import Event
@@ -54,7 +55,7 @@ def tuned_learners(members: Sequence[Details]) -> dict[str, list[Details]]:
     found: dict[str, list[Details]] = {}
     for (learner, rows), count in Counter({key: len(some) for key, some in trials.items()}).most_common():
         if count >= FEWEST_TRIALS and len(found) < LEARNERS:
-            found.setdefault(learner, [*trials[learner, rows][:: count // MOST_TRIALS + 1]])
+            found.setdefault(learner, [trials[learner, rows][index] for index in sorted(sample(count, MOST_TRIALS))])
     return found
 
 

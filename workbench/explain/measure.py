@@ -10,13 +10,14 @@ from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
 from workbench.compose.light import prediction_ms
 from workbench.data.dataset import Dataset
+from workbench.data.sampling import sample
 from workbench.explain import reliance
 from workbench.explain.errors import error_tables
 from workbench.explain.findings import Findings
 from workbench.explain.history import setting_importances, tuned_learners
 from workbench.explain.job_queue import JobQueue
 from workbench.explain.members import diversity_tables, without_each
-from workbench.explain.sampling import Sizes, sample
+from workbench.explain.sampling import Sizes
 from workbench.explain.slices import slice_columns, slice_tables
 from workbench.fitting.context import SearchContext
 from workbench.options.search import Options

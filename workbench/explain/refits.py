@@ -13,7 +13,7 @@ from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.explain.members import divergence
 from workbench.fitting.learner import Fitter
-from workbench.fitting.member import Member
+from workbench.fitting.member import Member, as_stored
 from workbench.fitting.training import fit_on
 from workbench.model.scoring import constant_guess
 
@@ -25,7 +25,7 @@ def refitted_predictions(
     if member.recipe.columns == []:
         return constant_guess(problem)[: len(test)]
     fitted = fit_on(Fitter(problem, learner, {view.name: view}, member.recipe), train, member.rounds)
-    return member.calibration.apply(fitted.predict(problem.rows_of(test))).astype(np.float32)
+    return as_stored(member.calibration.apply(fitted.predict(problem.rows_of(test))))
 
 
 def halves(problem: Problem, rows: np.ndarray, count: int) -> list[np.ndarray]:

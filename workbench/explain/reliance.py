@@ -8,13 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.compose.ensemble import Ensemble
+from workbench.data.sampling import sample
 from workbench.data.target import Target
 from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.features import ALONE, judged_rows, screened_features, single_features
 from workbench.explain.held_out import Feature, HeldOutModel
 from workbench.explain.importance import LossRises, loss_rises, ranked
 from workbench.explain.job_queue import JobQueue
-from workbench.explain.sampling import Sizes, row_cost, sample
+from workbench.explain.sampling import Sizes, row_cost
 from workbench.model.calibration import Calibration
 from workbench.store.pool import Pool
 

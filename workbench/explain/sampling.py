@@ -22,11 +22,6 @@ QUICK = Sizes(rows=2000, cells=60_000_000, columns=100, folds=10, values=200_000
 FULL = Sizes(rows=10_000, cells=600_000_000, columns=1000, folds=100, values=1_000_000)
 
 
-def sample(count: int, most: int) -> np.ndarray:
-    """Up to `most` of the numbers below `count`, in random order."""
-    return np.random.default_rng(0).choice(count, min(count, most), replace=False)
-
-
 def row_cost(problem: Problem) -> int:
     """In cells: what predicting one row takes, in time and in memory."""
     return max(problem.task.n_columns, 100) + 10 * problem.task.n_outputs

@@ -7,6 +7,7 @@ import pandas as pd
 
 from workbench.api.errors import unknown_name
 from workbench.data.dataset import Dataset
+from workbench.data.names import column_meant
 from workbench.data.problem import Problem
 from workbench.explain.findings import Tables
 from workbench.model.scoring import Rule, score
@@ -22,6 +23,7 @@ def slice_columns(dataset: Dataset, options: Options) -> dict[str, pd.Series]:
     table, metadata, slice_by = dataset.table, dataset.row_metadata, options.slice_by
     roles = {"group": options.group_by, "time": options.order_by}
     others = {name: metadata[role].rename(name) for role, name in roles.items() if name and role in metadata}
+    slice_by = slice_by and column_meant(slice_by, [*others, *table.columns.difference(list(others))])
     if slice_by is not None and slice_by not in others and slice_by not in table:
         raise unknown_name("column", slice_by, [*others, *table], "the features, groups or times for --slice-by")
     period = options.order_by or next((name for name, dtype in table.dtypes.items() if dtype.kind == "M"), None)
@@ -54,7 +56,7 @@ def sliced(values: pd.Series) -> tuple[np.ndarray, list[str]]:
         values = _periods(values)
     if values.nunique() <= MOST_SLICES:
         codes, levels = pd.factorize(values, sort=True)
-        labels = [f"{level:.12g}" if isinstance(level, float) else str(level) for level in levels]
+        labels = [f"{level:.15g}" if isinstance(level, float) else str(level) for level in levels]
     elif values.dtype.kind in "iuf" or isinstance(values.dtype, pd.PeriodDtype):
         ranges = (values.rank(method="min") - 1) * RANGES // values.count()
         codes = pd.factorize(ranges, sort=True)[0]
@@ -75,7 +77,7 @@ def _periods(dates: pd.Series) -> pd.Series:
 
 def _span(low: object, high: object) -> str:
     ends = [
-        f"{end:.{10 if end % 1 == 0 or abs(end) >= 1e4 else 4}g}" if isinstance(end, float) else str(end)
+        f"{end:.{15 if end % 1 == 0 or abs(end) >= 1e4 else 4}g}" if isinstance(end, float) else str(end)
         for end in (low, high)
     ]
     return " to ".join(dict.fromkeys(ends))

@@ -30,20 +30,20 @@ class SelectedPlugins:
     combiners: Sequence[Combiner]
     views: Mapping[str, View]
     fixed: Mapping[str, Settings] = field(default_factory=dict)  # by learner or combiner
-    pinned: Sequence[PinnedMember] = ()  # the first members to be trained
+    pinned: Mapping[int, PinnedMember] = field(default_factory=dict)  # by number; new ones are trained first
     subsets: Sequence[list[str]] = ()
     own: Sequence[str] = ()  # the learners that the user named or brought
 
     @property
     def pinned_names(self) -> list[str]:
-        return [member_name(pin.learner.name, number) for number, pin in enumerate(self.pinned)]
+        return [member_name(pin.learner.name, number) for number, pin in self.pinned.items()]
 
     def views_of(self, learner: Learner) -> dict[str, View]:
         return {name: self.views[name] for name in learner.views}
 
     def fixed_for(self, learner: str, number: int) -> Settings:
         """The settings that the search's member of this number must have."""
-        own = self.pinned[number].settings if number < len(self.pinned) else {}
+        own = self.pinned[number].settings if number in self.pinned else {}
         return {**self.fixed.get(learner, {}), **own}
 
     def columns_for(self, number: int, columns: Sequence[str], seed: int) -> list[str] | None:
@@ -53,7 +53,7 @@ class SelectedPlugins:
         """
         wants = [combiner.column_subsets for combiner in self.combiners if not combiner.late]
         turn, rest = divmod(number - len(self.pinned), 1 if all(wants) else 2)
-        if not any(wants) or turn < 0 or rest:
+        if not any(wants) or number in self.pinned or rest:
             return None
         if self.subsets:
             return self.subsets[turn % len(self.subsets)]

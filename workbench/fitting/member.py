@@ -11,10 +11,16 @@ from workbench.api.records import Learner, Settings, View
 from workbench.fitting.learner import Recipe
 from workbench.fitting.proposal import History, Proposal
 from workbench.model.calibration import Calibration
+from workbench.model.scoring import Rule
 
 OUTSIDE = "none"  # the view of a member that was made elsewhere
 STORED_AS = {"loss": "loss", "score": "validation_score", "fit_seconds": "fit_seconds", "size": "bytes"}
-STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curves")}
+STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curves", "row_seconds")}
+
+
+def as_stored(predictions: np.ndarray) -> np.ndarray:
+    """Single precision does for probabilities. Values, such as times in seconds, may need every digit."""
+    return predictions.astype(np.float32 if predictions.shape[1] > 1 else float)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,8 @@ class Member:
     findings: list[dict[str, Any]] = field(default_factory=list)  # a table of the estimator's own, if it has one
     fold_scores: list[float] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # one fit's losses, by round
+    rule: Rule = field(default_factory=Rule)  # the one that gives its score
+    row_seconds: float = 0.0  # for one fold model to predict one row
 
     @property
     def is_outside(self) -> bool:
@@ -42,11 +50,12 @@ class Member:
         recipe = Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
         values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
         unscored: dict[str, Any] = {"loss": math.nan, "score": math.nan}  # JSON has no NaN
+        values["rule"] = Rule(**saved.get("rule", {}))
         return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 
     def details(self) -> dict[str, Any]:
-        own = {key: getattr(self, name) for name, key in STORED_AS.items()}
-        return {"name": self.name, **asdict(self.recipe), "calibration": asdict(self.calibration), **own}
+        own = {key: getattr(self, name) for name, key in STORED_AS.items()} | {"rule": asdict(self.rule)}
+        return {"name": self.name, **vars(self.recipe), "calibration": asdict(self.calibration), **own}
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,7 @@ class MemberJob:
     fixed: Settings = field(default_factory=dict)
     columns: list[str] | None = None
     rows: int | None = None
+    is_repeat: bool = False  # of a saved recipe, whose settings are the fixed ones
 
 
 @dataclass(frozen=True)

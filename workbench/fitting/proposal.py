@@ -4,9 +4,12 @@ A plugin's search space is known only by running its `build`, which must happen 
 study lives nowhere: each proposal rebuilds it from the history, which also lets old values be rescored.
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from inspect import signature
+from traceback import walk_tb
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import optuna
@@ -17,6 +20,8 @@ from workbench.api.records import Combiner, Learner, Presets, Settings, Task
 
 RANDOM_TRIALS = 6
 NONE: Settings = {}
+
+Trial = TypeVar("Trial", bound=optuna.trial.BaseTrial)
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,7 @@ class Proposal:
         return cls(saved["settings"], {name: json_to_distribution(one) for name, one in saved.get("space", {}).items()})
 
     def saved_space(self) -> dict[str, str]:
-        """A plugin may offer choices that JSON cannot hold, and then its study starts afresh after a resume."""
-        try:
-            saved = {name: distribution_to_json(one) for name, one in self.space.items()}
-        except TypeError:
-            return {}
-        return saved if all(json_to_distribution(saved[name]) == one for name, one in self.space.items()) else {}
+        return {name: distribution_to_json(one) for name, one in self.space.items()}
 
 
 History = Sequence[tuple[Proposal, float]]  # greater values are better
@@ -86,18 +86,18 @@ def propose(
             )
             for past, value in history
         )
-        study.enqueue_trial({**preset, **fixed})
-        trial = study.ask()
-        suggest(trial)
-    except ValueError:
-        if not history:
+        study.enqueue_trial(_labelled({**preset, **fixed}))
+        suggest(trial := _choosing_by_label(study.ask()))
+    except ValueError as error:
+        *_, (raiser, _) = walk_tb(error.__traceback__)
+        if not history or not raiser.f_globals["__name__"].startswith("optuna."):
             raise
         # Optuna refuses trials with other choices than today's, as a run from before an upgrade may have.
         return propose(suggest, [], preset, seed, fixed)
     finally:
         optuna.logging.set_verbosity(verbosity)
     if not fixed:  # those can close the branch of the space that a preset is for
-        _check_preset(preset, trial.distributions)
+        _check_preset(_labelled(preset), trial.distributions)
     space = {name: values for name, values in trial.distributions.items() if name not in fixed}
     return Proposal({**trial.params, **fixed}, space)
 
@@ -105,9 +105,10 @@ def propose(
 def build_with(build: Callable[[Any, Task], Any], settings: Settings, task: Task, usual: Settings = NONE) -> Any:
     """What a plugin builds from these settings. Those that it does not ask for are set as its parameters.
 
-    A saved recipe lacks any setting that its plugin has gained since, and `usual` supplies those.
+    A saved recipe lacks any setting that its plugin has gained since. The estimator's own default is what it had
+    then, and failing that, `usual` supplies one.
     """
-    trial = optuna.trial.FixedTrial({**usual, **settings})
+    trial = _choosing_by_label(optuna.trial.FixedTrial(_labelled({**usual, **settings})))
     built = build(trial, task)
     if isinstance(built, type) or not hasattr(built, "fit"):
         raise UserError(f"Its build function must return an object with a fit method, not {built!r}.")
@@ -116,8 +117,57 @@ def build_with(build: Callable[[Any, Task], Any], settings: Settings, task: Task
         for name in rest:
             if name not in parameters:
                 raise unknown_name("setting", name, [*trial.params, *parameters])
-        built.set_params(**rest)
+        built.set_params(**{name: _with_class_numbers(name, value) for name, value in rest.items()})
+    if former := _defaults(built, trial.params.keys() - settings.keys()):
+        built.set_params(**former)
     return built
+
+
+def repeated(record: Learner, task: Task, saved: Settings, seed: int) -> Proposal:
+    """A saved recipe's settings, with any that its plugin has gained since as `build_with` takes them."""
+    proposal = propose_for(record, task, 0, seed, fixed=saved)
+    built = build_with(record.build, proposal.settings, task)
+    return Proposal(proposal.settings | _defaults(built, proposal.settings.keys() - saved.keys()))
+
+
+def _defaults(built: Any, names: Collection[str]) -> dict[str, Any]:
+    parameters = signature(type(built)).parameters if names and hasattr(built, "set_params") else {}
+    return {name: one.default for name, one in parameters.items() if name in names and one.default is not one.empty}
+
+
+def _with_class_numbers(name: str, value: Any) -> Any:
+    """TOML, and the JSON of format 1, have only text for keys."""
+    if not name.endswith("class_weight") or not isinstance(value, dict):
+        return value
+    return {int(key) if str(key).isdigit() else key: weight for key, weight in value.items()}
+
+
+def _choosing_by_label(trial: Trial) -> Trial:
+    """A plugin may offer any objects as choices. Optuna, the command and the store then see only their labels."""
+    choose = trial.suggest_categorical
+
+    def suggest_categorical(name: str, choices: Sequence[Any]) -> Any:
+        labels = list(map(_label, choices := list(choices)))
+        labels = [
+            f"{one} {at}" if isinstance(one, str) and one in labels[:at] else one for at, one in enumerate(labels)
+        ]
+        return choices[labels.index(choose(name, labels))]
+
+    trial.suggest_categorical = suggest_categorical  # type: ignore[method-assign]
+    return trial
+
+
+def _labelled(settings: Settings) -> dict[str, Any]:
+    return {name: _label(value) for name, value in settings.items()}
+
+
+def _label(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, list | tuple):
+        return repr(tuple(map(_label, value)))
+    return getattr(value, "__name__", None) or re.sub(r" at 0x\w+", "", repr(value))
 
 
 def _check_preset(preset: Settings, space: dict[str, BaseDistribution]) -> None:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import replace
+from timeit import timeit
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from workbench.api.records import Learner, View
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
-from workbench.fitting.member import Member, MemberJob, Outcome
-from workbench.fitting.proposal import propose_for, view_of
+from workbench.fitting.member import Member, MemberJob, Outcome, as_stored
+from workbench.fitting.proposal import propose_for, repeated, view_of
 from workbench.model.calibration import calibrate, calibrated
 from workbench.model.fitted import FittedLearner
 from workbench.model.scoring import score, tune_rule
@@ -26,6 +27,7 @@ from workbench.workers.executor import JobError
 ROWS_TO_STOP_ON_TEST = 1000
 MOST_STOPPING_ROWS = 20_000
 PROBES = 3
+TIMED_ROWS = 3000
 LARGEST_MEMBER = 500 * 2**20
 LARGEST_MATRIX = 60_000_000  # cells
 TRIAL_WEIGHT = 0.1  # the share of the ensemble at which a candidate is judged
@@ -44,7 +46,10 @@ def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
 
     try:
         task = task_for(problem, job.columns, job.rows)
-        proposal = propose_for(learner, task, job.turn, job.seed, job.history, job.fixed)
+        if job.is_repeat:
+            proposal = repeated(learner, task, job.fixed, job.seed)
+        else:
+            proposal = propose_for(learner, task, job.turn, job.seed, job.history, job.fixed)
         outcome = replace(outcome, proposal=proposal)
         view = view_of(learner, proposal.settings)
         rows = job.rows and min(job.rows, _rows_that_fit(problem, job.views[view]))
@@ -101,6 +106,7 @@ def scored(problem: Problem, member: Member) -> Member:
     folds = [problem.indices(split.test) for split in problem.splits]
     return replace(
         member,
+        rule=rule,
         loss=truth.mean_loss(predictions),
         score=score(truth, predictions, rule),
         fold_scores=[score(truth[indices], predictions[indices], rule) for indices in folds],
@@ -119,8 +125,9 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
     done = np.zeros(len(problem.scored), bool)
     fold_models, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
     for fitted, split in zip(_fold_models(fitter, job, started, curves), problem.splits, strict=True):
-        indices = problem.indices(split.test)
+        indices, began = problem.indices(split.test), time.monotonic()
         predictions[indices], done[indices] = fitted.predict(problem.rows_of(split.test)), True
+        row_seconds = (time.monotonic() - began) / len(indices)
         fold_models.append(fitted.dumps())
         rounds.append(rounds_of(fitted))
         curves.append(_curves_of(fitted))
@@ -132,10 +139,13 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
             _drop_if_hopeless(problem.truth[done], predictions[done], job.ensemble[done])
     FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
     calibration, predictions = calibrated(problem, predictions, always=fitted.score_scale is not None)
-    member = scored(problem, Member(job.name, fitter.recipe, predictions.astype(np.float32), calibration, 0, 0))
+    member = scored(problem, Member(job.name, fitter.recipe, as_stored(predictions), calibration, 0, 0))
+    if len(indices) < TIMED_ROWS <= problem.further_rows:  # on fewer, a call's fixed cost would count for too much
+        table = problem.rows_of(np.resize(problem.scored, TIMED_ROWS))
+        row_seconds = timeit(lambda: fitted.predict(table), number=1) / TIMED_ROWS
     seconds, size = time.monotonic() - started, sum(map(len, fold_models))
     found: dict[str, Any] = {"rounds": _typical(rounds), "findings": _averaged(findings), "curves": curves[0]}
-    return replace(member, fit_seconds=seconds, size=size, **found), fold_models
+    return replace(member, fit_seconds=seconds, size=size, row_seconds=row_seconds, **found), fold_models
 
 
 def _fold_models(

@@ -3,11 +3,12 @@
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from workbench.data.problem import Problem
+from workbench.fitting.member import Member
 
 DEFAULT_SECONDS = 60
 CELLS_AT_DEFAULT = 2_000_000
@@ -15,6 +16,20 @@ CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
 STOPPING_SECONDS = 0.7  # for each phase that is left
 SHORTEST_CAP = 2.0  # seconds: however late it is, a job that is not hanging gets to finish
 TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
+SHUFFLED_ROWS = 1000  # that a large table's importances should rest on
+MOST_SHARES = (0.08, 0.6)  # of the budget, for those and for predicting further files
+THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them side by side
+
+
+def shuffling_seconds(problem: Problem, members: Sequence[Member], slots: int, budget: float) -> float:
+    """What a large table's importances need, beyond the usual time for explaining."""
+    rows = SHUFFLED_ROWS * min(problem.task.n_columns, 100) * problem.is_large
+    return min(2 * rows * sum(one.row_seconds for one in members) / min(slots, 2), MOST_SHARES[0] * budget)
+
+
+def predicting_seconds(problem: Problem, members: Sequence[Member], budget: float) -> float:
+    row_seconds = problem.models_a_member * sum(one.row_seconds for one in members)
+    return min(THREADED_SHARE * problem.further_rows * row_seconds, MOST_SHARES[1] * budget)
 
 
 def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: bool) -> dict[str, float]:
@@ -64,11 +79,11 @@ class Budget:
             return math.inf
         return self.started + self.seconds - self.composing - self.explaining - CLOSING_SECONDS
 
-    def for_composing(self, refitting: float) -> float:
-        return self._granted(self.left() - self.explaining - refitting, self.composing)
+    def for_composing(self, finishing: float) -> float:
+        return self._granted(self.left() - self.explaining - finishing, self.composing)
 
-    def for_explaining(self) -> float:
-        return self._granted(self.left(), self.explaining)
+    def for_explaining(self, shuffling: float) -> float:
+        return self._granted(self.left(), self.explaining + shuffling)
 
     def for_drawing(self) -> float:
         """The report may take half of the tenth by which a search may run over."""

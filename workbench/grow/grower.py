@@ -75,14 +75,15 @@ class Grower:
         return self._states[outcomes - self._taken - 1]
 
     def _seconds_left(self) -> float:
-        """Less what refitting the ensemble's members will take."""
-        return self._budget.growing_ends - time.monotonic() - self._latest.refitting(self._context.executor.slots)
+        """Less what refitting the ensemble's members, and predicting with them, will take."""
+        finishing = self._latest.finishing(self._context.executor.slots, self._budget.seconds)
+        return self._budget.growing_ends - time.monotonic() - finishing
 
     def _next(self) -> Learner | None:
         budget, selected, slots = self._budget, self._context.selected, self._context.executor.slots
         if budget.stop_requested.is_set():
             return None
-        if self._number < len(selected.pinned):
+        if self._number in selected.pinned:
             return selected.pinned[self._number].learner
         is_spent = budget.trials is not None and self._submitted >= budget.trials
         if is_spent or (budget.stops_when_flat and is_flat(self._states)):
@@ -106,7 +107,7 @@ class Grower:
         seconds, cap = self._limits(learner, state) if self._budget.is_timed else (math.inf, context.hung_after)
         columns = selected.columns_for(number, context.problem.table.columns, seed)
         is_protected = learner.name in selected.own or len(context.problem.y) < ROWS_TO_DROP_A_FIRST
-        is_wanted_anyway = columns or number < len(selected.pinned) or (is_protected and not self._turns[learner.name])
+        is_wanted_anyway = columns or number in selected.pinned or (is_protected and not self._turns[learner.name])
         may_drop = self._budget.trials is None and state.weights and not is_wanted_anyway
         job = MemberJob(
             name=member_name(learner.name, number),

@@ -13,6 +13,7 @@ from workbench.data.problem import Problem
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
 from workbench.fitting.training import TRIAL_WEIGHT, refit_seconds
+from workbench.grow.budget import predicting_seconds, shuffling_seconds
 from workbench.model.scoring import direction
 
 LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
@@ -84,10 +85,14 @@ class PoolState:
     def weight_of(self, learner: str) -> float:
         return sum(weight for name, weight in self.weights.items() if self.members[name].recipe.learner == learner)
 
-    def refitting(self, slots: int) -> float:
-        """The seconds that this many workers will need to refit the members that have weight."""
-        refits = [refit_seconds(self.problem, self.members[name]) for name in self.weights]
-        return max([sum(refits) / slots, *refits])
+    def finishing(self, slots: int, budget: float) -> float:
+        """The seconds that the members with weight will need on this many workers, once the search has chosen."""
+        members = [self.members[name] for name in self.weights]
+        refits = [refit_seconds(self.problem, member) for member in members]
+        after = shuffling_seconds(self.problem, members, slots, budget) + predicting_seconds(
+            self.problem, members, budget
+        )
+        return max([sum(refits) / slots, *refits]) + after
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.

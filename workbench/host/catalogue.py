@@ -55,6 +55,8 @@ class Catalogue:
                 raise UserError(
                     f"The {kind} {name!r} does not suit a {task} task. Choose from {', '.join(suitable)}, "
                     "or change the task with --task."
+                    + " A metric of values needs `needs='values'`."
+                    * (kind == "metric" and task == "regression")
                 )
         return [records[name] for name in dict.fromkeys(names or suitable)]
 

@@ -12,7 +12,7 @@ from workbench.exchange.final_tasks import read_further
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several
 from workbench.runs.merging import copy_members, merged_dataset, merged_pool
-from workbench.runs.reopen import inherited_options, source_of
+from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
 from workbench.runs.run import Location, Run, folder_of
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import choose_blend, compose
@@ -34,11 +34,12 @@ def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, An
     options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
     with Session(options, runtime) as session:
         test = read_further(options.test, options)
-        setup = pose_problem(inputs_of(merged_dataset(sources), options, discovery, test), sources[0].splits())
+        inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, test), given)
+        setup = pose_problem(inputs, sources[0].splits())
         pool, origins = merged_pool(setup, sources, added, test)
         run = ActiveRun(session, setup, f"{data}-blend")
         run.start("blend", data, sources=list(map(source_of, sources)))
-        copy_members(pool, origins, run)
+        copy_members(pool, origins, sources, run)
         compositions = compose(pool, run)
         choice = choose_blend(compositions, run)
         model = save_model(choice, run)
@@ -78,4 +79,4 @@ def blend(
     if not (folders := [folder_of(run) for some in runs for run in several("runs", some)]):
         raise UserError("Give at least one run to blend.")
     with open_runtime(given) as runtime:
-        return run_blend(folders, add, given, runtime)
+        return warn_of_news(run_blend(folders, add, given, runtime), folders[0])

@@ -27,7 +27,7 @@ from workbench.store.files import write_json
 from workbench.store.folder import SUMMARY, stem_of
 from workbench.workers.start import Runtime, open_runtime
 
-LOGGED = ("drop", "types", "seed", "experiment")
+LOGGED = ("drop", "types", "missing", "seed", "experiment")
 SHARED = (*LOGGED, "plugins", "out", "jobs", "tracking", *vars(Dialect()))  # the options of a search that apply
 USUAL_MEMBERS = 24
 LOW_STABILITY = 0.5
@@ -43,7 +43,7 @@ class Clustering:
 def run_clustering(source: Source, given: Mapping[str, Any], own: ClusterOptions, runtime: Runtime) -> Clustering:
     options, discovery = load_plugins(Options.of({name: given.get(name) for name in SHARED}), runtime.executor)
     with Session(options, runtime) as session:
-        data = read_unlabelled(source, options.part(Dialect), options.drop, options.types, own.id)
+        data = read_unlabelled(source, options, own.id)
         points, catalogue = as_points(data.table), discovery.strict_catalogue()
         clusterers, count = _select(catalogue, own)
         task = _task(data, points, own.clusters, options.seed)
@@ -70,6 +70,7 @@ def cluster(
     time_cap: float | None = None,
     drop: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
+    missing: Any = None,
     sheet: str | None = None,
     header: int | None = None,
     separator: str | None = None,

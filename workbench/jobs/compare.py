@@ -75,6 +75,7 @@ def compare(
     positive: str | int | float | bool | None = None,
     drop: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
+    missing: Any = None,
     sheet: str | None = None,
     header: int | None = None,
     separator: str | None = None,

@@ -1,6 +1,7 @@
 """A run's folds and out-of-fold predictions as plain tables, in the form that `blend --add` reads."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError
 from workbench.exchange.outside import FOLD, fold_numbers, row_keys
+from workbench.exchange.writing import write_csv
 from workbench.model.scoring import to_user_scale
 from workbench.runs.reopen import reopen, stored_outcomes
 from workbench.runs.run import Location, folder_of
@@ -55,6 +57,7 @@ def _write(tables: dict[str, pd.DataFrame], out: Path) -> None:
         with committing(out.absolute()) as draft:
             (draft / "oof").mkdir(parents=True)
             for name, table in tables.items():
-                table.to_csv(draft / f"{name}.csv", index=False)
+                for message in write_csv([table], draft / f"{name}.csv"):
+                    warnings.warn(message, stacklevel=1)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}.") from None

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.data.dialect import Source, as_argument
 from workbench.options.search import FILES
 from workbench.runs.refitting import compare_models, members_of_model, read_as_before
-from workbench.runs.reopen import inherited_options, source_of
+from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import blend_as_before
@@ -32,10 +32,12 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
     with Session(options, runtime) as session:
         old_model = open_run_model(folder)
         inputs, table_for_old = read_as_before(source, old_model, options, discovery)
-        setup = pose_problem(inputs)
+        setup = pose_problem(as_before(inputs, given))
         members = members_of_model(old, setup)
         run = ActiveRun(session, setup, stem_of(source))
         run.start("refit", stem_of(source), planned=len(members), sources=[source_of(old)])
+        for message in old.damage_warnings():
+            run.warn(message)
         pool = train_again(members, run)
         choice = blend_as_before(pool, Run(folder).summary, run)
         model = save_model(choice, run)
@@ -72,4 +74,4 @@ def refit(
     """
     given = {name: value for name, value in locals().items() if name not in ("run", "data")}
     with open_runtime(given) as runtime:
-        return run_refit(folder_of(run), data, given, runtime)
+        return warn_of_news(run_refit(folder_of(run), data, given, runtime), folder_of(run))

@@ -30,6 +30,7 @@ def run_report(run: Path, executor: Executor, *, deep: bool = False, slice_by: s
         if deep:
             refits = measure_deep(setup.context, ensemble, findings.tables)
             findings = Findings(findings.tables | refits.tables, findings.notes + refits.notes)
+        findings.notes += setup.dataset.warnings
         findings.save(folder)
         summary = read_json(folder / SUMMARY) | summary_of(findings)
         warnings = [one for one in summary["warnings"] if "`workbench report`" not in one]  # that advice is now taken

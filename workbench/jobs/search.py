@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.data.dialect import Source, as_argument
 from workbench.options.config import with_config
-from workbench.runs.resume import open_search, resumed_or_fresh
+from workbench.runs.resume import open_search, pose_again, resumed_or_fresh
 from workbench.runs.run import Run
 from workbench.steps.composing import choose_blend, compose
 from workbench.steps.growing import grow_pool
@@ -24,7 +24,7 @@ def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, ha
     start = resumed_or_fresh(source, given, runtime.executor)
     with Session(start.options, runtime) as session:
         inputs = read_inputs(source, start.options, start.discovery)
-        setup = pose_problem(inputs)
+        setup = pose_again(inputs, start, given) if start.resumed else pose_problem(inputs)
         run, pool = open_search(session, setup, start, stem_of(source))
         pool = grow_pool(pool, run)
         compositions = compose(pool, run)
@@ -62,6 +62,7 @@ def search(
     members: Sequence[Mapping[str, Any]] | None = None,
     config: str | os.PathLike[str] | None = None,
     types: Mapping[str, str] | None = None,
+    missing: Any = None,
     sheet: str | None = None,
     header: int | None = None,
     separator: str | None = None,

@@ -1,12 +1,13 @@
 """Making probabilities as confident as they deserve to be (Guo et al. 2017; Platt 1999 for two classes)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
 
 from workbench.api.losses import softmax
 from workbench.data.problem import Problem
+from workbench.data.sampling import stratified_sample
 from workbench.data.truth import Truth
 
 FLOORS = (1e-6, 1e-3, 2e-2)  # forests and neighbours give exact zeros, which no power can lift
@@ -18,26 +19,38 @@ MOST_VALUES = 100_000
 class Calibration:
     """Probabilities become proportional to (p + floor) ** power, with `shift` on the last one's logarithm.
 
-    Values are multiplied by `scale`.
+    Values are multiplied by `scale`, and raised to `least` if there is one.
     """
 
     floor: float = 0.0
     power: float = 1.0
     shift: float = 0.0
     scale: float = 1.0
+    least: float | None = None
 
     def apply(self, predictions: np.ndarray) -> np.ndarray:
         if self == Calibration():
             return predictions
         if predictions.shape[1] == 1:
-            return self.scale * predictions
+            return self.bounded(self.scale * predictions)
         logits = self.power * np.log(predictions + self.floor)
         logits[:, -1] += self.shift
         return softmax(logits)
 
+    def bounded(self, values: np.ndarray) -> np.ndarray:
+        return values if self.least is None else np.maximum(values, self.least)
+
 
 def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = False) -> tuple[Calibration, np.ndarray]:
     """The calibration for the scored rows' predictions, and those calibrated: in time order, by earlier rows only."""
+    if not problem.has_floor:
+        return _calibrated(problem, predictions, always)
+    # Raising them to the floor first, or the scale would correct a bias that the floor removes.
+    calibration, predictions = _calibrated(problem, np.maximum(predictions, 0), always)
+    return replace(calibration, least=0.0), predictions
+
+
+def _calibrated(problem: Problem, predictions: np.ndarray, always: bool) -> tuple[Calibration, np.ndarray]:
     calibration = calibrate(problem.truth, predictions, always=always)
     if not problem.is_ordered:
         return calibration, calibration.apply(predictions)
@@ -54,8 +67,8 @@ def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) ->
     """The calibration for these held-out predictions. Unless `always`, it must clearly beat none."""
     if truth.loss.estimates != "probabilities":
         return _unbiased(truth, predictions[:, 0]) if truth.loss.estimates == "mean" else Calibration()
-    step = predictions.size // MOST_VALUES + 1
-    truth, predictions = truth[::step], predictions[::step].astype(float)
+    rows = stratified_sample(truth.y, MOST_VALUES // predictions.shape[1])
+    truth, predictions = truth[rows], predictions[rows].astype(float)
     floors = FLOORS if predictions.min() < FLOORS[0] else FLOORS[:1]
     least, best = min((_fit(truth, predictions, floor) for floor in floors), key=lambda fit: fit[0])
     gain = (truth.mean_loss(predictions) - least) * len(truth)

@@ -19,7 +19,7 @@ from workbench.model.intervals import ConformalIntervals
 from workbench.model.model import Model
 from workbench.model.scoring import Rule
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 LIBRARIES = (DISTRIBUTION, "numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
 

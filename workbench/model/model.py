@@ -99,7 +99,8 @@ class Model:
         if not classes:
             values = {name: outputs[:, 0]}
             if options.interval is not None and self.intervals:
-                lower, upper = self.intervals.bounds(table, outputs[:, 0], options.interval)
+                bounds = self.intervals.bounds(table, outputs[:, 0], options.interval)
+                lower, upper = self.graph.calibration.bounded(bounds)
                 values |= {f"{name}_lower": lower, f"{name}_upper": upper}
             return pd.DataFrame({key: to_user_scale(self.log_target, column) for key, column in values.items()})
         rule = self.rule if options.threshold is None else replace(self.rule, threshold=options.threshold)

@@ -73,6 +73,13 @@ def types(name: str, value: Any) -> dict[str, str]:
     return {column.strip(): kind.strip() for column, _, kind in pairs}
 
 
+def markers(name: str, value: Any) -> list[str]:
+    """Texts such as `-999` and `age=-1`, from those, from numbers, or from a mapping by column."""
+    if isinstance(value, Mapping):
+        return [f"{column}={one}" for column, some in value.items() for one in several(name, some)]
+    return [str(one) for one in several(name, value)]
+
+
 def folder(name: str, value: Any) -> str:
     return os.fspath(_required(isinstance(value, str | os.PathLike), flag(name), "the path of a folder", value))
 

@@ -40,6 +40,9 @@ class Options(Declared):
     types: Mapping[str, str] = option(
         PROBLEM, "COLUMN=KIND", "number, boolean, category, date, text, or a date's format", checks.types, {}, "--type"
     )
+    missing: Sequence[str] = option(
+        PROBLEM, "[COLUMN=]VALUE", "a value that stands for a blank, such as -999", checks.markers, (), "--missing"
+    )
     sheet: str | None = option(FILE, "NAME", "of a workbook")
     header: int | None = option(FILE, "LINE", "the header's line, or 0 if there is none", LINE)
     separator: str | None = option(FILE, "CHARACTER", "such as ';' or tab")

@@ -1,5 +1,6 @@
 """All that the report is drawn from, read from a run's folder."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -9,13 +10,14 @@ import pandas as pd
 from workbench.explain.findings import Findings, Tables, save_tables
 from workbench.explain.history import history_tables
 from workbench.model.folder import MANIFEST
+from workbench.store.damage import UNREADABLE
 from workbench.store.events import read_events
 from workbench.store.files import read_json
 from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY
 from workbench.store.pool import Pool
 
 # Older runs lack these keys.
-OPTIONAL = "has_learnt beats_best_member evaluation validation command interval_coverage light refit"
+OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit"
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,9 @@ class ReportData:
         leaderboard = Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)
-        if (folder / COMPOSITIONS).exists() and (trials := read_json(folder / COMPOSITIONS)):
-            tables["compositions"] = _compositions(summary, trials)
+        with suppress(*UNREADABLE):  # that costs only their chart
+            if trials := read_json(folder / COMPOSITIONS):
+                tables["compositions"] = _compositions(summary, trials)
         save_tables(folder, tables)
         manifest = read_json(folder / MODEL / MANIFEST)
         return cls(folder.name, summary, manifest, leaderboard, findings.tables | tables, findings.notes)

@@ -9,6 +9,10 @@ CHOICES = {
     "composition": "one composition",
     "member": "the best single member",
 }
+DOUBTS = {  # by the summary's evidence
+    "none": "Nothing was learnt: the model does no better than a constant guess.",
+    "too few rows": "Too few rows to tell: the model seems to beat a constant guess, but that could be chance.",
+}
 
 
 def figure(value: float | None, digits: int = 4) -> str:
@@ -37,6 +41,18 @@ def gain(summary: Mapping[str, Any]) -> str:
     return f"{figure(ours)} in validation, {standing} {rival}."
 
 
+def standing(summary: Mapping[str, Any]) -> str:
+    """Whether the ensemble beats its best member, and what decided that."""
+    if not summary["beats_best_member"]:
+        return "The ensemble is not clearly better than its best single member."
+    if (decided_by := summary.get("ahead_in")) in (None, summary["metric"]):
+        return f"The ensemble is clearly better than its best single member{f', in {decided_by}' * bool(decided_by)}."
+    return (
+        f"In {summary['metric']}, the ensemble's lead on its best single member could be chance. "
+        f"It is clearly ahead only in {decided_by.replace('_', ' ')}, which tells smaller differences apart."
+    )
+
+
 def model_kind(summary: Mapping[str, Any]) -> str:
     combiners = ", ".join(summary["combiners"])
     if len(summary["members"]) == 1 and combiners:
@@ -54,7 +70,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         found = expectation({"expected_score": test["score"], "standard_error": test["standard_error"]})
         lines.insert(0, f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}")
     if not summary.get("has_learnt", True):
-        lines.append("Nothing was learnt: the model does no better than a constant guess.")
+        lines.append(DOUBTS[summary.get("evidence", "none")])
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
     counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
     lines.append(f"The model is {model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")

@@ -15,7 +15,7 @@ from workbench.data.problem import splits_fingerprint
 from workbench.exchange.outside import doubts, read_for_rows, read_out_of_fold
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe
-from workbench.fitting.member import OUTSIDE, Member, Outcome
+from workbench.fitting.member import OUTSIDE, Member, Outcome, as_stored
 from workbench.fitting.training import scored
 from workbench.grow.state import PoolState
 from workbench.host.sources import PluginSource
@@ -47,6 +47,8 @@ def merged_dataset(pools: Sequence[Pool]) -> Dataset:
         shared = merged.row_metadata.columns.intersection(other.row_metadata.columns).difference(["fold"])
         if other.target.classes != merged.target.classes or not np.array_equal(other.y, merged.y):
             raise UserError(f"{pair} have different rows or targets, so they cannot be blended.")
+        if ("weight" in merged.row_metadata) != ("weight" in other.row_metadata):
+            raise UserError(f"Only one of {pair} was made with --sample-weight, so they cannot be blended.")
         if not merged.row_metadata[shared].equals(other.row_metadata[shared]):
             raise UserError(f"{pair} differ in their rows' ids, groups, times or weights, so they cannot be blended.")
         if _splits_of(pool) != _splits_of(first):
@@ -81,12 +83,15 @@ def merged_pool(
     except JobError as error:
         raise SearchError(f"The members could not be scored. {error}") from None
     if not (pool := pool_state_of(setup, outcomes)).members:
-        raise UserError("There is no member to blend. Check --learners, or go on with the search by --resume.")
+        damage = [message for one in pools for message in one.damage_warnings()]
+        raise UserError(" ".join([*damage, "There is no member to blend. Check --learners, or go on by --resume."]))
     return pool, origins
 
 
-def copy_members(pool: PoolState, origins: Mapping[str, Origin], run: ActiveRun) -> None:
-    """Into the new run, with a warning for any outside predictions that look wrong."""
+def copy_members(pool: PoolState, origins: Mapping[str, Origin], sources: Sequence[Pool], run: ActiveRun) -> None:
+    """Into the new run, with a warning for any that are damaged, or were made elsewhere and look wrong."""
+    for message in [message for source in sources for message in source.damage_warnings()]:
+        run.warn(message)
     for outcome in pool.outcomes:
         if member := pool.members.get(outcome.name):
             origin = origins[member.name]
@@ -135,7 +140,7 @@ def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: She
         calibration, predictions = calibrated(problem, predictions)
     if tables[1:] and test:
         for_test = read_for_rows(tables[1], test, setup.dataset.target, problem.task.metric.log_target)
-    member = Member(name, Recipe(name, {}, OUTSIDE, 0), predictions.astype(np.float32), calibration, 0, 0)
+    member = Member(name, Recipe(name, {}, OUTSIDE, 0), as_stored(predictions), calibration, 0, 0)
     return Outcome(name, name, "finished", 0.0, member=member), Origin(None, for_test)
 
 

@@ -11,6 +11,7 @@ from workbench.compose.blend import Blend
 from workbench.data.dataset import FEWEST_ROWS, Dataset
 from workbench.data.dialect import Dialect, Sheet, Source
 from workbench.data.drift import drifted
+from workbench.data.inference import doubt_about
 from workbench.data.reading import read_sheet
 from workbench.exchange.evaluate import is_among
 from workbench.fitting.member import Member
@@ -18,8 +19,9 @@ from workbench.model.model import Model
 from workbench.model.scoring import Rule, score
 from workbench.options.search import Options
 from workbench.runs.run import Run
-from workbench.steps.inputs import Inputs, inputs_of, typed_dataset
+from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset
 from workbench.steps.problem import METRIC_SECONDS, Setup
+from workbench.store.exact import restored
 from workbench.store.pool import Pool
 from workbench.workers.discovery import Discovery
 
@@ -29,10 +31,16 @@ def read_as_before(source: Source, old: Model, options: Options, discovery: Disc
     if old.graph.outside:
         raise UserError(f"{listed(old.graph.outside)} was made elsewhere, so this model cannot be refitted here.")
     sheet = read_sheet(source, options.part(Dialect))
-    table, options = old.reader(sheet).read(sheet), _as_before(options, old, sheet)
+    reader = old.reader(sheet)
+    table, sheet = reader.read(sheet), replace(sheet, cells=reader.named(sheet))
+    options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet)
     order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
     sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
-    dataset = typed_dataset(sheet, options, discovery)
+    dataset = typed_dataset(_in_former_zones(sheet, old, table), options, discovery)
+    # The types are given, which silences the doubts that a search would have had.
+    doubts = filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns))
+    for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
+    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old])
     return inputs_of(dataset, options, discovery), table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
 
 
@@ -40,7 +48,8 @@ def members_of_model(pool: Pool, setup: Setup) -> list[Member]:
     """One that trained on a sample gets the same share of a larger table."""
     growth = max(len(setup.context.problem.splits[0].train) / len(pool.splits()[0].train), 1)
     stored = {one["name"]: one | {"rows": one.get("rows") and round(one["rows"] * growth)} for one in pool.members()}
-    return [Member.from_details(stored[one["name"]], np.empty(0)) for one in Run(pool.run).summary["members"]]
+    names = [one["name"] for one in Run(pool.run).summary["members"] if one["name"] in stored]
+    return [Member.from_details(restored(stored[name]), np.empty(0)) for name in names]
 
 
 def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table: pd.DataFrame) -> dict[str, Any]:
@@ -81,8 +90,24 @@ def _as_before(options: Options, old: Model, sheet: Sheet) -> Options:
         positive=target.classes[-1] if target.kind == "binary" else None,
         types=types | {name: kind for name, kind in options.types.items() if name in used},
         dates=dates,
+        missing=[
+            f"{name}={value}"
+            for name in old.schema.missing
+            if name in sheet.cells
+            for value in old.schema.missing[name]
+        ],
         drop=[name for name in sheet.cells if name not in used or name in options.drop],
     )
+
+
+def _in_former_zones(sheet: Sheet, old: Model, table: pd.DataFrame) -> Sheet:
+    """Or times that have lost their zone would move, and the new model would forget it."""
+    zones = {column.name: column.zone for column in old.schema.columns if column.zone}
+    times = {name: table[name].dt.tz_localize("UTC").dt.tz_convert(zone).array for name, zone in zones.items()}
+    cells = sheet.cells.copy(deep=False)
+    for name, values in times.items():
+        cells[name] = values
+    return replace(sheet, cells=cells)
 
 
 def _with_target(dataset: Dataset) -> pd.DataFrame:

@@ -1,13 +1,15 @@
 """Taking up a saved run: its options, its problem, its members and its ensemble."""
 
-from collections.abc import Collection, Mapping
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, listed
 from workbench.compose.ensemble import Ensemble, composed_again
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Member, Outcome
@@ -16,8 +18,10 @@ from workbench.grow.state import PoolState
 from workbench.options.config import overlaid
 from workbench.options.search import FILES, Options
 from workbench.runs.run import Run
-from workbench.steps.inputs import inputs_of, load_plugins
+from workbench.steps.inputs import Inputs, inputs_of, load_plugins
 from workbench.steps.problem import Setup, pose_problem
+from workbench.store.damage import UNREADABLE
+from workbench.store.exact import restored
 from workbench.store.files import read_json
 from workbench.store.folder import SUMMARY
 from workbench.store.pool import Pool
@@ -32,32 +36,51 @@ def reopen(folder: Path, given: Mapping[str, Any], executor: Executor) -> tuple[
     options = inherited_options(pool, given, without=[*FILES, "submit", "time"])
     setup = pose_problem(inputs_of(pool.dataset(), *load_plugins(options, executor, pool.plugins())), pool.splits())
     summary, members = Run(folder).summary, pool_state_of(setup, stored_outcomes(pool)).members
-    if any(one["name"] not in members for one in summary["members"]):
-        raise UserError(f"The pool in {folder} lacks members of its model. Finish its search with --resume.")
+    notes = pool.damage_warnings()
+    if lacking := [one["name"] for one in summary["members"] if one["name"] not in members]:
+        notes.append(
+            f"The pool in {folder} lacks {listed(lacking)}, so what is measured now is the model without that."
+        )
+    if len(lacking) == len(summary["members"]):
+        raise UserError(" ".join([*notes[:-1], f"The pool in {folder} lacks its model's members. Go on by --resume."]))
+    for message in notes:
+        warnings.warn(message, stacklevel=2)
+    setup = replace(setup, dataset=replace(setup.dataset, warnings=notes))
     return setup, pool, composed_again(setup.context, members, summary)
 
 
 def inherited_options(pool: Pool, given: Mapping[str, Any], without: Collection[str] = ()) -> Options:
     """The given options, over those that the run was made with."""
     known = Options.declarations().keys() - {*NEVER_INHERITED, *without}
-    stored = {name: value for name, value in pool.details["options"].items() if name in known}
+    stored = {name: value for name, value in restored(pool.details["options"]).items() if name in known}
     return Options.of(overlaid(stored | {"metric": pool.details["metric"]}, given))
 
 
+def as_before(inputs: Inputs, given: Mapping[str, Any]) -> Inputs:
+    """What was taken over from an earlier run was not asked for now."""
+
+    def reason(option: str, text: str) -> str:
+        return "as in the earlier run" if text == "as asked" and given.get(option) is None else text
+
+    reasons = {option: reason(option, text) for option, text in inputs.dataset.reasons.items()}
+    dataset = replace(inputs.dataset, reasons=reasons)
+    return replace(inputs, dataset=dataset, why_metric=reason("metric", inputs.why_metric))
+
+
 def stored_outcomes(pool: Pool) -> list[Outcome]:
-    """Every finished member, in the order of their numbers. One that was evicted has no predictions."""
-    outcomes = []
-    for saved in sorted(pool.members(), key=lambda saved: number_of(saved["name"])):
+    """Every finished member, in the order of their numbers. One that is evicted or damaged has no predictions."""
+    outcomes, splits = [], len(pool.splits()) * (pool.details["command"] != "compare")  # which keeps no fold models
+    for saved in sorted(map(restored, pool.members()), key=lambda saved: number_of(saved["name"])):
         member = Member.from_details(saved, np.empty(0))
-        predictions = pool.array(member.name)
-        if predictions is not None and (member.is_outside or pool.fold_model_files(member.name)):
+        is_usable = bool(splits) and pool.is_usable(saved, 0 if member.is_outside else splits)
+        if is_usable and (predictions := pool.array(member.name)) is not None:
             member = replace(member, predictions=predictions)
         proposal = Proposal.from_details(saved)
         outcomes.append(Outcome(member.name, member.recipe.learner, "finished", member.fit_seconds, proposal, member))
     return outcomes
 
 
-def pool_state_of(setup: Setup, outcomes: list[Outcome]) -> PoolState:
+def pool_state_of(setup: Setup, outcomes: Sequence[Outcome]) -> PoolState:
     """Members of learners that --learners leaves out stay in the pool, unused."""
     members, allowed = [one.member for one in outcomes if one.member], setup.options.learners
     unusable = [
@@ -72,7 +95,18 @@ def pool_state_of(setup: Setup, outcomes: list[Outcome]) -> PoolState:
     return PoolState.of(setup.context.problem, outcomes, unusable)
 
 
+def warn_of_news(run: Run, source: Path) -> Run:
+    """For Python's callers: the new run's warnings, less those that they have had from its source."""
+    known = Pool(source).details.get("warnings", [])
+    for message in run.summary["warnings"]:
+        if message not in known:
+            warnings.warn(message, stacklevel=3)
+    return run
+
+
 def source_of(pool: Pool) -> dict[str, Any]:
     """How a new run names one that it comes from."""
-    run_id = read_json(pool.run / SUMMARY)["mlflow"]["run_id"] if (pool.run / SUMMARY).exists() else None
-    return {"folder": str(pool.run.absolute()), "run_id": run_id}
+    source: dict[str, Any] = {"folder": str(pool.run.absolute()), "run_id": None}
+    with suppress(*UNREADABLE):  # a search that was killed has no summary
+        source["run_id"] = read_json(pool.run / SUMMARY)["mlflow"]["run_id"]
+    return source

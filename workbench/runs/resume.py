@@ -1,21 +1,26 @@
 """Where a search starts: afresh, or from an earlier one, with its options and plugins, if the problem is the same."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from workbench.api.errors import UserError
+from workbench.data.cells import is_shorthand
 from workbench.data.dialect import Source
+from workbench.fitting.context import number_of
+from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
 from workbench.grow.state import PoolState
 from workbench.host.sources import DISTRIBUTION, File
-from workbench.options.search import Options
+from workbench.options.search import SPLITTERS, Options
 from workbench.report.page import load_in_background
-from workbench.runs.reopen import inherited_options, pool_state_of, stored_outcomes
+from workbench.runs.reopen import as_before, inherited_options, pool_state_of, stored_outcomes
 from workbench.steps.active_run import ActiveRun, fingerprints
-from workbench.steps.inputs import load_plugins
-from workbench.steps.problem import Setup
+from workbench.steps.inputs import Inputs, load_plugins
+from workbench.steps.problem import Setup, pose_problem
 from workbench.steps.session import Session
 from workbench.steps.validation import folds_starve
 from workbench.store.events import read_events
@@ -39,45 +44,74 @@ class Start:
     seconds: float | None
     trials: int | None
     resumed: Pool | None = None
+    outcomes: Sequence[Outcome] = ()
 
 
 def resumed_or_fresh(source: Source, given: Mapping[str, Any], executor: Executor) -> Start:
     """A search that was killed before it saved anything simply starts again."""
     folder = given.get("resume") and (Path(given["out"]) if given.get("out") else latest_folder(stem_of(source)))
+    if folder and (command := _command_of(folder)) != "search":
+        raise UserError(f"Only a search can be resumed, and {folder} comes from `workbench {command}`.")
     if not folder or not (folder / PROBLEM).exists():
         options, discovery = load_plugins(Options.of(given), executor)
         return Start(options, discovery, options.time, options.trials)
     pool = Pool(folder)
-    if (command := pool.details["command"]) != "search":
-        raise UserError(f"Only a search can be resumed, and {folder} comes from `workbench {command}`.")
     options, discovery = load_plugins(inherited_options(pool, {**given, "out": folder}), executor, pool.plugins())
     _check_plugins(pool, discovery)
     if options.learners and not given.get("learners"):  # a stored --learners must not shut out a new plugin
         options = replace(options, learners=[*options.learners, *_new_learners(pool, discovery)])
     budget = None if given.get("time") or given.get("trials") else _budget_left(pool)
-    return Start(options, discovery, *budget or (options.time, options.trials), pool)
+    options = replace(options, types={**_former_categories(pool), **options.types})
+    return Start(options, discovery, *budget or (options.time, options.trials), pool, stored_outcomes(pool))
+
+
+def pose_again(inputs: Inputs, start: Start, given: Mapping[str, Any]) -> Setup:
+    """The stored splits stand unless an option changes them, since a later release may draw them otherwise."""
+    assert start.resumed
+    pool, options = start.resumed, inputs.options
+    splits, stored = pool.splits(), pool.details["options"]
+    is_same = all(getattr(options, name) == stored.get(name) for name in (*SPLITTERS, "seed", "gap"))
+    is_same &= not options.fold_column and max(side.max() for split in splits for side in split) < len(inputs.dataset.y)
+    used = dict.fromkeys(number_of(one["name"]) for one in read_events(pool.run) if one["event"] == "member")
+    members = (one.member for one in start.outcomes if one.member)
+    earlier = used | {number_of(one.name): one.recipe if one.predictions.size else None for one in members}
+    _check_problem(pool, setup := pose_problem(as_before(inputs, given), splits if is_same else (), earlier))
+    return setup
 
 
 def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tuple[ActiveRun, PoolState]:
     """The run, and the pool that it starts with."""
     options, problem = start.options, setup.context.problem
-    if start.resumed:
-        _check_problem(start.resumed, setup)
     budget = Budget.plan(session.runtime.started, start.seconds, start.trials, problem)
     run = ActiveRun(session, setup, stem, budget)
-    outcomes, announced = stored_outcomes(start.resumed) if start.resumed else [], run.announced("member")
+    outcomes, announced = start.outcomes, run.announced("member")
     for outcome in outcomes:
         if outcome.name not in announced:  # it was killed between saving and saying so
             run.announce(outcome)
     pool = pool_state_of(setup, outcomes)
     plan = {"planned": budget.trials, "budget": budget.seconds, "stops_when_flat": budget.stops_when_flat}
     run.start("search", stem, earlier=len(outcomes), **plan)
+    for message in start.resumed.damage_warnings() if start.resumed else []:
+        run.warn(message)
     if options.resume and not start.resumed:
         run.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
     if not start.resumed and folds_starve(options, problem.task):
         run.warn("--folds leaves time for few members on a table of this size. Leave it out, or raise --time.")
     load_in_background()
     return run, pool
+
+
+def _command_of(folder: Path) -> str:
+    if (folder / PROBLEM).exists():
+        return Pool(folder).details["command"]
+    return next((one["command"] for one in read_events(folder) if one["event"] == "started"), "search")
+
+
+def _former_categories(pool: Pool) -> dict[str, str]:
+    """Format 1 took cells such as 19M for categories, and its members know them so."""
+    columns = pool.details["schema"]["columns"] if pool.details["format"] == 1 else []
+    levels = {one["name"]: pd.Series(one["levels"], dtype="str") for one in columns if one["kind"] == "category"}
+    return {name: "category" for name, cells in levels.items() if is_shorthand(cells).any()}
 
 
 def _check_plugins(pool: Pool, discovery: Discovery) -> None:

@@ -140,6 +140,8 @@ def member_model(folder: Path, name: str) -> Model:
         raise unknown_name("member", name, members, str(folder))
     if not (fold_models := pool.fold_models(name)):
         raise UserError(f"{name} has no fold models: it was made elsewhere, or was evicted to keep the pool small.")
+    if not pool.is_usable(members[name], len(pool.splits())):
+        raise UserError(pool.damage_warnings()[-1])
     node = MemberNode(name, members[name]["learner"], Calibration(**members[name]["calibration"]), fold_models)
     graph = Graph([node], [], {name: 1.0}, Calibration())
     return replace(assemble(read_manifest(read, folder), read), graph=graph, rule=Rule(), intervals=None)

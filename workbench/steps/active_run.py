@@ -59,6 +59,8 @@ class ActiveRun:
         set_aside = [f"The plugin {plugin!r} is set aside. {reason}" for plugin, reason in setup.failures.items()]
         for message in [*self.warnings, *set_aside]:
             self.events.emit("warning", message=message)
+        if problem.has_floor:
+            self.warn(f"Zero is plainly a floor for {target.name!r}, so no prediction or interval goes below zero.")
         for message in setup.final_tasks.warnings:
             self.warn(message)
 

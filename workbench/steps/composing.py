@@ -14,7 +14,6 @@ from workbench.fitting.member import Member
 from workbench.grow.budget import SHORTEST_CAP
 from workbench.grow.state import PoolState
 from workbench.model.calibration import Calibration
-from workbench.model.scoring import Rule
 from workbench.steps.active_run import ActiveRun
 
 SMALLEST = 8  # members, which a limit on time may need though they score poorly
@@ -45,7 +44,9 @@ def compose(pool: PoolState, run: ActiveRun) -> Compositions:
     study = Study(Objective(options.diversity, best.loss))
     with run.warn_on_failure(_alone(best)):
         cap = max(budget.composing, SHORTEST_CAP) if budget.is_timed else context.hung_after
-        limits = Limits(budget.for_composing(pool.refitting(context.executor.slots)), cap, budget.stop_requested)
+        limits = Limits(
+            budget.for_composing(pool.finishing(context.executor.slots, budget.seconds)), cap, budget.stop_requested
+        )
         first = max(map(number_of, run.announced("composition")), default=-1) + 1
         study = Composer(context, members, options.diversity, limits, first).compose()
     for combiner, reason in study.failures.items():
@@ -57,7 +58,15 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
     """If composing or blending has failed, the best member stands alone."""
     best, winners, are_named = compositions.best, compositions.study.winners(), bool(run.options.combiners)
     run.phase("blending")
-    blend = Blend("member", {best.name: 1.0}, best.predictions, Calibration(), Rule(), best.loss, best.score)
+    blend = Blend(
+        "member",
+        {best.name: 1.0},
+        best.predictions,
+        Calibration(least=0.0 if run.context.problem.has_floor else None),
+        best.rule,
+        best.loss,
+        best.score,
+    )
     with run.warn_on_failure(_alone(best)):
         blend = run.context.submit(best_blend, winners, None if are_named and winners else best).result()
     if are_named and not winners:

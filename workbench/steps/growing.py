@@ -38,7 +38,9 @@ def train_again(members: Sequence[Member], run: ActiveRun) -> PoolState:
         recipe, cap = member.recipe, context.hung_after + 30 * member.fit_seconds
         (learner,) = context.catalogue.choose("learner", [recipe.learner], context.problem.task.kind)
         kept: dict = {"fixed": recipe.settings, "columns": recipe.columns, "rows": recipe.rows}
-        job = MemberJob(member.name, learner, context.selected.views_of(learner), recipe.seed, cap=cap, **kept)
+        job = MemberJob(
+            member.name, learner, context.selected.views_of(learner), recipe.seed, cap=cap, is_repeat=True, **kept
+        )
         submitted.append((job, context.submit(fit_member, job, timeout=cap)))
     for job, future in submitted:
         outcome, fold_models = outcome_of(job, future)

@@ -1,6 +1,6 @@
 """From what the user gave to a typed table, a metric and the plugins. Bad files are refused here."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from workbench.api.errors import UserError
 from workbench.api.records import Metric, Record
 from workbench.data.dataset import Dataset, understand
 from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.names import column_meant, columns_meant
 from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import Roles
 from workbench.data.suspicions import suspicions
@@ -64,6 +65,7 @@ def load_plugins(
 
 def read_inputs(source: Source, options: Options, discovery: Discovery) -> Inputs:
     sheet = read_sheet(source, options.part(Dialect))
+    options = spelt_as_in(sheet.cells.columns, options)
     test, sample = read_further(options.test, options), read_further(options.like, options)
     target = test and not options.target and target_of(sheet, test, sample, options.part(Roles).named_columns())
     options = replace(options, target=target or options.target)
@@ -84,6 +86,19 @@ def inputs_of(
     return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, test, sample))
 
 
+def spelt_as_in(columns: Collection[str], options: Options) -> Options:
+    """The options, with each column that they name spelt as the table has it."""
+    single = [name for name, one in options.declarations().items() if one.metavar == "COLUMN"]
+    names: dict[str, Any] = {name: column_meant(value, columns) for name in single if (value := getattr(options, name))}
+    return replace(
+        options,
+        drop=columns_meant(options.drop, columns),
+        types={column_meant(name, columns): kind for name, kind in options.types.items()},
+        subsets=[columns_meant(subset, columns) for subset in options.subsets],
+        **names,
+    )
+
+
 def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Dataset:
     roles = options.part(Roles)
     dataset = understand(sheet, roles)
@@ -91,7 +106,7 @@ def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Datas
     if metric and not options.task and (task := _task_that_suits(metric, dataset)):
         dataset = understand(sheet, replace(roles, task=task))
         dataset.reasons["task"] = f"because the metric is {metric.name}"
-    return replace(dataset, warnings=dataset.warnings + suspicions(dataset))
+    return replace(dataset, warnings=dataset.warnings + suspicions(dataset, options.order_by))
 
 
 def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:

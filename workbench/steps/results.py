@@ -10,8 +10,10 @@ from workbench.compose.expectation import Expectation, expected_score
 from workbench.explain.findings import Findings, discard
 from workbench.explain.measure import measure, summary_of
 from workbench.explain.sampling import QUICK
+from workbench.grow.budget import shuffling_seconds
 from workbench.model.model import Model
 from workbench.report.page import write_page
+from workbench.report.wording import DOUBTS
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
 from workbench.steps.saving import SavedModel
@@ -26,21 +28,22 @@ MOST_CANDIDATES = 100  # members, for the expected score to choose among again
 def assess_model(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
     """The run's summary."""
     ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run)
+    done = _do_final_tasks(saved.model, run) | {"interval_coverage": saved.interval_coverage}
     run.phase("explaining")
     found = summary_of(Findings())
     with run.warn_on_failure("The model could not be explained. `workbench report` tries again."):
         discard(run.folder)
-        seconds = run.budget.for_explaining()
+        budget, slots = run.budget, run.context.executor.slots
+        seconds = budget.for_explaining(shuffling_seconds(run.context.problem, ensemble.members, slots, budget.seconds))
         findings = measure(run.context, run.setup.dataset, run.options, run.pool, ensemble, QUICK, seconds)
         findings.save(run.folder)
         found = summary_of(findings)
     expectation = Expectation(ensemble.blend.score, math.nan)
     with run.warn_on_failure("The expected score is only the validation score, which flatters."):
         expectation = expecting.result()
-    if not expectation.has_learnt:
-        run.warn("Nothing was learnt: the model does no better than a constant guess.")
-    found |= _do_final_tasks(saved.model, run) | {"interval_coverage": saved.interval_coverage}
-    return summarise(run.setup, saved.choice, expectation) | found | {"mlflow": run.mlflow_address()}
+    if expectation.evidence in DOUBTS:
+        run.warn(DOUBTS[expectation.evidence])
+    return summarise(run.setup, saved.choice, expectation) | found | done | {"mlflow": run.mlflow_address()}
 
 
 def write_results(summary: dict[str, Any], run: ActiveRun, *, has_report: bool = True) -> None:
@@ -73,7 +76,8 @@ def _do_final_tasks(model: Model, run: ActiveRun) -> dict[str, Any]:
     if tasks.submission:
         with run.warn_on_failure("The submission could not be written. Try `workbench predict --like`."):
             outside = {name: one for name in model.graph.outside if (one := run.pool.array(name, FOR_TEST)) is not None}
-            tasks.submission.write(model, outside, run.folder / SUBMISSION)
+            for message in tasks.submission.write(model, outside, run.folder / SUBMISSION):
+                run.warn(message)
             run.events.emit("artifacts", files=[SUBMISSION], scores={})
             found["submission"] = SUBMISSION
     return found

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from workbench.api.errors import listed
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
-from workbench.grow.budget import SHORTEST_CAP, share_refits
+from workbench.grow.budget import SHORTEST_CAP, predicting_seconds, share_refits, shuffling_seconds
 from workbench.model.folder import write_model
 from workbench.model.intervals import fit_intervals
 from workbench.model.model import Model
@@ -61,7 +61,9 @@ def _refitted(members: Sequence[Member], run: ActiveRun) -> dict[str, list[bytes
     """After a holdout or in time order, members learn again from all rows, by weight while there is time."""
     context, budget, jobs, refitted = run.context, run.budget, {}, {}
     usual = {member.name: refit_seconds(context.problem, member) for member in members}
-    room = max(budget.left() - budget.explaining, SHORTEST_CAP) if budget.is_timed else math.inf
+    after = budget.explaining + predicting_seconds(context.problem, members, budget.seconds)
+    after += shuffling_seconds(context.problem, members, context.executor.slots, budget.seconds)
+    room = max(budget.left() - after, SHORTEST_CAP) if budget.is_timed else math.inf
     # The latest rows matter too much to skip, so in time order a member hurries however little is left.
     granted = share_refits(usual, room, context.executor.slots, may_skip=not context.problem.is_ordered)
     for member in members:

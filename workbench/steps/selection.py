@@ -1,7 +1,8 @@
 """From the user's options to the plugins that a search will use, each checked before any training."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from workbench.api import arguments
 from workbench.api.errors import UserError, describe, listed, unknown_name
 from workbench.api.records import Combiner, Learner, Settings, Task
 from workbench.data.problem import Problem
+from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
 from workbench.fitting.learner import NO_WEIGHTS, Fitter, Recipe, last_step
 from workbench.fitting.proposal import build_with, propose_for, view_of
@@ -22,9 +24,11 @@ TRIAL_ROWS = 100
 TRIAL_SECONDS = 30.0
 BUILD_SECONDS = 5.0
 
+EarlierMembers = Mapping[int, Recipe | None]  # of a resumed search, by number; None if it cannot be used
+
 
 def select_plugins(
-    catalogue: Catalogue, options: Options, problem: Problem, executor: Executor
+    catalogue: Catalogue, options: Options, problem: Problem, executor: Executor, earlier: EarlierMembers
 ) -> tuple[SelectedPlugins, dict[str, str]]:
     """The selection, and why any plugin that the user did not name is left out of it."""
     kind, left_out = problem.task.kind, {}
@@ -56,13 +60,14 @@ def select_plugins(
     own = [one.name for one in learners if options.learners or not is_bundled(catalogue.source_of("learner", one.name))]
     rest = sorted(learners[1:], key=lambda learner: learner.name not in own)
     combiners = usable("combiner", options.combiners)
-    pinned = []
+    pinned: dict[int, PinnedMember] = {}
     for member in options.members:
         if options.learners and member["learner"] not in options.learners:
             raise UserError(f"A pinned member uses {member['learner']!r}, which --learners leaves out.")
         (learner,) = usable("learner", [str(member["learner"])])
         settings = {name: value for name, value in member.items() if name != "learner"}
-        pinned.append(PinnedMember(learner, _on_own_columns(learner, settings)))
+        pin = PinnedMember(learner, _on_own_columns(learner, settings))
+        pinned[_number_for(pin, earlier, pinned)] = pin
     subsets, fixed = _checked_subsets(options.subsets, problem, combiners), _fixed(catalogue, options)
     return SelectedPlugins([learners[0], *rest], combiners, views, fixed, pinned, subsets, own), left_out
 
@@ -72,12 +77,26 @@ def check_settings(context: SearchContext) -> None:
     selected = context.selected
     records: list[Learner | Combiner] = [*selected.learners, *selected.combiners]
     cases = [(record, selected.fixed[record.name]) for record in records if record.name in selected.fixed]
-    cases += [(pin.learner, selected.fixed_for(pin.learner.name, number)) for number, pin in enumerate(selected.pinned)]
+    cases += [(pin.learner, selected.fixed_for(pin.learner.name, number)) for number, pin in selected.pinned.items()]
     for record, fixed in cases:
         try:
             context.submit(_try, selected, record, fixed, timeout=TRIAL_SECONDS).result()
         except JobError as error:
             raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
+
+
+def _number_for(pin: PinnedMember, earlier: EarlierMembers, taken: Collection[int]) -> int:
+    """That of a member which has the pin's settings already, or else the next that is free."""
+
+    def is_it(recipe: Recipe | None) -> bool:
+        if recipe is None or recipe.learner != pin.learner.name:
+            return False
+        return all(repr(recipe.settings.get(name)) == repr(value) for name, value in pin.settings.items())
+
+    numbers = chain(
+        (one for one in sorted(earlier) if is_it(earlier[one])), (one for one in count() if one not in earlier)
+    )
+    return next(number for number in numbers if number not in taken)
 
 
 def _unweighted(records: Sequence[Learner | Combiner], task: Task, executor: Executor) -> list[str]:
@@ -96,9 +115,11 @@ def _try(problem: Problem, selected: SelectedPlugins, record: Learner | Combiner
     build_with(record.build, settings, problem.task)
     if isinstance(record, Learner):
         view = view_of(record, settings)
-        rows = np.random.default_rng(0).permutation(len(problem.y))[:TRIAL_ROWS]
+        # With the extremes, since an objective may refuse a zero or a negative target.
+        rows = np.union1d(stratified_sample(problem.y, TRIAL_ROWS), [problem.y.argmin(), problem.y.argmax()])
+        fitter = Fitter(problem, record, selected.views, Recipe(record.name, settings, view, 0))
         try:
-            Fitter(problem, record, selected.views, Recipe(record.name, settings, view, 0)).fit(0, rows, deadline=0)
+            fitter.fit(0, rows, deadline=0)
         except Exception as error:
             # Other faults may come only from having so few rows.
             if isinstance(error, UserError) or "parameter" in describe(error).lower():

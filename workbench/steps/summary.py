@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from workbench.compose.diversity import diversity
-from workbench.compose.expectation import Expectation
+from workbench.compose.expectation import CLEAR, Expectation
 from workbench.compose.light import LightSelection
 from workbench.fitting.member import Member
 from workbench.steps.composing import Choice
@@ -34,8 +34,10 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "busy_seconds": setup.context.executor.busy_seconds,
         "expected_score": expectation.score,
         "standard_error": expectation.standard_error,
-        "has_learnt": expectation.has_learnt,
-        "beats_best_member": expectation.beats_best_member,
+        "has_learnt": expectation.evidence == CLEAR,
+        "evidence": expectation.evidence,
+        "beats_best_member": expectation.ahead_in is not None,
+        "ahead_in": expectation.ahead_in,
         "validation_score": blend.score,
         "baseline_score": setup.baseline,
         "best_member": _brief(state.best_member()),

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from workbench.api.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"
@@ -32,8 +32,7 @@ def stem_of(source: object) -> str:
 
 def latest_folder(stem: str) -> Path | None:
     """The last of this data's folders under runs/."""
-    found = {path: re.fullmatch(rf"{re.escape(stem)}-(\d+)", path.name) for path in Path("runs").glob("*")}
-    return max(((int(match[1]), path) for path, match in found.items() if match), default=(0, None))[1]
+    return Path("runs", f"{stem}-{number}") if (number := _last_number(stem)) else None
 
 
 def refuse_used(folder: Path) -> None:
@@ -68,9 +67,14 @@ def claim(asked: Path | None, stem: str, *, is_reopened: bool = False) -> Iterat
         lock.release()
 
 
+def _last_number(stem: str) -> int:
+    found = (re.fullmatch(rf"{re.escape(stem)}-([1-9]\d*)", path.name) for path in Path("runs").glob("*"))
+    return max((int(match[1]) for match in found if match), default=0)
+
+
 def _new_folder(stem: str) -> Path:
     Path("runs").mkdir(exist_ok=True)
-    numbers = count(1)
+    numbers = count(_last_number(stem) + 1)  # never a gap, or --resume would take an older run for the latest
     while True:
         folder = Path("runs", f"{stem}-{next(numbers)}")
         try:

@@ -1,6 +1,7 @@
 """A run's pool: its problem and every finished member, which is what resuming and blending again need."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,8 @@ from workbench.data.schema import Schema
 from workbench.data.splits import Split
 from workbench.data.target import Target
 from workbench.host.sources import File, PluginSource, read_source, write_source
+from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
+from workbench.store.exact import with_exact
 from workbench.store.files import committing, read_json, write_json
 from workbench.store.folder import FORMAT, POOL, PROBLEM, SUMMARY
 
@@ -26,6 +29,7 @@ class Pool:
     def __init__(self, run: Path) -> None:
         self.run = run
         self._folder = run / POOL
+        self._damaged: dict[str, str] = {}  # by member, the file that was found so
 
     @cached_property
     def details(self) -> dict[str, Any]:
@@ -66,29 +70,33 @@ class Pool:
         given = [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
         found: dict[str, Any] = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
         found |= {"identifier": dataset.identifier, "reasons": dataset.reasons, "warnings": dataset.warnings}
+        details = details | {"options": with_exact(details["options"], "settings", "members")}
         write_json(self.run / PROBLEM, {"format": FORMAT} | details | found | {"given_plugins": given})
         vars(self).pop("details", None)
 
     def dataset(self) -> Dataset:
         details, metadata = self.details, self._folder / "asides.parquet"
-        table, schema = pd.read_parquet(self._folder / "table.parquet"), Schema.from_json(details["schema"])
+        with reading(self._folder / "table.parquet") as path:
+            table, schema = pd.read_parquet(path), Schema.from_json(details["schema"])
+        with reading(metadata):
+            row_metadata = pd.read_parquet(metadata) if metadata.exists() else pd.DataFrame({"row": table.index + 1})
         for column in schema.columns:
             if column.kind == "category":  # Parquet need not keep the levels' order
                 table[column.name] = column.read(table[column.name], schema.decimal)
-        with np.load(self._folder / "rows.npz") as rows:
+        with reading(self._folder / "rows.npz") as path, np.load(path) as rows:
             return Dataset(
                 table,
                 rows["y"],
                 schema,
                 Target(**details["target"]),
-                pd.read_parquet(metadata) if metadata.exists() else pd.DataFrame({"row": table.index + 1}),
+                row_metadata,
                 details.get("identifier"),
                 details.get("reasons", dict.fromkeys(["target", "task"], "as before")),
                 details.get("warnings", []),
             )
 
     def splits(self) -> list[Split]:
-        with np.load(self._folder / "rows.npz") as rows:
+        with reading(self._folder / "rows.npz") as path, np.load(path) as rows:
             return [Split(rows[f"train_{fold}"], rows[f"test_{fold}"]) for fold in range(len(rows) // 2)]
 
     def plugins(self) -> list[PluginSource]:
@@ -99,19 +107,44 @@ class Pool:
     def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], fold_models: Sequence[bytes]) -> None:
         with committing(self.folder_of(details["name"])) as draft:
             draft.mkdir()
-            write_json(draft / "member.json", details)
             for name, array in arrays.items():
                 np.save(draft / name, array)
             for fold, part in enumerate(fold_models):
                 (draft / f"{fold}.pkl").write_bytes(part)
+            checksums = {path.name: checksum_of(path) for path in draft.iterdir()}
+            write_json(draft / "member.json", with_exact(details, "settings") | {"checksums": checksums})
 
     def members(self) -> list[dict[str, Any]]:
-        """The details of every finished member."""
-        return [read_json(folder / "member.json") for folder in sorted((self._folder / "members").glob("[!.]*"))]
+        """The details of every finished member, unless they are damaged."""
+        members = []
+        for folder in sorted((self._folder / "members").glob("[!.]*")):
+            try:
+                members.append(read_json(folder / "member.json"))
+            except UNREADABLE:
+                self._damaged[folder.name] = "member.json"
+        return members
+
+    def is_usable(self, member: dict[str, Any], models: int) -> bool:
+        """Whether its predictions and this many fold models are there, and whole. An evicted member has none."""
+        folder, checksums = self.folder_of(member["name"]), member.get("checksums", {})
+        files = [folder / PREDICTIONS, *(folder / f"{fold}.pkl" for fold in range(models))]
+        if not any(path.exists() for path in files):
+            return False
+        if broken := next((path for path in files if not is_whole(path, checksums.get(path.name))), None):
+            self._damaged[member["name"]] = broken.name
+        return not broken
+
+    def damage_warnings(self) -> list[str]:
+        """Of the members that have been looked at."""
+        return [
+            f"The member {name} is left out: {self.folder_of(name) / file} is damaged or missing."
+            for name, file in self._damaged.items()
+        ]
 
     def array(self, member: str, name: str = PREDICTIONS) -> np.ndarray | None:
-        path = self.folder_of(member) / name
-        return np.load(path) if path.exists() else None
+        with suppress(*UNREADABLE):  # the search may free it at this very moment
+            return np.load(self.folder_of(member) / name)
+        return None
 
     def fold_models(self, member: str) -> list[bytes]:
         return [path.read_bytes() for path in self.fold_model_files(member)]
@@ -129,7 +162,8 @@ class Pool:
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Every finished member of a finished run, with its weight in the model, the best first."""
-        summary = read_json(self.run / SUMMARY)
+        with reading(self.run / SUMMARY) as path:
+            summary = read_json(path)
         weights = {member["name"]: member["weight"] for member in summary["members"]}
         sign = -1 if summary["greater_is_better"] else 1
         rows = [member | {"weight": weights.get(member["name"], 0.0)} for member in self.members()]

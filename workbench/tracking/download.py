@@ -9,8 +9,10 @@ from workbench.tracking.process import run_quietly
 def main() -> None:
     import mlflow
 
+    from workbench.tracking.experiment import connect
+
     address, folder = sys.argv[1:]
-    mlflow.set_tracking_uri(tracking_uri())
+    connect(tracking_uri())
     mlflow.artifacts.download_artifacts(address, dst_path=folder)
 
 

@@ -2,7 +2,9 @@
 
 import os
 from pathlib import Path
+from urllib.parse import unquote
 
+RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_MODEL_CATALOG_URI": "",  # or it fetches a price list for language models
@@ -10,7 +12,8 @@ DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "MLFLOW_UV_AUTO_DETECT": "false",  # or it copies the working folder's project files into the model
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # by default, a server that is down costs four minutes
+    RETRIES: "4",  # with the next, 14 s in all. By default, a server that is down costs four minutes
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "5",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",  # which takes a dozen processes and 2 GB
 }
@@ -25,7 +28,11 @@ def mlflow_environment(changes: dict[str, str] | None = None) -> dict[str, str]:
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{Path('mlflow.db').absolute()}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or uri_of(Path("mlflow.db").absolute())
+
+
+def uri_of(database: Path) -> str:
+    return f"sqlite:///{database}".replace("%", "%25").replace("?", "%3F")
 
 
 def is_server(uri: str) -> bool:
@@ -33,7 +40,8 @@ def is_server(uri: str) -> bool:
 
 
 def database_of(uri: str) -> Path | None:
-    return Path(uri.removeprefix("sqlite:///")).absolute() if uri.startswith("sqlite:///") else None
+    path = unquote(uri.removeprefix("sqlite:///").partition("?")[0])
+    return Path(path.removeprefix("file:")).absolute() if uri.startswith("sqlite:///") else None
 
 
 def without_password(uri: str) -> str:

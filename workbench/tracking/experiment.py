@@ -1,5 +1,6 @@
 """Reaching the tracking store and an experiment in it, either of which another search may be making just then."""
 
+import os
 import re
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from mlflow.exceptions import MlflowException
 
 from workbench.api.errors import UserError
 from workbench.store.files import committing
-from workbench.tracking.environment import database_of
+from workbench.tracking.environment import DEFAULTS, RETRIES, database_of, is_server, uri_of
 
+USUAL = "workbench"
+BUSY = re.compile(r"\b(429|50[234])\b")  # the statuses of a server that may soon answer
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
@@ -18,7 +21,17 @@ def connect(uri: str) -> mlflow.MlflowClient:
     if (database := database_of(uri)) and not database.exists():
         _create(database)
     mlflow.set_tracking_uri(uri)  # MLflow resolves a server's artifact addresses with this
-    return mlflow.MlflowClient(uri)
+    client = mlflow.MlflowClient(uri)
+    if is_server(uri) and os.environ.get(RETRIES) == DEFAULTS[RETRIES]:
+        _check_reachable(client)
+    return client
+
+
+def experiment_name(client: mlflow.MlflowClient, asked: str | None, remembered: str | None) -> str:
+    """`mlflow.set_experiment` leaves its choice in the environment, as an id."""
+    if not asked and (number := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+        return client.get_experiment(number).name
+    return asked or os.environ.get("MLFLOW_EXPERIMENT_NAME") or remembered or USUAL
 
 
 def find_experiment(client: mlflow.MlflowClient, name: str) -> str:
@@ -42,10 +55,22 @@ def as_key(name: str) -> str:
     return re.sub(r"[^\w -]", "_", name)[:250].strip() or "_"
 
 
+def _check_reachable(client: mlflow.MlflowClient) -> None:
+    """Once, with no retries: those are for a server that is busy, and not for one that is not there."""
+    os.environ[RETRIES] = "0"
+    try:
+        client.get_experiment_by_name(USUAL)
+    except MlflowException as error:
+        if not BUSY.search(str(error)):
+            raise
+    finally:
+        os.environ[RETRIES] = DEFAULTS[RETRIES]
+
+
 def _create(database: Path) -> None:
     """It takes seconds, and a database that was left half made would never open."""
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{database}.lock"):
         if not database.exists():
             with committing(database) as draft:
-                mlflow.MlflowClient(f"sqlite:///{draft}")
+                mlflow.MlflowClient(uri_of(draft))

@@ -9,19 +9,19 @@ from typing import Any
 from workbench.tracking.environment import TRAINING_VIEW
 
 NOTE = "mlflow.note.content"
-COLUMNS = ["loss", "validation_score", "weight"]
+COLUMNS = ["validation_score", "loss", "weight"]
 CLUSTER_COLUMNS = ["distance", "n_clusters"]
 MADE_FROM = {"blend": "Blended from", "refit": "Refitted from"}
 
 
-def members_view(run_id: str, command: str) -> tuple[str, str]:
+def members_view(run_id: str, start: dict[str, Any]) -> tuple[str, str]:
     """An experiment's tag, in which the UI keeps a shared view. Its usual table shows no scores."""
-    metrics = [f"metrics.`{name}`" for name in (CLUSTER_COLUMNS if command == "cluster" else COLUMNS)]
+    metrics = [f"metrics.`{name}`" for name in (CLUSTER_COLUMNS if start["command"] == "cluster" else COLUMNS)]
     view = {
         "searchFilter": f"tags.mlflow.parentRunId = '{run_id}' and tags.workbench.kind = 'member'",
         "selectedColumns": [*metrics, "params.`learner`"],
         "orderByKey": metrics[0],
-        "orderByAsc": True,
+        "orderByAsc": not start.get("greater_is_better"),
     }
     return f"mlflow.sharedViewState.{run_id}", json.dumps(view)
 

@@ -1,7 +1,6 @@
 """Members' out-of-fold predictions, as tables of a bounded size."""
 
 import io
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +8,7 @@ import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
 
+from workbench.data.sampling import sample
 from workbench.store.folder import POOL
 from workbench.store.pool import Pool
 
@@ -22,27 +22,23 @@ class OutOfFold:
 
     def file_of(self, member: str) -> tuple[str, str] | None:
         """A CSV file's name and text, unless the member's predictions have been freed."""
-        with suppress(FileNotFoundError):  # the search may free them at this very moment
-            if (predictions := self._pool.array(member)) is not None:
-                indices, keys = self._chosen
-                values = np.expm1(predictions[indices].clip(0)) if self._log_target else predictions[indices]
-                table = pyarrow.table([*keys, *values.T], ["row", "fold", *self._names])
-                pyarrow.csv.write_csv(table, text := io.BytesIO())
-                name = "out_of_fold.csv" if len(indices) == len(predictions) else "out_of_fold_sample.csv"
-                return name, text.getvalue().decode()
-        return None
+        if (predictions := self._pool.array(member)) is None:
+            return None
+        indices, keys = self._chosen
+        values = np.expm1(predictions[indices].clip(0)) if self._log_target else predictions[indices]
+        pyarrow.csv.write_csv(pyarrow.table([*keys, *values.T], ["row", "fold", *self._names]), text := io.BytesIO())
+        name = "out_of_fold.csv" if len(indices) == len(predictions) else "out_of_fold_sample.csv"
+        return name, text.getvalue().decode()
 
     @cached_property
     def _chosen(self) -> tuple[np.ndarray, list[np.ndarray]]:
         """The same rows for every member: their indices among the scored ones, their numbers in the file, and folds."""
         tests = [split.test for split in self._pool.splits()]
         rows, folds = np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
-        size = min(len(rows), MOST_VALUES // len(self._names))
-        indices = np.sort(np.random.default_rng(0).choice(len(rows), size, replace=False))
+        indices = np.sort(sample(len(rows), MOST_VALUES // len(self._names)))
         chosen = np.argsort(rows)[indices]
         numbers = rows[chosen] + 1
-        if (
-            row_metadata := self._pool.run / POOL / "asides.parquet"
-        ).exists():  # some of the file's rows may be left out
+        row_metadata = self._pool.run / POOL / "asides.parquet"
+        if row_metadata.exists():  # some of the file's rows may be left out
             numbers = pyarrow.parquet.ParquetFile(row_metadata).read(["row"])["row"].to_numpy()[rows[chosen]]
         return indices, [numbers, folds[chosen]]

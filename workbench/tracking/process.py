@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import re
+import sqlite3
 import sys
 import warnings
 from collections.abc import Callable
@@ -20,14 +21,14 @@ def run_quietly(main: Callable[[], None]) -> NoReturn:
     try:
         main()
     except Exception as error:
-        print(re.sub(r"(?<=://)[^/\s]*@", "", _cause(error)), file=sys.stderr, flush=True)  # without passwords
+        print(re.sub(r"(?<=://)[^/\s]*@", "", plain_cause(error)), file=sys.stderr, flush=True)  # without passwords
         os._exit(1)
     os._exit(0)  # unloading MLflow would take half a second
 
 
-def _cause(error: BaseException) -> str:
-    """A network's fault comes wrapped in three libraries' messages, of which the innermost is the plain one."""
+def plain_cause(error: BaseException) -> str:
+    """A network's or a database's fault comes wrapped in three libraries' messages. The innermost is the plain one."""
     inner: BaseException | None = error
-    while inner and not isinstance(inner, ConnectionError | TimeoutError):
+    while inner and not isinstance(inner, ConnectionError | TimeoutError | sqlite3.Error):
         inner = inner.__cause__ or inner.__context__
-    return describe(inner or error).removesuffix(".") + "."
+    return re.split(r"\s*(?:\[SQL:|\(Background on this error)", describe(inner or error))[0].removesuffix(".") + "."

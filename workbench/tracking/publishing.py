@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from mlflow import MlflowClient, pyfunc
-from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
 
@@ -17,18 +17,21 @@ DIGEST = "workbench.digest"
 PARAMS = [("proba", "boolean", False), ("threshold", "double", None), ("interval", "double", None)]
 
 
-def publish(client: MlflowClient, experiment: str, run: str, folder: Path) -> None:
+def newest_model(client: MlflowClient, experiment: str, run: str) -> LoggedModel | None:
+    return next((one for one in _models_of(client, experiment, run) if one.status == LoggedModelStatus.READY), None)
+
+
+def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts: dict[str, str]) -> None:
     """Log the model, unless it is there already. Earlier models stay, since the registry may point to them."""
     manifest = folder / "manifest.json"
     digest = hashlib.sha256(manifest.read_bytes()).hexdigest()[:16]
-    earlier = client.search_logged_models([experiment], f"source_run_id = '{run}'")  # the newest first
-    for model in earlier:
+    for model in _models_of(client, experiment, run):
         if model.status != LoggedModelStatus.READY:  # its upload was cut short
             client.delete_logged_model(model.model_id)
-    whole = [model for model in earlier if model.status == LoggedModelStatus.READY]
-    if whole and whole[0].tags.get(DIGEST) == digest:
+    if (newest := newest_model(client, experiment, run)) and newest.tags.get(DIGEST) == digest:
         return
-    model = client.create_logged_model(experiment, "model", run, {DIGEST: digest})
+    # MLflow finds runs:/RUN_ID/model by this name, so it is the params that tell models apart.
+    model = client.create_logged_model(experiment, "model", run, {DIGEST: digest}, facts)
     with tempfile.TemporaryDirectory() as packed:
         pyfunc.save_model(
             packed,
@@ -41,3 +44,8 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path) -> No
         client.log_model_artifacts(model.model_id, packed)
     client.log_outputs(run, [LoggedModelOutput(model.model_id, step=0)])
     client.finalize_logged_model(model.model_id, "READY")
+
+
+def _models_of(client: MlflowClient, experiment: str, run: str) -> list[LoggedModel]:
+    """The newest first."""
+    return client.search_logged_models([experiment], f"source_run_id = '{run}'")

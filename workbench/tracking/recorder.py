@@ -18,14 +18,14 @@ from workbench.store.files import read_json, to_json, write_json
 from workbench.store.folder import COMPOSITIONS, MODEL, REPORT, SUMMARY, TABLES
 from workbench.store.pool import Pool
 from workbench.tracking.environment import run_url, without_password
-from workbench.tracking.experiment import connect, find_experiment
+from workbench.tracking.experiment import connect, experiment_name, find_experiment
 from workbench.tracking.notes import NOTE, as_code, member_note, members_view, parent_note
 from workbench.tracking.predictions import OutOfFold
-from workbench.tracking.publishing import publish
+from workbench.tracking.publishing import newest_model, publish
 from workbench.tracking.runs import LoggedRun, RunTree
 from workbench.tracking.tracker import ADDRESS, with_address
 
-EXPERIMENT = "workbench"
+EXPERIMENT = ".mlflow-experiment.json"  # so that resuming and syncing find the run again
 WRITTEN = "workbench.events"  # the parent's tag: MLflow has at least this many events
 ENDINGS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 STATUSES = {"finished": "FINISHED", "dropped": "KILLED", "late": "KILLED"}  # a member with any other has FAILED
@@ -67,12 +67,18 @@ class Recorder:
             self._client.log_text(self._parent.id, to_json(with_address(summary, self._address), 2), SUMMARY)
         self._upload(RESULTS)
         ending = {"workbench.status": self._ending.get("reason") or self._ending.get("event", "killed")}
-        self._parent.log(self._clock, {name: summary.get(name) for name in TOTALS}, tags=ending)
+        model = newest_model(self._client, self._tree.experiment, self._parent.id)
+        totals = {name: summary.get(name) for name in TOTALS}
+        self._parent.log(self._clock, totals, tags=ending, model=model.model_id if model else None)
         self._parent.end(ENDINGS[self._ending.get("event", "stopped")], self._clock)
 
     def _open(self, start: Event) -> None:
         self._start, self._client, self._pool = start, connect(self._uri), Pool(self._folder)
-        name = start["options"].get("experiment") or os.environ.get("MLFLOW_EXPERIMENT_NAME") or EXPERIMENT
+        memo = self._folder / EXPERIMENT
+        name = experiment_name(
+            self._client, start["options"].get("experiment"), read_json(memo) if memo.exists() else None
+        )
+        write_json(memo, name)
         identity = hashlib.sha256(to_json(start).encode()).hexdigest()[:16]  # which survives moving the folder
         experiment = find_experiment(self._client, name)
         self._tree = RunTree(self._client, experiment, identity, self._folder.name, self._clock)
@@ -90,7 +96,7 @@ class Recorder:
         self._client.log_inputs(self._parent.id, [DatasetInput(dataset)])
         params = start["options"] | {name: start[name] for name in FACTS if name in start} | {"data_digest": digest}
         tags = {"workbench.kind": start["command"], "workbench.folder": self._folder, WRITTEN: self._events}
-        self._client.set_experiment_tag(self._tree.experiment, *members_view(self._parent.id, start["command"]))
+        self._client.set_experiment_tag(self._tree.experiment, *members_view(self._parent.id, start))
         tags[NOTE] = parent_note(self._tree.experiment, self._parent.id, start["command"], sources)
         if sources:
             tags["workbench.sources"] = ",".join(source["run_id"] for source in sources if source["run_id"])
@@ -129,7 +135,8 @@ class Recorder:
         self._parent.log(self._clock, curves={name: [(self._members, score)] for name, score in scores.items()})
 
     def _on_model(self, event: Event) -> None:
-        publish(self._client, self._tree.experiment, self._parent.id, self._folder / MODEL)
+        facts = {name: str(self._start[name]) for name in FACTS if name in self._start} | {"run": self._folder.name}
+        publish(self._client, self._tree.experiment, self._parent.id, self._folder / MODEL, facts)
         announced = {one["name"] for one in read_events(self._folder) if one.get("status") == "finished"}
         for member in self._pool.members():
             if member["name"] not in announced:  # a kill can come between saving a member and announcing it

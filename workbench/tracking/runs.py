@@ -42,11 +42,12 @@ class LoggedRun:
         curves: Mapping[str, Any] = NOTHING,
         params: Mapping[str, Any] = NOTHING,
         tags: Mapping[str, Any] = NOTHING,
+        model: str | None = None,
     ) -> None:
-        """One batch. A curve is pairs of a step and a value."""
+        """One batch. A curve is pairs of a step and a value. With a `model`, the scores are that one's too."""
         points = {name: [(0, value)] for name, value in scores.items()} | dict(curves)
         metrics = [
-            Metric(as_key(name), value, clock, step)
+            Metric(as_key(name), value, clock, step, model_id=model)
             for name, curve in points.items()
             for step, value in curve
             if isinstance(value, int | float)

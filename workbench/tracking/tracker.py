@@ -14,13 +14,14 @@ from typing import Any, Self
 from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
-from workbench.tracking.environment import PATIENT, mlflow_environment, tracking_uri, without_password
+from workbench.tracking.environment import PATIENT, database_of, mlflow_environment, tracking_uri, without_password
 from workbench.workers.fork_server import ONE_THREAD
 
 ADDRESS = "mlflow.json"
 FOLLOWER = [sys.executable, "-P", "-m", "workbench.tracking.follower"]
 SHORTFALL = "MLflow did not get all of this run"
-PATIENCE_SECONDS = 120.0  # with a store that answers. The follower itself gives up on one that does not
+# How long the end of a command may wait, in all. A local store is slow only when there is much to write.
+SERVER_SECONDS, LOCAL_SECONDS = 20.0, 60.0
 PARTING_SECONDS = 1.0  # when the user wants to stop at once
 
 
@@ -29,6 +30,7 @@ class Tracker:
 
     def __init__(self, *, is_on: bool) -> None:
         self._process, self._has_warned = None, False
+        self._patience = LOCAL_SECONDS if database_of(tracking_uri()) else SERVER_SECONDS
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with the tracker)
         if is_on:
             self._process = subprocess.Popen(
@@ -53,7 +55,7 @@ class Tracker:
     @contextmanager
     def following(self, folder: Path, events: EventLog) -> Iterator[None]:
         """Leaving the context logs how the search ended, and waits for MLflow to catch up."""
-        self._folder, patience = folder, PATIENCE_SECONDS
+        self._folder = folder
         if self._process and self._process.stdin:
             (folder / ADDRESS).unlink(missing_ok=True)  # an earlier attempt may have used another store
             with suppress(BrokenPipeError):
@@ -63,33 +65,34 @@ class Tracker:
             events.emit("finished")
         except BaseException as error:
             has_failed = isinstance(error, Exception)
-            patience = patience if has_failed else PARTING_SECONDS
+            self._patience = self._patience if has_failed else PARTING_SECONDS
             with suppress(OSError):  # the error may be a full disk
                 events.emit("failed" if has_failed else "stopped", reason=describe(error))
             raise
         finally:
-            if not self._has_caught_up(patience) and not self._has_warned:
+            if not self._has_caught_up() and not self._has_warned:
                 with suppress(OSError):
                     events.emit("warning", message=self._trouble())
 
     def address(self, warn: Callable[[str], None]) -> dict[str, Any]:
         """Where MLflow has the run. Its values are None if it has not."""
-        path, end = self._folder / ADDRESS, time.monotonic() + PATIENCE_SECONDS
+        path, end = self._folder / ADDRESS, time.monotonic() + self._patience
         if self._process:
             while not path.exists() and self._process.poll() is None and time.monotonic() < end:
                 time.sleep(POLL_SECONDS)
+            self._patience = max(end - time.monotonic(), PARTING_SECONDS)
             if (self._process.poll() or not path.exists()) and not self._has_warned:
                 self._has_warned = True
                 warn(self._trouble())
                 self._process.kill()
         return read_json(path) if path.exists() else dict.fromkeys(["tracking_uri", "run_id", "url"])
 
-    def _has_caught_up(self, patience: float) -> bool:
+    def _has_caught_up(self) -> bool:
         if not self._process or not self._process.stdin:
             return True
         self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._process.wait(patience)
+            self._process.wait(self._patience)
         return self._process.returncode == 0
 
     def _trouble(self) -> str:

@@ -8,6 +8,7 @@ from typing import NoReturn
 from workbench.api.errors import UserError
 from workbench.tracking import environment
 from workbench.tracking.environment import TRAINING_VIEW, database_of, is_server, tracking_uri, without_password
+from workbench.tracking.process import plain_cause
 
 HOST = "127.0.0.1"
 
@@ -23,10 +24,23 @@ def ui_address(port: int) -> str:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Cannot use port {port} ({error}). Choose another with --port.") from None
-    return f"http://{HOST}:{port}/#/experiments?{TRAINING_VIEW}"
+    return f"http://{HOST}:{port}/#/experiments/{_latest_experiment(uri)}/runs?{TRAINING_VIEW}"
 
 
 def serve_ui(port: int) -> NoReturn:
     """This process becomes MLflow's, so that signals reach it."""
     flags = ["--backend-store-uri", tracking_uri(), "--host", HOST, "--port", str(port), "--workers", "1"]
     os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *flags], environment.mlflow_environment())
+
+
+def _latest_experiment(uri: str) -> str:
+    """Only an experiment's own page opens in the view for training. The others lead to that for language models."""
+    os.environ.update(environment.mlflow_environment())  # MLflow reads some of it as it is imported
+    from mlflow import MlflowClient
+
+    try:
+        experiments = [one.experiment_id for one in MlflowClient(uri).search_experiments(max_results=100)]
+        runs = MlflowClient(uri).search_runs(experiments, max_results=1, order_by=["start_time DESC"])
+    except Exception as error:
+        raise UserError(f"Cannot read MLflow's store at {without_password(uri)}. {plain_cause(error)}") from None
+    return runs[0].info.experiment_id if runs else "0"

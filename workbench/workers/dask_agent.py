@@ -60,6 +60,11 @@ def run_job(agent: str, call: bytes, shared: dict[int, Shared], timeout: float) 
         return error
 
 
+def has_started(key: str, dask_worker: Worker) -> bool:
+    task = dask_worker.state.tasks.get(key)
+    return bool(task and task.state in ("executing", "memory", "error"))
+
+
 def _are_wanted(worker: Worker, *keys: str) -> bool:
     tasks = map(worker.state.tasks.get, keys)
     is_closing = worker.status in (Status.closing, Status.closed)

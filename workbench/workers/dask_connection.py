@@ -5,11 +5,17 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from distributed import Client
+from distributed import Client, Future
 
 from workbench.api.errors import UserError, describe
 
 CONNECT_SECONDS = 5
+TASKS_A_THREAD = 10  # by default, Dask counts half a second for a new task, and wants a thread for every five
+
+
+def demand(client: Client, threads: int) -> list[Future]:
+    """Tasks that no worker can run. Our jobs wait in the client, so without these an adaptive cluster sees no work."""
+    return client.map(int, range(TASKS_A_THREAD * threads), key="workbench_demand", pure=False, resources={"never": 1})
 
 
 @contextmanager

@@ -17,8 +17,8 @@ import cloudpickle
 from distributed import Client
 
 from workbench.api.errors import UserError, describe
-from workbench.workers.dask_connection import connected
-from workbench.workers.dask_slots import DaskSlots, LocalSlots, SharedValue, WorkerGone
+from workbench.workers.dask_connection import connected, demand
+from workbench.workers.dask_slots import DaskSlots, LocalSlots, SharedValue, WorkerGone, WorkerPaused
 from workbench.workers.executor import JobError, Value, WorkerLost
 from workbench.workers.local import LocalExecutor
 from workbench.workers.resources import usual_jobs
@@ -43,10 +43,12 @@ class ClusterExecutor:
         self._free = asyncio.LifoQueue[DaskSlots | LocalSlots]()  # once for each idle thread; the last used is warmest
         self._workers: dict[str, DaskSlots] = {}  # by address
         self._pending: set[Future[Any]] = set()
+        self._set_aside: list[DaskSlots] = []  # the idle threads of paused workers
         with ExitStack() as self._closing:
             self._client = self._closing.enter_context(connected(scheduler))
             self._loop = cast(Any, self._client.loop).asyncio_loop
             self._closing.callback(self._cancel_all)
+            self._demand = demand(self._client, jobs or usual_jobs())
             self._start(self._open()).result()
             self._start(self._watch())
             self._closing = self._closing.pop_all()
@@ -79,14 +81,15 @@ class ClusterExecutor:
 
     async def _run(self, call: bytes, values: dict[int, SharedValue], timeout: float) -> Any:
         async with self._turns:
-            for _ in range(ATTEMPTS):
-                while (worker := await self._free.get()).fault or worker.is_removed:
-                    pass
-                began = time.monotonic()
+            attempts = 0
+            while attempts < ATTEMPTS:
+                worker, began = await self._next_free(), time.monotonic()
                 try:
                     return pickle.loads(await worker.run(call, values, timeout))
+                except WorkerPaused:
+                    continue
                 except WorkerGone as error:
-                    cause = str(error)
+                    cause, attempts = str(error), attempts + 1
                 except JobError:
                     raise
                 except Exception as error:
@@ -96,6 +99,14 @@ class ClusterExecutor:
                     self._free.put_nowait(worker)
                 await asyncio.sleep(2 * POLL_SECONDS)  # others may have been lost with it
         raise WorkerLost(f"It was tried on {ATTEMPTS} Dask workers, and each was lost. The last: {cause}")
+
+    async def _next_free(self) -> DaskSlots | LocalSlots:
+        while True:
+            worker = await self._free.get()
+            if isinstance(worker, DaskSlots) and worker.is_paused:
+                self._set_aside.append(worker)
+            elif not worker.fault and not worker.is_removed:
+                return worker
 
     async def _open(self) -> None:
         """At the start, any machine that does not suit is an error."""
@@ -121,8 +132,10 @@ class ClusterExecutor:
             while time.monotonic() - last_available < EMPTY_SECONDS:
                 await asyncio.sleep(POLL_SECONDS)
                 await self._update_workers()
-                if not all(worker.is_removed for worker in self._workers.values()):
+                if not all(worker.is_removed or worker.is_paused for worker in self._workers.values()):
                     last_available = time.monotonic()
+            if any(worker.is_paused for worker in self._workers.values()):
+                trouble = "The Dask cluster's workers are paused, probably for lack of memory"
         except Exception:
             trouble = "The Dask scheduler was lost"
         home = LocalSlots(self._closing.enter_context(LocalExecutor(min(usual_jobs(), self._jobs), self._preload)))
@@ -135,7 +148,8 @@ class ClusterExecutor:
         """Let go of the workers that have left or failed, and start checking those that have joined."""
         if self._client.status != "running":
             raise ConnectionError
-        threads = await _answer(self._client.nthreads())
+        states = (await _answer(self._client.scheduler.identity(n_workers=-1)))["workers"]
+        threads = {address: state["nthreads"] for address, state in states.items()}
         for address, worker in list(self._workers.items()):
             if address not in threads:
                 self._workers.pop(address).remove()
@@ -144,7 +158,12 @@ class ClusterExecutor:
                 worker.remove()
         joined = {one: DaskSlots(self._client, one, threads[one]) for one in threads if one not in self._workers}
         self._workers |= joined
-        self.slots = min(max(sum(worker.slots for worker in self._workers.values() if not worker.fault), 1), self._jobs)
+        for address, worker in self._workers.items():
+            worker.is_paused = states[address]["status"] == "paused"
+        while self._set_aside:
+            self._free.put_nowait(self._set_aside.pop())
+        ready = sum(worker.slots for worker in self._workers.values() if not worker.fault and not worker.is_paused)
+        self.slots = min(max(ready, 1), self._jobs)
         return [self._start(self._check(worker)) for worker in joined.values()]
 
     async def _check(self, worker: DaskSlots) -> None:

@@ -30,11 +30,15 @@ class WorkerGone(Exception):
     """The job has no result, through no known fault of its own."""
 
 
+class WorkerPaused(Exception):
+    """The job had not started, and would have waited with no cap on its time."""
+
+
 class DaskSlots:
     """A Dask worker. Jobs are pinned to it, or Dask would queue them all where the data is."""
 
     def __init__(self, client: Client, address: str, slots: int) -> None:
-        self.slots, self.fault = slots, ""
+        self.slots, self.fault, self.is_paused = slots, "", False
         self._client, self._address = client, address
         self._gone = asyncio.get_running_loop().create_future()
         self._agent: Future | None = None
@@ -55,9 +59,14 @@ class DaskSlots:
     async def run(self, call: bytes, values: dict[int, SharedValue], timeout: float) -> bytes:
         shared = {index: self._stored_copy(value) for index, value in values.items()}
         task = self._submit(dask_agent.run_job, self._agent, call, shared, timeout)
+        waiting = asyncio.ensure_future(self._unless_lost(task))
         try:
-            result = await self._unless_lost(task)
+            while not (await asyncio.wait([waiting], timeout=dask_agent.POLL_SECONDS))[0]:
+                if self.is_paused and not await self._has_started(task):
+                    raise WorkerPaused
+            result = waiting.result()
         finally:
+            waiting.cancel()
             task.release()  # which stops it, if it still runs
         if isinstance(result, JobError):
             raise result
@@ -68,6 +77,10 @@ class DaskSlots:
             self._gone.set_result(None)
         for task in filter(None, [self._agent, *self._stored.values()]):
             task.release()
+
+    async def _has_started(self, task: Future) -> bool:
+        answers = await self._unless_lost(self._client.run(dask_agent.has_started, task.key, workers=[self._address]))
+        return answers[self._address]
 
     def _stored_copy(self, value: SharedValue) -> Future:
         """Jobs depend on the value's place in this worker's shared memory, so Dask may drop its own copy."""

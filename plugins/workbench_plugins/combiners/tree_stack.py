@@ -15,7 +15,8 @@ from optuna.trial import BaseTrial
 
 from workbench import Combiner, Task, hookimpl
 from workbench_plugins.combiners.linear_stack import LinearStack
-from workbench_plugins.learners._boosting import SavedTrees, as_matrix
+from workbench_plugins.learners._boosting import SavedTrees
+from workbench_plugins.learners._precision import as_matrix, table_origins
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 
 MOST_INPUTS = 60  # with many classes, the trees see the stack's output but not each member's
@@ -23,6 +24,8 @@ MOST_TREES = 200
 
 
 class TreeStack(SavedTrees):
+    origins_: np.ndarray | None = None
+
     def __init__(self, loss: str, rounds: int, leaves: int, seed: int) -> None:
         self.linear = LinearStack(loss, penalty=20.0)
         self.rounds = rounds
@@ -42,7 +45,7 @@ class TreeStack(SavedTrees):
         deadline: float = math.inf,
     ) -> Self:
         linear = self.linear.fit(predictions, y, sample_weight)
-        start = self._start(predictions)
+        start, self.origins_ = self._start(predictions), table_origins(X)
         n_classes = predictions.shape[2] if linear.has_classes else 0
         parameters = {
             **objective(linear.loss, n_classes),
@@ -89,7 +92,7 @@ class TreeStack(SavedTrees):
     def _inputs(self, predictions: np.ndarray, start: np.ndarray, X: pd.DataFrame) -> np.ndarray:
         departures = (predictions - predictions.mean(axis=0))[..., -start.shape[1] :]
         is_narrow = len(predictions) * start.shape[1] <= MOST_INPUTS
-        return np.hstack([start, *(departures if is_narrow else []), as_matrix(X)], dtype=np.float32)
+        return np.hstack([start, *(departures if is_narrow else []), as_matrix(X, self.origins_)], dtype=np.float32)
 
 
 def build(trial: BaseTrial, task: Task) -> TreeStack:

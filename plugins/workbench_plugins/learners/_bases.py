@@ -10,9 +10,18 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from workbench import Task
+from workbench_plugins.learners._precision import FromOrigin
 from workbench_plugins.learners._weighing import ClassifierCommittee, RegressorCommittee
 
 FOR_TWO_CLASSES = ("linear", "svm", "tree")
+
+
+class RegressionTree(FromOrigin, DecisionTreeRegressor):
+    pass
+
+
+class RidgeRegression(FromOrigin, Ridge):
+    pass
 
 
 def base_learner(trial: BaseTrial, task: Task, choices: Sequence[str] = ("tree", "knn", "linear")) -> BaseEstimator:
@@ -25,12 +34,12 @@ def base_learner(trial: BaseTrial, task: Task, choices: Sequence[str] = ("tree",
         case "svm":
             return SVC(C=trial.suggest_float("C", 0.1, 100, log=True))
     penalty = trial.suggest_float("penalty", 1e-2, 1e2, log=True)
-    return LogisticRegression(C=1 / penalty, max_iter=200) if task.is_classification else Ridge(penalty)
+    return LogisticRegression(C=1 / penalty, max_iter=200) if task.is_classification else RidgeRegression(penalty)
 
 
 def decision_tree(task: Task, **settings: object) -> BaseEstimator:
     lightest = {"min_weight_fraction_leaf": 0.1 / task.n_rows}  # rows that hardly count cannot fill a leaf
-    return (DecisionTreeClassifier if task.is_classification else DecisionTreeRegressor)(**lightest | settings)
+    return (DecisionTreeClassifier if task.is_classification else RegressionTree)(**lightest | settings)
 
 
 def committee(trial: BaseTrial, task: Task, **sampling: object) -> BaseEstimator:

@@ -2,26 +2,28 @@
 
 import math
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from workbench import UserError
-from workbench_plugins.learners._chunks import in_chunks
 from workbench_plugins.learners._estimator import Curves, Estimator
+from workbench_plugins.learners._precision import as_matrix, table_origins
 
 MOST_ROUNDS = 4000
+MOST_DROPOUT_ROUNDS = 200  # each takes longer than the last
+METRICS = ("metric", "eval_metric")  # what the libraries call the score that stops them
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
 # One fold that has hardly begun spoils its whole member, so it may take these steps late, if they are quick.
 FEWEST_STEPS, GRACE_SECONDS = 20, 0.3
 CURVE_SPACING = 1.4  # the training loss costs a pass over the rows, so it is taken ever more rarely
-ROWS_AT_ONCE = 50_000
 
 
 class Rows(NamedTuple):
@@ -38,6 +40,18 @@ class Training:
     validate: Callable[[], float]  # the loss on the validation rows
     training_loss: Callable[[], float]
     export: Callable[[int], Any]  # the first rounds, in the library's own format, which outlives its pickles
+    can_stop: bool = True  # not if later rounds rescale the earlier ones, as dropout does
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """A library's names for its objectives and metrics."""
+
+    binary: Collection[str]  # objectives that give probabilities
+    multiclass: Collection[str]
+    of_residuals: Collection[str]  # objectives and metrics that work as well on a standardised target
+    of_values: Collection[str]  # objectives that need the target as it is
+    of_quantiles: Collection[str]  # objectives that set each leaf anew, whatever the constraints
 
 
 class SavedTrees:
@@ -55,7 +69,9 @@ class SavedTrees:
 class Booster(SavedTrees, Estimator):
     """Users may set `monotone`, from a column's name to 1 or -1, and `parameters`, which go to the library."""
 
+    criteria: ClassVar[Criteria]
     reports_root = False  # of the squared error
+    origins_ = None
 
     loss: str
     learning_rate: float
@@ -77,18 +93,54 @@ class Booster(SavedTrees, Estimator):
         sample_weight_val: np.ndarray | None = None,
     ) -> Self:
         """Rounds are counted at `learning_rate`: one at twice that rate, to meet the deadline, counts as two."""
-        y, validation = self._fit_target(y, sample_weight), None
-        if X_val is not None and y_val is not None:
-            validation = Rows(as_matrix(X_val), self._target(y_val), sample_weight_val)
-        is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
-        constraints = {"monotone_constraints": self._directions(X)} if self.monotone else {}
         if not isinstance(self.parameters or {}, dict):
             raise UserError("`parameters` takes a table from the library's parameter names to their values.")
-        session = self._start(
-            Rows(as_matrix(X), y, sample_weight), validation, is_category, self.settings | constraints
-        )
-        self._train(session, validation is not None, rounds, deadline)
+        own, validation = self._own_parameters(), None
+        standardised, self.origins_ = self._fit_target(y, sample_weight), table_origins(X)
+        if self._needs_raw_target(own):
+            self.power, self.centre_, self.spread_, standardised = 1.0, 0.0, 1.0, y
+        if X_val is not None and y_val is not None:
+            validation = Rows(as_matrix(X_val, self.origins_), self._target(y_val), sample_weight_val)
+        is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
+        own |= {"monotone_constraints": self._directions(X)} if self.monotone else {}
+        if isinstance(groups := own.get("interaction_constraints"), list | tuple):
+            own["interaction_constraints"] = [[_index_of(column, X) for column in group] for group in groups]
+        self._check_objective(own)
+        with _blaming(self.parameters):
+            session = self._start(
+                Rows(as_matrix(X, self.origins_), standardised, sample_weight), validation, is_category, own
+            )
+            if not session.can_stop:
+                validation, rounds = (
+                    None,
+                    rounds or min(round(USUAL_DISTANCE / self.learning_rate), MOST_DROPOUT_ROUNDS),
+                )
+            self._train(session, validation is not None, rounds, deadline)
+            if self.parameters:  # some give a model that cannot predict, or not in the usual shape
+                self._outputs(X.iloc[:2]).reshape(len(X.iloc[:2]), self.n_classes_ or 1)
+        if own.keys() & {"objective", *METRICS}:  # they would not be in the search's loss
+            self.curves_ = {}
         return self
+
+    def _own_parameters(self) -> dict[str, Any]:
+        """The user's, under the names that the search's own settings have."""
+        raise NotImplementedError
+
+    def _needs_raw_target(self, own: dict[str, Any]) -> bool:
+        named = {name for key in ("objective", *METRICS) if key in own for name in names_in(own[key])}
+        return not self.n_classes_ and ("base_score" in own or not named <= {*self.criteria.of_residuals})
+
+    def _check_objective(self, own: dict[str, Any]) -> None:
+        known = self.criteria
+        suitable = {0: [*known.of_residuals, *known.of_values], 2: known.binary}.get(self.n_classes_, known.multiclass)
+        if (objective := own.get("objective")) is not None and objective not in suitable:
+            raise UserError(
+                f"The objective {objective!r} in `parameters` does not suit this task.{_hint(str(objective), suitable)}"
+            )
+        if objective in known.of_quantiles and "monotone_constraints" in own:
+            raise UserError(
+                f"The objective {objective!r} cannot keep to `monotone`. Leave it out, and use --metric mae."
+            )
 
     def _train(self, session: Training, validates: bool, rounds: int | None, deadline: float) -> None:
         curves: Curves = {"training": [], "validation": []}
@@ -130,13 +182,11 @@ class Booster(SavedTrees, Estimator):
                 raise UserError(f"`monotone` names {name!r}, which is not a numeric feature.{_hint(name, numbers)}")
         return tuple(int(self.monotone.get(name, 0)) for name in X)
 
-    def _start(
-        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Training:
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         raise NotImplementedError
 
     def _outputs(self, X: pd.DataFrame) -> np.ndarray:
-        outputs = self._predict(as_matrix(X)).astype(float)
+        outputs = self._predict(as_matrix(X, self.origins_)).astype(float)
         return np.column_stack([1 - outputs, outputs]) if self.n_classes_ == 2 else outputs
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
@@ -154,20 +204,33 @@ def check_parameter(name: str, library: str, known: Collection[str], managed: Co
         raise UserError(f"`parameters` names {name!r}, which {library} does not have.{_hint(name, known)}")
 
 
+def names_in(value: Any) -> list[str]:
+    return [
+        name.strip() for one in (value if isinstance(value, list | tuple) else [value]) for name in str(one).split(",")
+    ]
+
+
+def _index_of(column: str | int, X: pd.DataFrame) -> int:
+    if column not in X and column not in range(X.shape[1]):
+        raise UserError(
+            f"`interaction_constraints` names {column!r}, which is no feature.{_hint(str(column), list(X))}"
+        )
+    return list(X).index(column) if column in X else int(column)
+
+
+@contextmanager
+def _blaming(parameters: dict[str, Any] | None) -> Iterator[None]:
+    """As a user's error, a failure stops the search before it starts."""
+    try:
+        yield
+    except Exception as error:
+        if not parameters or isinstance(error, UserError | MemoryError):
+            raise
+        raise UserError(
+            f"With these `parameters`, the library fails: {str(error).partition('Stack trace')[0]}"
+        ) from error
+
+
 def _hint(name: str, known: Collection[str]) -> str:
     nearest = get_close_matches(name, known, n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
-
-
-def as_matrix(table: pd.DataFrame) -> np.ndarray:
-    """Categories as their codes. An array also keeps the user's column names from libraries that refuse some."""
-    if len(table) > ROWS_AT_ONCE:
-        return in_chunks(lambda rows: as_matrix(table.iloc[rows]), len(table), ROWS_AT_ONCE)
-    is_category = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in table.dtypes])
-    if not is_category.any():
-        return np.ascontiguousarray(table.to_numpy(np.float32))
-    matrix = np.empty(table.shape, np.float32)
-    matrix[:, ~is_category] = table.take(np.flatnonzero(~is_category), axis="columns").to_numpy(np.float32)
-    codes = np.array([table.iloc[:, place].array.codes for place in np.flatnonzero(is_category)], np.float32).T
-    matrix[:, is_category] = np.where(codes < 0, np.nan, codes)
-    return matrix

@@ -12,6 +12,7 @@ from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._estimator import WIDE, Estimator
+from workbench_plugins.learners._precision import table_origins
 
 MOST_ROUNDS = 2000
 PATIENCE = 60
@@ -27,6 +28,8 @@ class Until:
 
 
 class CatBoost(Estimator):
+    origins_: np.ndarray | None = None
+
     def __init__(self, loss: str, settings: dict[str, Any], random_state: int | None = None) -> None:
         self.loss = loss
         self.settings = settings
@@ -43,8 +46,11 @@ class CatBoost(Estimator):
         sample_weight: np.ndarray | None = None,
         sample_weight_val: np.ndarray | None = None,
     ) -> Self:
-        rows = _pool(X, self._fit_target(y, sample_weight), sample_weight)
-        validation = None if X_val is None or y_val is None else _pool(X_val, self._target(y_val), sample_weight_val)
+        self.origins_ = table_origins(X)
+        rows = self._pool(X, self._fit_target(y, sample_weight), sample_weight)
+        validation = (
+            None if X_val is None or y_val is None else self._pool(X_val, self._target(y_val), sample_weight_val)
+        )
         parameters = {
             "loss_function": self._objective(),
             "iterations": rounds or (MOST_ROUNDS if validation else MOST_ROUNDS // 4),
@@ -67,16 +73,18 @@ class CatBoost(Estimator):
         return {"mean": "RMSE", "median": "MAE"}[self._estimates]
 
     def _outputs(self, X: pd.DataFrame) -> np.ndarray:
-        return self.model_.predict(_pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)
+        return self.model_.predict(self._pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)
 
-
-def _pool(table: pd.DataFrame, y: np.ndarray | None = None, weights: np.ndarray | None = None) -> catboost.Pool:
-    """Categories go as codes, since CatBoost refuses a missing one."""
-    categories = [place for place, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
-    coded = table.set_axis(range(table.shape[1]), axis="columns")
-    for place in categories:
-        coded[place] = coded[place].array.codes
-    return catboost.Pool(coded, y, weight=weights, cat_features=categories, thread_count=1)
+    def _pool(self, table: pd.DataFrame, y: np.ndarray | None = None, weights: Any = None) -> catboost.Pool:
+        """Categories go as codes, since CatBoost refuses a missing one."""
+        categories = [place for place, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        coded = table.set_axis(range(table.shape[1]), axis="columns")
+        for place in categories:
+            coded[place] = coded[place].array.codes
+        for place, origin in enumerate(() if self.origins_ is None else self.origins_):
+            if origin:
+                coded[place] -= origin
+        return catboost.Pool(coded, y, weight=weights, cat_features=categories, thread_count=1)
 
 
 def build(trial: BaseTrial, task: Task) -> CatBoost:

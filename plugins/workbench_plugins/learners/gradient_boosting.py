@@ -12,6 +12,7 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 
 from workbench import Learner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.learners._estimator import thinned
+from workbench_plugins.learners._precision import origin_of
 
 MOST_ROUNDS = 500
 ROUNDS_WITHOUT_STOPPING = 100
@@ -31,6 +32,9 @@ class StopsEarly:
         y_val: np.ndarray | None = None,
         sample_weight_val: np.ndarray | None = None,
     ) -> Any:
+        if not is_classifier(self):
+            self.origin_ = origin_of(y)
+            y, y_val = y - self.origin_, None if y_val is None else y_val - self.origin_
         if X_val is None or y_val is None:
             self.n_estimators = min(self.n_estimators, ROUNDS_WITHOUT_STOPPING)
             return super().fit(X, y, sample_weight)  # type: ignore[misc]
@@ -55,7 +59,10 @@ class Classifier(StopsEarly, GradientBoostingClassifier):
 
 
 class Regressor(StopsEarly, GradientBoostingRegressor):
-    pass
+    origin_ = 0.0
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return super().predict(X) + self.origin_
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:

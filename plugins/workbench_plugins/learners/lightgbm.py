@@ -8,25 +8,48 @@ import numpy as np
 import pandas as pd
 from optuna.trial import BaseTrial
 
-from workbench import Learner, Task, get_loss, hookimpl
-from workbench_plugins.learners._boosting import Booster, Rows, Training, check_parameter
+from workbench import Learner, Task, UserError, get_loss, hookimpl
+from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter
 from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
+
+ABSOLUTE = ["l1", "regression_l1", "mae", "mean_absolute_error", "quantile"]
+SQUARED = [
+    "l2",
+    "regression",
+    "regression_l2",
+    "mse",
+    "mean_squared_error",
+    "rmse",
+    "l2_root",
+    "root_mean_squared_error",
+]
+RELATIVE = ["mape", "mean_absolute_percentage_error"]
 
 
 class LightGBM(Booster):
-    def _start(
-        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Training:
+    criteria = Criteria(
+        binary=["binary", "cross_entropy", "xentropy"],
+        multiclass=["multiclass", "softmax"],
+        of_residuals=[*SQUARED, *ABSOLUTE, "huber", "fair"],
+        of_values=["poisson", "tweedie", "gamma", "cross_entropy", "xentropy", *RELATIVE],
+        of_quantiles=ABSOLUTE + RELATIVE,
+    )
+
+    def _own_parameters(self) -> dict[str, Any]:
+        return _by_main_names(self.parameters or {})
+
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         parameters = {
             **objective(self.loss, self.n_classes_),
             "learning_rate": self.learning_rate,
             "seed": self.random_state or 0,
             "bagging_freq": 1,
             **QUIET_AND_REPEATABLE,
-            **settings,
-            **_by_main_names(self.parameters or {}),
+            **self.settings,
+            **({"bagging_freq": 0} if "goss" in (own.get("boosting"), own.get("data_sample_strategy")) else {}),
+            **own,
         }
-        if parameters["objective"] == "l1" and self.monotone:  # LightGBM refuses the pair
+        if parameters["objective"] == "l1" and "monotone_constraints" in own:  # LightGBM refuses the pair
             parameters |= {"objective": "huber", "alpha": 0.1}
         X, y, weights = training
         categories = np.flatnonzero(is_category).tolist()
@@ -40,8 +63,19 @@ class LightGBM(Booster):
                 booster.reset_parameter({"learning_rate": rate})
             booster.update()
 
+        def loss(results: list[Any]) -> float:
+            if not results:
+                raise UserError(f"The metric {own.get('metric')!r} in `parameters` gives no score to stop on.")
+            _, _, value, is_higher_better = results[0][:4]
+            return -value if is_higher_better else value
+
+        can_stop = parameters.get("boosting") != "dart"
         return Training(
-            step, lambda: booster.eval_valid()[0][2], lambda: booster.eval_train()[0][2], booster.model_to_string
+            step,
+            lambda: loss(booster.eval_valid()),
+            lambda: loss(booster.eval_train()),
+            booster.model_to_string,
+            can_stop,
         )
 
     @cached_property

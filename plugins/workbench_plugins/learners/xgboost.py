@@ -1,7 +1,7 @@
 """Gradient-boosted trees, grown level by level. Chen and Guestrin 2016, "XGBoost"."""
 
 import json
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,24 +9,42 @@ import xgboost
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Rows, Training, check_parameter
+from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter
 from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
 BINNING_ROWS = 50_000
 MANAGED = ("eta", "learning_rate", "n_estimators", "num_boost_round", "early_stopping_rounds")
+QUANTILES = ["reg:absoluteerror", "reg:quantileerror"]
+HIGHER_IS_BETTER = ("auc", "aucpr", "map", "ndcg", "pre", "ams")
+HUBER_REACH = 0.1  # standard deviations of the target
 SEARCHED_AS = {"reg_lambda": "lambda"}
 
 
 class XGBoost(Booster):
     reports_root = True
+    criteria = Criteria(
+        binary=["binary:logistic", "reg:logistic"],
+        multiclass=["multi:softprob"],
+        of_residuals=["reg:squarederror", "reg:pseudohubererror", *QUANTILES, "rmse", "mae", "mphe", "quantile"],
+        of_values=["count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredlogerror", "reg:logistic"],
+        of_quantiles=QUANTILES,
+    )
 
-    def _start(
-        self, training: Rows, validation: Rows | None, is_category: list[bool], settings: dict[str, Any]
-    ) -> Training:
+    def _own_parameters(self) -> dict[str, Any]:
+        return {SEARCHED_AS.get(name, name): value for name, value in (self.parameters or {}).items()}
+
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
-        own = {SEARCHED_AS.get(name, name): value for name, value in (self.parameters or {}).items()}
-        parameters |= settings | own
+        parameters |= self.settings | own
+        if isinstance(groups := own.get("interaction_constraints"), list):  # as a list, it would need named columns
+            parameters["interaction_constraints"] = json.dumps(groups)
+        if isinstance(directions := own.get("monotone_constraints"), list):
+            parameters["monotone_constraints"] = tuple(directions)
+        gradients = None
+        if parameters["objective"] in QUANTILES and "monotone_constraints" in own:
+            parameters = {"eval_metric": "mae"} | parameters | {"objective": "reg:squarederror"}
+            gradients = partial(_huber_gradients, training)
         types = ["c" if category else "q" for category in is_category]
         options: dict[str, Any] = {"feature_types": types, "enable_categorical": True, "nthread": 1}
         if training.X.size > LARGE_CELLS and not own.keys() & {"booster", "tree_method"}:
@@ -42,14 +60,15 @@ class XGBoost(Booster):
         def step(rate: float) -> None:
             if rates[-1:] != [rate]:
                 booster.set_param({"eta": rate})
-            booster.update(data, len(rates))
+            booster.update(data, len(rates), gradients)
             rates.append(rate)
 
         return Training(
             step,
-            lambda: float(booster.eval(checks[0]).rpartition(":")[2]),
-            lambda: float(booster.eval(data).rpartition(":")[2]),
+            lambda: _loss(booster.eval(checks[0])),
+            lambda: _loss(booster.eval(data)),
             lambda rounds: bytes(booster[:rounds].save_raw("ubj")),
+            can_stop=own.get("booster") != "dart" and not own.get("rate_drop"),
         )
 
     def _objective(self) -> dict[str, Any]:
@@ -65,6 +84,18 @@ class XGBoost(Booster):
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         return self._booster.inplace_predict(X)
+
+
+def _loss(report: str) -> float:
+    """From a line such as `[0] eval-auc:0.95`. Of several metrics the last counts, as in XGBoost's own stopping."""
+    metric, _, value = report.rpartition("eval-")[2].rpartition(":")
+    return -float(value) if metric.partition("@")[0] in HIGHER_IS_BETTER else float(value)
+
+
+def _huber_gradients(rows: Rows, predictions: np.ndarray, _: xgboost.DMatrix) -> tuple[np.ndarray, np.ndarray]:
+    """They stand in for absolute error's, under which XGBoost ignores monotone constraints."""
+    weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+    return weights * np.clip(predictions.ravel() - rows.y, -HUBER_REACH, HUBER_REACH), weights
 
 
 def _matrix(rows: Rows, **options: Any) -> xgboost.DMatrix:

@@ -72,6 +72,9 @@ class TargetMeans:
         for key, values, table in zip(keys, self.values_, self.tables_, strict=True):
             places = np.minimum(np.searchsorted(values, key), len(values) - 1)
             is_known = (values[places] == key) | (np.isnan(key) & np.isnan(values[-1]))
+            for near in (places, np.maximum(places - 1, 0)) if key.dtype.kind == "f" and not is_known.all() else ():
+                is_rounded = ~is_known & (key % 1 > 0) & np.isclose(values[near], key, 1e-7, 1e-10)  # as by a file
+                places, is_known = np.where(is_rounded, near, places), is_known | is_rounded
             blocks.append(table[np.where(is_known, places, -1)].T)  # the last row is for unseen values
         return np.vstack(blocks).T
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from workbench import Task, View, hookimpl
-from workbench_plugins.learners._boosting import as_matrix
 from workbench_plugins.learners._estimator import WIDE
+from workbench_plugins.learners._precision import as_matrix, origin_of, table_origins
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views.native import Native
@@ -25,6 +25,7 @@ OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 
 class Arithmetic(Native):
     screens = True
+    origins_: np.ndarray | None = None
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
@@ -36,7 +37,9 @@ class Arithmetic(Native):
         table = super()._learn(table, lesson)
         is_wide = table.shape[1] > WIDE
         rows = np.random.default_rng(self.seed).permutation(len(table))[: JUDGED_ROWS // (8 if is_wide else 1)]
-        X, y, weights = as_matrix(table.iloc[rows]), lesson.y[rows], lesson.weights_of(rows)
+        self.origins_ = table_origins(table)
+        X, y, weights = as_matrix(table.iloc[rows], self.origins_), lesson.y[rows], lesson.weights_of(rows)
+        y = y if self.n_classes else y - origin_of(y)
         has_three_values = ((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
         best = np.flatnonzero(has_three_values & [dtype.kind == "f" for dtype in table.dtypes])
         if len(best) > MOST_COLUMNS:
@@ -55,7 +58,8 @@ class Arithmetic(Native):
     def _with_pairs(self, table: pd.DataFrame) -> pd.DataFrame:
         columns = table.columns.tolist()
         names = [f"({columns[left]} {sign} {columns[right]})" for sign, left, right in self.pairs_]
-        added = self._added(table.take(list(self.spreads_), axis="columns").to_numpy(np.float32))
+        origins = None if self.origins_ is None else self.origins_[list(self.spreads_)]
+        added = self._added(as_matrix(table.take(list(self.spreads_), axis="columns"), origins))
         return pd.concat([table, pd.DataFrame(added, table.index, names, copy=False)], axis="columns")
 
     def _added(self, chosen: np.ndarray) -> np.ndarray:

@@ -11,24 +11,30 @@ from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views._view import BaseView, replaced
 
 MOST_LEVELS = 10_000  # a tree stores a set of levels at each split, so a category with more becomes target means
+# Boosters pass over levels with few rows, so a category of many such levels gets target means beside it.
+MANY_LEVELS, ROWS_A_LEVEL = 100, 40
 
 
 class Native(BaseView):
     crowded_: Sequence[str] = ()
+    sparse_: Sequence[str] = ()
 
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
         levels = {name: getattr(dtype, "categories", ()) for name, dtype in table.dtypes.items()}
         self.crowded_ = [name for name in levels if len(levels[name]) > MOST_LEVELS]
-        if not self.crowded_:
+        fewest = max(MANY_LEVELS, len(table) / ROWS_A_LEVEL)
+        self.sparse_ = [name for name in levels if fewest < len(levels[name]) <= MOST_LEVELS]
+        if not self.crowded_ and not self.sparse_:
             return table
         self.means = TargetMeans(np.float32)
         return self._joined(table, self.means.fit_transform(self._keys(table), lesson))
 
     def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self._joined(table, self.means.transform(self._keys(table), len(table))) if self.crowded_ else table
+        keys = self._keys(table)
+        return self._joined(table, self.means.transform(keys, len(table))) if keys else table
 
     def _keys(self, table: pd.DataFrame) -> list[np.ndarray]:
-        return [table[name].array.codes for name in self.crowded_]
+        return [table[name].array.codes for name in [*self.crowded_, *self.sparse_]]
 
     def _joined(self, table: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
         names = [f"encoded {place}" for place in range(encoded.shape[1])]

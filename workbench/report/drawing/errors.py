@@ -52,7 +52,7 @@ def calibration(run: ReportData, table: pd.DataFrame) -> Chart:
     predicted, observed = table["predicted"], table["observed"]
     margins = 2 * np.sqrt((predicted * (1 - predicted)).clip(lower=0) / table["rows"])
     axes.vlines(predicted, observed - margins, observed + margins, PALE)
-    axes.plot(predicted, observed, "o", color=BLUE, markersize=6)
+    axes.scatter(predicted, observed, 3 + 50 * table["rows"] / table["rows"].max(), BLUE, linewidths=0, zorder=3)
     if (top := max(predicted.max(), observed.max())) < 0.5:  # a rare class
         axes.set(xlim=(0, 1.2 * top + 1e-3), ylim=(0, 1.2 * top + 1e-3))
     return canvas.finished(axes)

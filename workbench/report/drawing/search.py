@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from workbench.data.sampling import sample
 from workbench.report.data import ReportData
 from workbench.report.drawing import canvas
 from workbench.report.drawing.canvas import BLUE, GREY, ORANGE, PALE, SERIES, Chart
@@ -19,7 +20,7 @@ def progress(run: ReportData, tries: pd.DataFrame) -> Chart | None:
     axes, legend = canvas.plot("Seconds", run.score), {"A member": GREY}
     sign, scores = 1 if run.summary["greater_is_better"] else -1, tries["score"].astype(float)
     is_shown = sign * scores >= (sign * scores).quantile(0.1, interpolation="lower")
-    dots = tries[is_shown].iloc[:: len(tries) // MOST_DOTS + 1]
+    dots = tries[is_shown].iloc[sample(is_shown.sum(), MOST_DOTS)]
     axes.plot(dots["seconds"], dots["score"], "o", color=GREY, alpha=0.7, markersize=5 if len(dots) < 200 else 3)
     if (table := run.tables.get("progress")) is not None:
         seconds = [*table["seconds"], max(tries["seconds"].max(), table["seconds"].max())]

@@ -1,0 +1,27 @@
+"""Settings that JSON would change, such as tuples, keys that are numbers, or estimators."""
+
+import base64
+import json
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+import cloudpickle
+
+from workbench.store.files import to_json
+
+PICKLED = "pickled"
+
+
+def with_exact(saved: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """People read the JSON, and `restored` reads the pickle that is added beside it where the two would differ."""
+    changed = {key: saved[key] for key in keys if saved[key] and not _survives(saved[key])}
+    return {**saved, PICKLED: base64.b64encode(cloudpickle.dumps(changed)).decode()} if changed else dict(saved)
+
+
+def restored(saved: Mapping[str, Any]) -> dict[str, Any]:
+    return {**saved, **pickle.loads(base64.b64decode(saved[PICKLED]))} if PICKLED in saved else dict(saved)
+
+
+def _survives(value: Any) -> bool:
+    return repr(json.loads(to_json(value))) == repr(value)
