@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -284,6 +285,46 @@ def test_runs_sent_at_once_from_an_empty_folder_all_arrive(done):
     names = [[event["name"] for event in read_events(folder) if "name" in event] for folder in folders]
     assert Counter(run.info.run_name for run in runs) == Counter(["a", "b", *names[0], *names[1]])
     assert "RUNNING" not in {run.info.status for run in runs}
+
+
+def test_the_logged_model_has_the_runs_facts_and_scores(done, client):
+    (model,) = client.search_logged_models([client.get_run(done.id).info.experiment_id], f"source_run_id = '{done.id}'")
+    assert model.params.items() >= {"target": "outcome", "metric": "accuracy", "run": "my run"}.items()
+    assert {one.key: one.value for one in model.metrics}["expected_score"] == done.run.summary["expected_score"]
+
+
+def test_the_experiment_that_was_set_in_mlflow_is_used_and_remembered(done, client, monkeypatch):
+    shutil.copytree(done.run.folder, "run")
+    monkeypatch.setattr(mlflow.tracking.fluent, "_active_experiment_id", None)  # to undo what follows
+    experiment = mlflow.set_experiment("mine").experiment_id
+    first = sync("run")["run_id"]
+    assert client.get_run(first).info.experiment_id == experiment
+    monkeypatch.delenv("MLFLOW_EXPERIMENT_ID")
+    assert sync("run")["run_id"] == first
+
+
+@pytest.mark.parametrize("name", ["My%20Data", "why?"])
+def test_a_folder_of_any_name_keeps_its_own_database(name, tmp_path, monkeypatch):
+    shutil.copytree(OLD / "run", tmp_path / name / "run")
+    monkeypatch.chdir(name)
+    assert sync("run")["run_id"]
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert Path("mlflow.db").stat().st_size > 0
+    assert list(Path("mlruns").rglob("summary.json"))
+
+
+def test_a_databases_address_may_have_options(done, monkeypatch):
+    shutil.copy(done.home / "mlflow.db", "mlflow.db")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlflow.db?timeout=30")
+    assert sync(shutil.copytree(done.run.folder, "run"))["run_id"] == done.id
+    assert not list(Path().glob("*timeout*"))
+
+
+def test_a_databases_fault_is_told_without_sql(done):
+    Path("mlflow.db").write_text("This is no database, but it is long enough to be taken for one. " * 5)
+    with pytest.raises(workbench.UserError, match="file is not a database") as refusal:
+        sync(shutil.copytree(done.run.folder, "run"))
+    assert not re.search(r"SQL:|PRAGMA|SELECT", str(refusal.value))
 
 
 def test_sync_refuses_what_is_not_a_run(cli):

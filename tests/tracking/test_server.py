@@ -6,7 +6,12 @@ import socket
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
@@ -79,6 +84,43 @@ def test_a_server_that_is_down_costs_a_warning_and_sync_sends_the_run_later(serv
         assert server.url in cli("sync", run.folder).out
         assert_whole(client, workbench.load(run.folder))
     assert workbench.load(run.folder).summary["warnings"] == []
+
+
+@contextmanager
+def rate_limited(url, refused):
+    """A proxy for the server, which answers the requests of these numbers with 429."""
+    numbers = count()
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            body, status, answer = self.rfile.read(int(self.headers.get("Content-Length", 0))), 429, b"{}"
+            if next(numbers) not in refused:
+                with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
+                    connection.request(self.command, self.path, body, dict(self.headers))
+                    response = connection.getresponse()
+                    status, answer = response.status, response.read()
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(answer)))
+            self.end_headers()
+            self.wfile.write(answer)
+
+        do_GET = do_POST = do_PUT = do_PATCH = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        Thread(target=proxy.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{proxy.server_port}"
+        finally:
+            proxy.shutdown()
+    assert next(numbers) > max(refused)
+
+
+def test_a_server_that_says_too_many_requests_is_asked_again(server, search):
+    run = search(table(), has_report=True, experiment="busy")
+    with rate_limited(server.url, refused={0, 5, 12, 13, 30}) as url, using(url):
+        workbench.sync(run)
+    with using(server.url) as client:
+        assert_whole(client, workbench.load(run.folder))
 
 
 def test_a_server_that_hangs_is_asked_only_once(search, monkeypatch):

@@ -26,9 +26,9 @@ def browser():
 def site(browser, search, command, tmp_path_factory):
     home = tmp_path_factory.mktemp("browsed")
     with using(f"sqlite:///{home}/mlflow.db"):
-        run = search(table(), trials=3, tracking=True, out=str(home / "first"))
+        run = search(table(), metric="roc_auc", trials=3, tracking=True, out=str(home / "first"))
         assert command("blend", run.folder, "--combiners", "mean", "--out", home / "second").returncode == 0
-        with running("workbench", "ui", cwd=home) as server:
+        with (home / "ui.out").open("w") as out, running("workbench", "ui", cwd=home, stdout=out) as server:
             yield SimpleNamespace(run=run, url=server.url, home=home)
 
 
@@ -54,8 +54,14 @@ def test_the_link_lands_on_the_run_in_the_view_for_training(page, site):
     expect(page.get_by_text("expected_score", exact=True)).to_be_visible()
 
 
+def test_the_address_that_the_command_prints_lands_on_the_runs(page, site):
+    page.goto(re.search(r"http://\S+", (site.home / "ui.out").read_text())[0])
+    expect(page.get_by_role("link", name="first", exact=True)).to_be_visible()
+    expect(page.get_by_role("link", name="Model registry")).to_be_visible()
+
+
 def test_the_members_are_listed_best_first_and_each_says_how_to_predict(page, site):
-    ranked = site.run.leaderboard.sort_values("loss")["name"].tolist()
+    ranked = site.run.leaderboard.sort_values("validation_score", ascending=False)["name"].tolist()
     follow(page, "This run's members")
     expect(page.get_by_text(f"{len(ranked)} matching runs")).to_be_visible()
     expect(page.get_by_role("columnheader", name="validation_score").first).to_be_visible()

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from distributed import LocalCluster, Status
 
 import workbench
 from clusters import Cluster
@@ -276,6 +277,33 @@ def test_a_scheduler_with_other_versions_is_refused(tmp_path):
     with Cluster(tmp_path, **with_old_lightgbm(tmp_path)) as cluster, pytest.raises(UserError) as refusal:
         ClusterExecutor(cluster.address, [])
     assert "The Dask scheduler has lightgbm 3.0" in str(refusal.value)
+
+
+def test_an_adaptive_cluster_with_no_workers_scales_up():
+    local = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=0, **local) as adaptive:
+        adaptive.adapt(minimum=0, maximum=1, interval="100ms")
+        with ClusterExecutor(adaptive.scheduler_address, []) as executor:
+            assert executor.submit(sum, [1, 2], timeout=LONG).result(LONG) == 3
+            assert len(adaptive.workers) == 1
+        wait_until(lambda: not adaptive.workers)
+
+
+def test_a_paused_worker_gets_no_jobs_until_it_runs_again(cluster, gate):
+    def set_status(status, dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+        dask_worker.status = Status[status]
+
+    def host():
+        return psutil.Process().parent().ppid()
+
+    paused, running = cluster.add_worker(), cluster.add_worker()
+    with ClusterExecutor(cluster.address, []) as executor:
+        cluster.client.run(set_status, "paused", workers=[paused.address])
+        assert {job.result(LONG) for job in [executor.submit(host, timeout=LONG) for _ in range(6)]} == {running.pid}
+        cluster.client.run(set_status, "running", workers=[paused.address])
+        both = [executor.submit(holding(gate, 2), timeout=LONG) for _ in range(2)]
+        assert [job.result(LONG) for job in both] == [[], []]
 
 
 def test_a_cluster_with_no_workers_is_refused(cluster, monkeypatch):

@@ -9,7 +9,7 @@ import xgboost
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter
+from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter, names_in
 from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
@@ -41,6 +41,8 @@ class XGBoost(Booster):
             parameters["interaction_constraints"] = json.dumps(groups)
         if isinstance(directions := own.get("monotone_constraints"), list):
             parameters["monotone_constraints"] = tuple(directions)
+        if "eval_metric" in own:
+            parameters["eval_metric"] = names_in(own["eval_metric"])
         gradients = None
         if parameters["objective"] in QUANTILES and "monotone_constraints" in own:
             parameters = {"eval_metric": "mae"} | parameters | {"objective": "reg:squarederror"}
