@@ -171,7 +171,7 @@ def test_fetching_makes_no_database():
 
 def published(client, folder):
     run = client.create_run(client.get_experiment_by_name("workbench").experiment_id).info
-    publish(client, run.experiment_id, run.run_id, Path(folder))
+    publish(client, run.experiment_id, run.run_id, Path(folder), {})
     return f"runs:/{run.run_id}/model"
 
 

@@ -13,7 +13,6 @@ from workbench.store.files import committing
 from workbench.tracking.environment import DEFAULTS, RETRIES, database_of, is_server, uri_of
 
 USUAL = "workbench"
-BUSY = re.compile(r"\b(429|50[234])\b")  # the statuses of a server that may soon answer
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
@@ -61,7 +60,10 @@ def _check_reachable(client: mlflow.MlflowClient) -> None:
     try:
         client.get_experiment_by_name(USUAL)
     except MlflowException as error:
-        if not BUSY.search(str(error)):
+        root: BaseException = error
+        while inner := root.__cause__ or root.__context__:
+            root = inner
+        if isinstance(root, OSError):  # the socket's own, so there was no answer at all
             raise
     finally:
         os.environ[RETRIES] = DEFAULTS[RETRIES]
