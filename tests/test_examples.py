@@ -1,5 +1,6 @@
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -65,3 +66,30 @@ def test_the_tutorial_runs_and_its_ensemble_beats_its_members(cli):
     assert summary["validation_score"] < 0.99 * summary["best_member"]["validation_score"]
     assert houses["predicted"].tolist() == pytest.approx(written["Sale_Price"].tolist(), rel=0.02)
     assert houses["Sale_Price"].between(written["Sale_Price_lower"], written["Sale_Price_upper"]).mean() > 0.85
+
+
+def follow(page, cli):
+    """Every command of a page, with a short search."""
+    text = (ROOT / "docs" / page).read_text().replace("\\\n", "").replace("--time 30", "--trials 4 --no-tracking")
+    results = [cli(*shlex.split(line, comments=True)) for line in re.findall(r"^workbench (.*)$", text, re.MULTILINE)]
+    assert [one.err for one in results if one.code] == []
+    return "".join(one.out + one.err for one in results)
+
+
+def test_credit_is_scored_from_python_and_as_its_page_says(cli):
+    printed = printed_by("credit", "--time 15")
+    used = re.search(r"The model uses (.*)\.", printed)[1].split(", ")
+    assert {one.removeprefix("monthly_") for one in used} == {"income", "amount", "months", "late_payments", "housing"}
+    assert "Drifted: amount\n" in printed
+    shown = follow("credit.md", cli)
+    assert "held for 200 of 200 rows" in shown
+    assert "Drifted, by how much it matters: amount." in shown
+    assert "reason_3_effect" in pd.read_csv("decisions.csv")
+
+
+def test_demand_is_stocked_from_python_and_as_its_page_says(cli):
+    median, high = re.findall(r"enough on (\d+)% of days, and costs ([\d.]+) ", printed_by("demand", "--time 15"))
+    assert int(high[0]) == pytest.approx(90, abs=5)
+    assert float(high[1]) < 0.7 * float(median[1])
+    follow("demand.md", cli)
+    assert list(pd.read_csv("stock.csv")) == ["day", "loaves_q0.5", "loaves_q0.9"]

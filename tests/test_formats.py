@@ -10,6 +10,7 @@ import tarfile
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -106,7 +107,9 @@ def test_a_saved_run_with_times_and_weights_is_whole(saved, search, runtime):
     shutil.copytree(saved / "ordered", "run")
     assert_as_saved(workbench.load("run").predict_interval(saved / "new.csv"), "run/expected.csv")
     again = run_blend([Path("run")], None, {"tracking": False}, runtime)
-    assert_as_saved(again.predict_interval(saved / "new.csv"), "run/expected.csv")
+    found, expected = again.predict_interval(saved / "new.csv").to_numpy(), pd.read_csv("run/expected.csv").to_numpy()
+    assert found[:, 0] == pytest.approx(expected[:, 0], rel=1e-5)
+    assert (np.ptp(found, axis=1) >= np.ptp(expected, axis=1)).all()  # format 1's were too narrow in time order
     given = dict.fromkeys(["learners", "combiners", "folds"])
     assert (
         sum(search(saved / "ordered.csv", out="run", resume=True, trials=1, **given).summary["trained"].values()) == 4

@@ -35,6 +35,11 @@ class _Workbench(BaseEstimator):
         drop: Sequence[str] | None = None,
         types: Mapping[str, str] | None = None,
         missing: Any = None,
+        cost: Any = None,
+        quantiles: Sequence[float] | None = None,
+        monotone: Mapping[str, str | int] | str | None = None,
+        max_columns: int | None = None,
+        keep: Sequence[str] | None = None,
         diversity: float | None = None,
         learners: Sequence[Any] | None = None,
         combiners: Sequence[Any] | None = None,
@@ -147,9 +152,9 @@ class WorkbenchClassifier(ClassifierMixin, _Workbench):
         return probabilities
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class, unless `metric` names one of labels, whose tuned rule then decides."""
+        """The likeliest class, unless there is a `cost` or a `metric` of labels, whose rule then decides."""
         outputs = self._outputs(X)
-        rule = Rule() if self.get_params()["metric"] is None else self._model.rule
+        rule = Rule() if self.get_params()["metric"] is None and not self._model.rule.costs else self._model.rule
         return self.classes_[self._places[rule.decide(outputs)]]
 
 
@@ -163,5 +168,6 @@ class WorkbenchRegressor(RegressorMixin, _Workbench):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """One value a row, or with several `quantiles` a column for each."""
         outputs = self._outputs(X)
-        return to_user_scale(self._model.log_target, outputs[:, 0])
+        return to_user_scale(self._model.log_target, outputs[:, 0] if outputs.shape[1] == 1 else outputs)

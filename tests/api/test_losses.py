@@ -46,18 +46,21 @@ def case(name):
     generator = np.random.default_rng(0)
     if name == "log_loss":
         return generator.integers(3, size=51), generator.dirichlet([1, 1, 1], 51)
-    return generator.exponential(size=51), generator.normal(size=(51, 1))
+    return generator.exponential(size=51), generator.exponential(size=(51, len(get_loss(name).levels) or 1))
 
 
-@pytest.mark.parametrize("name", list(LOSSES))
+NAMES = [*LOSSES, "pinball:0.8", "pinball:0.1,0.5,0.9"]
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_the_slope_is_that_of_the_value(name):
     loss, (y, predictions) = get_loss(name), case(name)
     margins = loss.margins(y, predictions)
     rise = loss.value(y, margins + 1e-7) - loss.value(y, margins - 1e-7)
-    assert loss.slope(y, margins) == pytest.approx(rise / 2e-7, rel=1e-4)
+    assert loss.slope(y, margins).reshape(-1, len(y)).sum(axis=0) == pytest.approx(rise / 2e-7, rel=1e-4)
 
 
-@pytest.mark.parametrize("name", list(LOSSES))
+@pytest.mark.parametrize("name", NAMES)
 def test_no_constant_beats_the_best_one(name):
     (y, others), weights = case(name), np.arange(1.0, 52)
     best = get_loss(name).best_constant(y, weights, others.shape[1])

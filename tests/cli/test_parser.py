@@ -3,7 +3,7 @@ import pytest
 from workbench.cli import _parser
 
 
-@pytest.mark.parametrize("flag", ["--target", "--slice-by", "--group-by"])
+@pytest.mark.parametrize("flag", ["--target", "--order-by", "--group-by"])
 def test_two_columns_for_one_flag_are_refused(cli, flag):
     done = cli("search", "data.csv", flag, "a", flag, "b")
     assert (done.code, f"{flag} takes one column, but is given twice: 'a' and 'b'" in done.err) == (2, True)

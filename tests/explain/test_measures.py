@@ -15,6 +15,7 @@ from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.diversity import split_of_loss
 from workbench.data.problem import Problem
+from workbench.data.slicing import Slices
 from workbench.data.splits import RowStructure, make_folds
 from workbench.data.target import Target
 from workbench.explain.dependence import dependence, grid_of, predicted_on
@@ -27,7 +28,7 @@ from workbench.explain.importance import loss_rises, ranked
 from workbench.explain.members import diversity_tables, without_each
 from workbench.explain.refits import error_split, halves
 from workbench.explain.sampling import mean_and_error
-from workbench.explain.slices import slice_tables, sliced
+from workbench.explain.slices import slice_tables
 from workbench.fitting.proposal import Proposal
 from workbench.model.calibration import Calibration
 from workbench.model.fitted import FittedLearner
@@ -229,7 +230,9 @@ def test_each_slice_has_its_own_score():
     problem = problem_of(np.zeros(6))
     problem = replace(problem, task=replace(problem.task, metric=Metric("mse", mean_squared_error, needs="values")))
     shops = pd.Series(["b", "b", "a", "a", "a", None], name="shop")
-    found = slice_tables(problem, np.array([[1.0], [1], [2], [2], [2], [3]]), Rule(), {"by": shops})["by"]
+    found = slice_tables(problem, np.array([[1.0], [1], [2], [2], [2], [3]]), Rule(), {"by": Slices.of(shops)}, {})[
+        "scores_by_column"
+    ]
     assert found[["slice", "rows", "score"]].to_numpy().tolist() == [["a", 3, 4], ["b", 2, 1], ["(blank)", 1, 9]]
 
 
@@ -239,14 +242,15 @@ def test_each_slice_has_its_own_score():
         (pd.date_range("2024-01-01", "2024-12-31"), "2024-01", 12),
         (pd.date_range("2024-01-01", "2024-01-07"), "2024-01-01", 7),
         (pd.date_range("1901-01-01", "1980-12-31", freq="MS"), "1901 to 1910", 8),
-        (np.arange(80.0), "0 to 9", 8),
+        (np.arange(80.0), "0 to 19", 4),
+        (np.arange(1600.0), "0 to 199", 8),
         (pd.Categorical(["big"] * 5 + [f"shop {number}" for number in range(99)]), "big", 16),
     ],
 )
 def test_any_column_gives_a_few_slices(values, first, count):
-    codes, labels = sliced(pd.Series(values))
-    assert (labels[0], len(labels), codes[0]) == (first, count, 0)
-    assert set(codes) == set(range(count))
+    slices = Slices.of(pd.Series(values))
+    assert (slices.labels[0], slices.labels[count:], slices.codes[0]) == (first, ["(blank)"], 0)
+    assert set(slices.codes) == set(range(count))
 
 
 def test_the_setting_that_decides_the_loss_matters_most(random):

@@ -19,3 +19,15 @@ def test_intervals_cover_what_they_promise_and_widen_with_the_errors(search, cli
     assert run.summary["interval_coverage"]["0.8"] == pytest.approx(0.8, abs=0.03)
     widths = bounds["y_upper"] - bounds["y_lower"]
     assert widths[new["loudness"] > 2.5].mean() > 3 * widths[new["loudness"] < 0.6].mean()
+
+
+def test_in_time_order_they_allow_for_a_level_that_wanders(search):
+    def coverage(seed):
+        generator = np.random.default_rng(seed)
+        rows = pd.DataFrame({"time": np.arange(2200), "x": generator.normal(size=2200)})
+        rows["y"] = rows["x"] + generator.normal(0, 0.3, 2200) + generator.normal(0, 0.04, 2200).cumsum()
+        run, later = search(rows[:2000], order_by="time", learners="linear", trials=1, folds=5), rows[2000:]
+        bounds = run.predict_interval(later)
+        return later["y"].between(bounds["y_lower"], bounds["y_upper"]).mean()
+
+    assert 0.85 < np.mean([coverage(seed) for seed in range(6)]) < 0.995

@@ -150,6 +150,7 @@ def test_whole_weights_are_repeated_rows_to_a_metric(metric, classes):
     shares /= shares.sum(axis=1, keepdims=True)
     said = {"labels": shares.argmax(axis=1), "values": shares[:, 1], "probabilities": shares}[metric.needs]
     said = said[:, 1] if said.shape[1:] == (2,) else said
+    y = y + (metric.needs == "values")  # mape cannot score a zero
     repeated = metric.score(np.repeat(y, counts), np.repeat(said, counts, axis=0))
     assert repeated != pytest.approx(metric.score(y, said))
     for scale in (1, 1e-4):

@@ -1,13 +1,18 @@
 """The smooth losses that steer a search. A new one is one more subclass of `Loss`; plugins get its name."""
 
+from collections.abc import Sequence
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import kl_div
 
 from workbench.api.errors import unknown_name
 
 SMALLEST_PROBABILITY = 1e-7
+SMALLEST_MEAN = 1e-12
+PINBALL = "pinball:"
 ADMITTED_AT_ONCE = 12
 MOST_ROUNDS = 5
 
@@ -17,13 +22,22 @@ LOSSES: dict[str, "Loss"] = {}
 class Loss:
     """Predictions are shaped (..., rows, outputs). The defaults suit a loss of one value's residual."""
 
-    name: ClassVar[str]
-    estimates: ClassVar[str]  # what the prediction with the least loss is: "probabilities", "mean" or "median"
-    degree: ClassVar[int] = 1  # errors that are c times as large have c ** degree times the loss
+    name: str
+    estimates: ClassVar[str]  # the prediction with the least loss: "probabilities", "mean", "median" or "quantiles"
+    degree: ClassVar[float] = 1  # values that are c times as large have c ** degree times the loss
     has_corner: ClassVar[bool] = False  # its slope jumps at a margin of 0
+    is_positive: ClassVar[bool] = False  # it needs predictions above zero, so it is fitted through a logarithm
+    stand_in: ClassVar[str | None] = None  # a loss that every plugin knows, which they are fitted on in its place
+    levels: tuple[float, ...] = ()  # of the quantiles that it estimates
 
     def __init_subclass__(cls) -> None:
-        LOSSES[cls.name] = cls()
+        if "name" in vars(cls):
+            LOSSES[cls.name] = cls()
+
+    @property
+    def family(self) -> str:
+        """Its name without any parameters, as people are told it."""
+        return self.name.partition(":")[0]
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -33,6 +47,14 @@ class Loss:
 
     def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
         raise NotImplementedError
+
+    def refusal(self, y: np.ndarray) -> str | None:
+        """Why these targets cannot be used, as the end of a sentence about them."""
+        return None
+
+    def fitting_weights(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        """The rows' weights for a plugin's `fit`, under which the stand-in comes closest to this loss."""
+        return weights
 
     def margins(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
         """The one number for each row that the loss depends on. An average's margin is the average margin."""
@@ -87,6 +109,92 @@ class AbsoluteError(Loss):
         return np.quantile(y, [0.5], weights=shares_of(y, weights), method="inverted_cdf")
 
 
+class RelativeError(AbsoluteError):
+    """Absolute error as a share of the target, which is absolute error under weights."""
+
+    name, degree, stand_in = "relative_error", 0, AbsoluteError.name
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return np.abs(margins / y)
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return np.sign(margins) / np.abs(y)
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        return super().best_constant(y, self.fitting_weights(y, weights), outputs)
+
+    def refusal(self, y: np.ndarray) -> str | None:
+        zeros = int((y == 0).sum())
+        return f"is 0 in {zeros:,} rows, and no error is a share of 0. The metric wape allows that" if zeros else None
+
+    def fitting_weights(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return shares_of(y, shares_of(y, weights) / np.abs(y))
+
+
+class Deviance(Loss):
+    """Of a target whose variance grows with its mean. The margin is the predicted mean itself."""
+
+    estimates, is_positive = "mean", True
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        means = self.clip(margins)
+        return 2 * (means - y) * means ** (self.degree - 2)
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        return np.array([np.average(y, weights=weights)])
+
+    def refusal(self, y: np.ndarray) -> str | None:
+        return "has negative values, and this metric is for counts and amounts" if y.min() < 0 else None
+
+    def margins(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return predictions[..., 0]
+
+    def clip(self, margins: np.ndarray) -> np.ndarray:
+        return np.maximum(margins, SMALLEST_MEAN)
+
+
+class Poisson(Deviance):
+    name = "poisson"
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return 2 * kl_div(y, self.clip(margins))
+
+
+class Tweedie(Deviance):
+    """With the power 1.5: amounts that are often exactly zero."""
+
+    name, degree = "tweedie", 0.5
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        roots = np.sqrt(self.clip(margins))
+        return 4 * (np.sqrt(y) - roots) ** 2 / roots
+
+
+class Pinball(Loss):
+    """The mean over its levels, which have one output each. Its margins are one level's after another's."""
+
+    estimates, has_corner, stand_in = "quantiles", True, SquaredError.name
+
+    def __init__(self, levels: Sequence[float]) -> None:
+        self.name, self.levels = pinball_name(levels), tuple(levels)
+
+    def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        return self._by_level(margins * self.slope(y, margins)).sum(axis=-2)
+
+    def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        slopes = (self._by_level(margins) > 0) - np.array(self.levels)[:, None]
+        return slopes.reshape(margins.shape) / len(self.levels)
+
+    def best_constant(self, y: np.ndarray, weights: np.ndarray | None, outputs: int) -> np.ndarray:
+        return np.quantile(y, self.levels, weights=weights, method="inverted_cdf")
+
+    def margins(self, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        return np.subtract(predictions.swapaxes(-1, -2), y, dtype=float).reshape(*predictions.shape[:-2], -1)
+
+    def _by_level(self, margins: np.ndarray) -> np.ndarray:
+        return margins.reshape(*margins.shape[:-1], len(self.levels), -1)
+
+
 class LogLoss(Loss):
     """Its margin is the true class's probability."""
 
@@ -121,8 +229,20 @@ class LogLoss(Loss):
         return np.zeros_like(y), self.margins(y, predictions)[..., None]
 
 
+def pinball_name(levels: Sequence[float]) -> str:
+    return PINBALL + ",".join(map(repr, levels))
+
+
+def middle(levels: Sequence[float]) -> int:
+    """The output that stands for a model's value: the quantile nearest the median, or else the only one."""
+    return min(range(len(levels)), key=lambda index: abs(levels[index] - 0.500001), default=0)
+
+
+@cache
 def get_loss(name: str) -> Loss:
     """The loss that `task.loss` names: its `value` and `slope` at the `margins`, and what it `estimates`."""
+    if str(name).startswith(PINBALL):
+        return Pinball([float(level) for level in name.removeprefix(PINBALL).split(",")])
     if name not in LOSSES:
         raise unknown_name("loss", str(name), LOSSES)
     return LOSSES[name]
@@ -143,11 +263,11 @@ def solve_weights(
     chosen = get_loss(loss)
     members = chosen.clip(chosen.margins(y, predictions))
     shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
-    alone = chosen.value(y, members) @ shares
+    alone, margin_shares = chosen.value(y, members) @ shares, np.resize(shares, members.shape[1])
 
     def objective(weights: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
         pooled = weights @ members
-        gradient = members @ (shares * chosen.slope(y, pooled))
+        gradient = members @ (margin_shares * chosen.slope(y, pooled))
         return chosen.value(y, pooled) @ shares / alone.min(), gradient / alone.min()
 
     weights = np.zeros(len(members))
@@ -155,7 +275,7 @@ def solve_weights(
     sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
     # Few members get any weight, so solve for a handful, and admit those that would still lower the loss.
     for _ in range(MOST_ROUNDS if alone.min() > 0 else 0):
-        slopes = members @ (shares * chosen.slope(y, weights @ members))
+        slopes = members @ (margin_shares * chosen.slope(y, weights @ members))
         wanted = np.flatnonzero((weights == 0) & (slopes < weights @ slopes - 1e-4 * alone.min()))
         if not len(wanted):
             break

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 KINDS = ("binary", "multiclass", "regression")
 CLUSTERING = "clustering"
 NEEDS = ("labels", "probabilities", "values")
+MONOTONE = "monotone"
+CONSTRAINTS = (MONOTONE,)
 NAME = re.compile(r"\w[\w.-]{0,79}")
 
 Settings = Mapping[str, Any]
@@ -35,17 +37,20 @@ class Metric:
     ordinal: bool = False
 
     def __post_init__(self) -> None:
-        from workbench.api.losses import LOSSES  # here, so that the command starts without numpy
+        from workbench.api.losses import LOSSES, PINBALL  # here, so that the command starts without numpy
 
         of_values = [name for name, loss in LOSSES.items() if loss.estimates != "probabilities"]
         _check_choice(self.name, "needs", [self.needs], NEEDS)
-        _check_choice(self.name, "loss", [self.loss], of_values)
+        _check_choice(self.name, "loss", [] if str(self.loss).startswith(PINBALL) else [self.loss], of_values)
         _check_record(self, self.score)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """The problem at hand. `n_classes` is 0 in regression."""
+    """The problem at hand. `n_classes` is 0 in regression.
+
+    `monotone` maps a column to 1 if the prediction must never fall as it rises, or to -1 if it must never rise.
+    """
 
     kind: str
     n_rows: int
@@ -54,6 +59,9 @@ class Task:
     metric: Metric
     seed: int
     skew: float = 0.0  # of the values that members are fitted on, if none is negative
+    quantiles: tuple[float, ...] = ()  # the levels to predict, in rising order
+    monotone: Mapping[str, int] = field(default_factory=dict, hash=False)
+    stand_in: str | None = None  # the loss to fit on, if it is not the metric's own
 
     @property
     def is_classification(self) -> bool:
@@ -61,13 +69,18 @@ class Task:
 
     @property
     def n_outputs(self) -> int:
-        """The width of a prediction: one probability a class, or one value."""
-        return self.n_classes or 1
+        """The width of a prediction: one probability a class, one value a quantile, or one value."""
+        return self.n_classes or len(self.quantiles) or 1
 
     @property
     def loss(self) -> str:
-        """The smooth loss to fit on: "log_loss", "squared_error" or "absolute_error"."""
-        return "log_loss" if self.is_classification else self.metric.loss
+        """The smooth loss to fit on, such as "log_loss" or "squared_error"."""
+        return "log_loss" if self.is_classification else self.stand_in or self.metric.loss
+
+    @property
+    def quantile_loss(self) -> str:
+        """The loss for a learner that predicts all the `quantiles` itself."""
+        return self.metric.loss
 
 
 @dataclass(frozen=True)
@@ -76,7 +89,7 @@ class Learner:
 
     `view` names the view that feeds it, or several for the search to choose from. `presets` are
     settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
-    the others have had their turns.
+    the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
     """
 
     name: str
@@ -87,6 +100,7 @@ class Learner:
     presets: Presets = ()
     cost: float = 1.0
     late: bool = False
+    keeps: Collection[str] = ()
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)
@@ -117,6 +131,7 @@ class Combiner:
     late: bool = False
     returns_scores: bool = False
     column_subsets: bool = False
+    keeps: Collection[str] = ()
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)
@@ -130,6 +145,7 @@ class View:
     build: Callable[[Task], Any]
     _: KW_ONLY
     tasks: Collection[str] = KINDS
+    keeps: Collection[str] = ()
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)
@@ -170,9 +186,10 @@ def _check_name(name: str, function: object) -> None:
 
 def _check_record(record: Learner | Combiner | View | Metric, function: object) -> None:
     _check_name(record.name, function)
-    tasks = [record.tasks] if isinstance(record.tasks, str) else record.tasks
-    _check_choice(record.name, "tasks", tasks, KINDS)
-    object.__setattr__(record, "tasks", frozenset(tasks))
+    for option, allowed in {"tasks": KINDS, "keeps": CONSTRAINTS}.items():
+        if (given := getattr(record, option, None)) is not None:
+            _check_choice(record.name, option, given := [given] if isinstance(given, str) else given, allowed)
+            object.__setattr__(record, option, frozenset(given))
 
 
 def _check_choice(name: str, option: str, given: Collection[str], allowed: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ def add_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("runs", metavar="RUN", type=Path, nargs="+", help="options that are not given come from the first")
     add("--add", metavar="NAME=OOF,TEST", action="append", help="predictions made elsewhere; may be repeated")
-    parser.add_options(MODEL, FURTHER_FILES, RUNNING, "plugins", metric="default: the first run's")
+    parser.add_options(MODEL, FURTHER_FILES, RUNNING, "plugins", "cost", metric="default: the first run's")
     parser.add_json()
 
 

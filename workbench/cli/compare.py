@@ -16,7 +16,7 @@ def add_flags(parser: Parser) -> None:
         combiners="combiners to compare too, on one pool from those learners",
         trials=f"settings to try for each; default: {COMPARED_TRIALS}",
     )
-    parser.add_options(PROBLEM, FILE, VALIDATION, RUNNING, TRAINING)
+    parser.add_options(PROBLEM, FILE, VALIDATION, RUNNING, TRAINING, "cost", "quantiles", "monotone")
     parser.add_config()
     parser.add_json()
     parser.set_defaults(trials=COMPARED_TRIALS)  # the stored number is a search's total, not one contender's

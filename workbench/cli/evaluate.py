@@ -5,31 +5,42 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from workbench.cli.output import printed_as_json
+from workbench.api.errors import UserError
+from workbench.cli.output import OUT, open_output, printed_as_json
 from workbench.cli.parser import MODEL, Parser, dialect_of
 from workbench.options.search import FILE
 
 
 def add_flags(parser: Parser) -> None:
-    parser.add_argument("run", metavar="RUN", help=MODEL)
-    parser.add_argument("file", metavar="FILE", type=Path, help="a table with the features and the target")
+    add = parser.add_argument
+    add("run", metavar="RUN", help=MODEL)
+    add("file", metavar="FILE", type=Path, help="a table with the features and the target")
+    add("--by", metavar="A,B", help="write a table that compares the groups of each of these columns of FILE")
+    add("-o", "--out", metavar="OUT", type=Path, help=f"for that table: {OUT}")
     parser.add_json()
     parser.add_options(FILE)
 
 
 def run(flags: argparse.Namespace) -> None:
+    import pandas as pd
+
+    from workbench.cli.terminal import printable
     from workbench.data.reading import read_sheet
     from workbench.exchange.evaluate import evaluate
-    from workbench.report.wording import figure
+    from workbench.report import wording
     from workbench.runs.run import Run, open_run_model
     from workbench.store.folder import SUMMARY
 
+    if flags.out and not flags.by:
+        raise UserError("-o is for the table of --by.")
     with redirect_stdout(sys.stderr):  # a plugin may print
-        result, messages = evaluate(open_run_model(flags.run), read_sheet(flags.file, dialect_of(flags)))
+        result, messages = evaluate(open_run_model(flags.run), read_sheet(flags.file, dialect_of(flags)), flags.by)
     for message in messages:
         print(f"Warning: {message}", file=sys.stderr)
-    expected = Run(flags.run).summary["expected_score"] if Path(flags.run, SUMMARY).exists() else None
-    if printed_as_json(flags, result | {"expected_score": expected}):
-        return
-    promise = "" if expected is None else f" The search expected {figure(expected)}."
-    print(f"{result['metric']} {figure(result['score'])} on {result['rows']:,} rows.{promise}")
+    result["expected_score"] = Run(flags.run).summary["expected_score"] if Path(flags.run, SUMMARY).exists() else None
+    if "groups" in result and (flags.out or not flags.json):
+        with open_output(flags.out, flags.file) as write:
+            write([pd.DataFrame(result["groups"]).dropna(axis="columns", how="all")])
+    if not printed_as_json(flags, result):
+        for line in wording.evaluation(result):
+            print(printable(line), file=sys.stderr if "groups" in result and not flags.out else sys.stdout)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from workbench.data.dialect import Dialect
 
 DATA = "a CSV, TSV, Parquet or xlsx file"
+ADDING_UP = ("drop", "slice_by", "by", "keep", "monotone", "quantiles")  # lists, if their flag is repeated
 MODEL = "a run's folder, its model folder, or a runs:/ or models:/ address"
 
 
@@ -78,7 +79,7 @@ class _Once(argparse.Action):
 
     def __call__(self, parser: Any, flags: argparse.Namespace, value: Any, spelt: str | None = None) -> None:
         if (former := parser._given.get(self.dest, value)) != value:
-            if self.dest == "drop":
+            if self.dest in ADDING_UP:
                 value = f"{former},{value}"
             elif self.metavar == "COLUMN":
                 parser.error(f"{spelt} takes one column, but is given twice: {former!r} and {value!r}")

@@ -21,6 +21,7 @@ def add_flags(parser: Parser) -> None:
     add("--proba", action="store_true", help="add a column proba_LABEL for each class")
     add("--threshold", metavar="P", type=float, help="say positive from this probability up")
     add("--interval", metavar="SHARE", type=float, help="add bounds that hold this share of true values, such as 0.9")
+    add("--reasons", metavar="K", type=int, help="add the K columns that move each prediction most, and their effects")
     add("--id", metavar="COLUMN", help="copy this column of FILE to the front")
     add("--member", metavar="NAME", help="predict with this member of the run alone")
     add("--like", metavar="SAMPLE", type=Path, help="a sample submission, whose ids, headers and row order to copy")
@@ -33,22 +34,23 @@ def add_flags(parser: Parser) -> None:
 def run(flags: argparse.Namespace) -> None:
     from workbench.exchange.predict import predictions, submission
     from workbench.model.model import PredictOptions
-    from workbench.runs.run import member_model, open_run_model
+    from workbench.runs.run import member_model, open_run_model, with_reference
 
-    if flags.like and (flags.id or flags.interval):
-        raise UserError("--like decides the columns, so it does not go with --id or --interval.")
+    if flags.like and (flags.id or flags.interval or flags.reasons is not None):
+        raise UserError("--like decides the columns, so it does not go with --id, --interval or --reasons.")
     if flags.submit and not flags.like:
         raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
     sizes, is_on_screen = list[int](), not flags.out and sys.stdout.isatty()
     with open_output(flags.out, flags.file, flags.like) as write, redirect_stdout(sys.stderr):  # a plugin may print
         model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
+        model = model if flags.reasons is None else with_reference(model, flags.run)
         if flags.like:
             submit = flags.submit or ("probabilities" if flags.proba else None)
             filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.add)
             pieces: Iterable[tuple[Any, float]] = [(filled, 1.0)]
         else:
             options = PredictOptions(flags.proba, flags.threshold, flags.interval)
-            pieces = predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add)
+            pieces = predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add, flags.reasons)
         write(_with_progress(pieces, sizes, is_on_screen))
     if flags.out:
         print(f"Wrote {sum(sizes):,} predictions to {flags.out}.", file=sys.stderr)

@@ -4,12 +4,22 @@ import argparse
 
 from workbench.cli.parser import DATA, Parser, options_of
 from workbench.cli.running import running, show
-from workbench.options.search import FILE, FURTHER_FILES, MODEL, PROBLEM, RUNNING, SEARCH, TRAINING, VALIDATION
+from workbench.options.search import (
+    DECISIONS,
+    FILE,
+    FURTHER_FILES,
+    MODEL,
+    PROBLEM,
+    RUNNING,
+    SEARCH,
+    TRAINING,
+    VALIDATION,
+)
 
 
 def add_flags(parser: Parser) -> None:
     parser.add_argument("data", metavar="DATA", help=DATA)
-    parser.add_options(SEARCH, PROBLEM, FILE, VALIDATION, MODEL, FURTHER_FILES, RUNNING, TRAINING)
+    parser.add_options(SEARCH, PROBLEM, DECISIONS, FILE, VALIDATION, MODEL, FURTHER_FILES, RUNNING, TRAINING)
     parser.add_config()
     parser.add_json()
 

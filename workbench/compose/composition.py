@@ -12,7 +12,6 @@ from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.combiner import CombinerFitter
-from workbench.fitting.member import as_stored
 from workbench.fitting.proposal import History, Proposal, propose_for
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.fitted import FittedCombiner
@@ -37,6 +36,7 @@ class Composition:
     seed: int
     pickled: bytes = field(repr=False)  # fitted on all scored rows
     fold_models: list[bytes] = field(repr=False)  # pickled, one for each of the scored splits
+    reads_features: bool = False
 
     def details(self) -> dict[str, Any]:
         return {
@@ -106,7 +106,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         combiner.name,
         proposal,
         dict(zip(names, weights.tolist(), strict=True)),
-        as_stored(predictions),
+        problem.as_stored(predictions),
         calibration,
         loss=truth.mean_loss(predictions),
         score=tuned_score(truth, predictions),
@@ -115,13 +115,14 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         seed=job.seed,
         pickled=pickled,
         fold_models=fold_models,
+        reads_features=whole.transformer is not None,
     )
 
 
 def _own_weights(fitted: FittedCombiner, count: int) -> np.ndarray | None:
     """The combiner's `weights_` as shares, if it has one for each member."""
-    weights = getattr(fitted.estimator, "weights_", None)
-    if not isinstance(weights, np.ndarray | list) or np.shape(weights) != (count,):
+    weights = [getattr(estimator, "weights_", None) for estimator in fitted.estimators]
+    if any(not isinstance(one, np.ndarray | list) or np.shape(one) != (count,) for one in weights):
         return None
-    shares = np.asarray(weights, dtype=float)
+    shares = np.array(weights, dtype=float).mean(axis=0)
     return shares / shares.sum() if shares.min() >= 0 and 0 < shares.sum() < np.inf else None

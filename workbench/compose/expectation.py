@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.compose.blend import Blend, finished, lead_in_loss, lead_in_metric
+from workbench.data.dataset import ColumnSelection
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.member import Member
@@ -41,6 +42,7 @@ def expected_score(
     pool: np.ndarray,
     used: Sequence[int],
     compositions: Sequence[np.ndarray],
+    selection: ColumnSelection | None = None,
 ) -> Expectation:
     """A worker's job. `pool` stacks the members' predictions, and `used` are those in the model."""
     task, truth = problem.task, problem.truth
@@ -69,12 +71,14 @@ def expected_score(
     # The more rows, the less there is to correct, and the more a resample costs.
     resamples = int(np.clip(40_000 / (len(truth) * max(1, task.n_outputs / 4)), 2, 40))
     gaps = _finite([optimism() for _ in range(resamples)])
-    expected = blend.score - direction(task.metric) * (max(float(gaps.mean()), 0.0) if len(gaps) else 0.0)
+    correction = (max(float(gaps.mean()), 0.0) if len(gaps) else 0.0) + (selection.optimism if selection else 0.0)
+    expected = blend.score - direction(task.metric) * correction
     error = standard_error(truth, problem.units, blend.predictions, blend.rule)
 
     constant = constant_guess(problem)
     chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
     edge, gain, gain_error = direction(task.metric) * (expected - chance), gains.mean(), problem.standard_error(gains)
+    gain -= selection.loss_optimism if selection else 0.0
     whole_error = _whole_error(error, edge, expected - blend.score)
     if gain > EVIDENCE * gain_error or edge > 2 * whole_error:
         evidence = CLEAR
@@ -102,7 +106,7 @@ def _ahead_in(problem: Problem, blend: Blend, best: Member) -> str | None:
     alone = finished(problem, "member", {best.name: 1.0}, best.predictions)
     if in_metric := lead_in_metric(problem, blend, alone):
         return problem.task.metric.name if in_metric > 0 else None
-    return problem.task.loss if lead_in_loss(problem, blend, alone) > 0 else None
+    return problem.truth.loss.family if lead_in_loss(problem, blend, alone) > 0 else None
 
 
 def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:

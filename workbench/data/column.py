@@ -11,8 +11,10 @@ import pandas as pd
 from workbench.api.errors import listed
 from workbench.data.cells import SHORTHAND, as_text, each, is_missing, is_text, plain_spelling, to_booleans, to_numbers
 from workbench.data.dates import Orders, orders_of, to_dates, with_orders
+from workbench.data.sampling import sample
 
 KINDS = ("number", "boolean", "category", "date", "text")
+JUDGED_ROWS = 20_000
 LARGEST_NUMBER = 1e30  # learners work in single precision
 
 
@@ -26,6 +28,7 @@ class Column:
     is_percent: bool = False
     is_duration: bool = False
     zone: str | None = None  # of a date's training times, or "" if they had none. Format 1 did not record it
+    usual: list[float] = field(default_factory=list, compare=False)  # see `usual_range`
 
     def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Any:
         """An array of the column's type. The mark and the orders are those that these cells are written with."""
@@ -68,6 +71,17 @@ class Column:
 
 def usable(numbers: np.ndarray) -> np.ndarray:
     return np.where(np.abs(numbers) < LARGEST_NUMBER, numbers, np.nan)
+
+
+def usual_range(numbers: np.ndarray) -> list[float]:
+    """The bounds beyond which a number is far from those of training, and the share of like rows to expect there."""
+    known = numbers[sample(len(numbers), JUDGED_ROWS)] if len(numbers) > JUDGED_ROWS else numbers
+    if not len(known := np.sort(known[~np.isnan(known)])):
+        return []
+    low, high = known[[len(known) // 100, -1 - len(known) // 100]]
+    margin, rounding = (high - low) / 10, (high - low) / 1000
+    low, high = max(low - margin, known[0] - rounding), min(high + margin, known[-1] + rounding)
+    return [float(low), float(high), float((((known < low) | (known > high)).sum() + 4) / (len(known) + 4))]
 
 
 def lost_cells(given: pd.Series, typed: Any) -> pd.Series:

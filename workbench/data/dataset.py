@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.data.cells import READABLE_SHARE, SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike
-from workbench.data.column import Column, loss_warning, lost_cells
+from workbench.data.column import Column, loss_warning, lost_cells, usual_range
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
 from workbench.data.marks import file_decimal, own_decimal
@@ -17,11 +18,23 @@ from workbench.data.non_data_rows import are_empty, ends_with_totals, totals_not
 from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
 from workbench.data.schema import Schema
+from workbench.data.slicing import MOST_UNUSED, Slices, slices_of_cells
 from workbench.data.target import Target, choose_column, infer_target, is_labelled
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5
 UNKNOWN = ("?", "na", "n/a", "#n/a", "nan", "null")
+
+
+@dataclass(frozen=True)
+class ColumnSelection:
+    """What --max-columns found. Its scores are those of a quick booster, on rows that had no part in the choice."""
+
+    columns: list[str]  # in the order in which they were chosen
+    offered: int
+    curve: list[dict[str, Any]]  # the "score" for several numbers of "columns"
+    optimism: float = 0.0  # by how much choosing on all rows flatters their score
+    loss_optimism: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,8 @@ class Dataset:
     identifier: str | None = None  # the column that "id" comes from
     reasons: dict[str, str] = field(default_factory=dict)  # why the "target" and the "task" were chosen
     warnings: list[str] = field(default_factory=list)
+    unused: dict[str, Slices] = field(default_factory=dict)  # all that is kept of columns that the model does not use
+    selection: ColumnSelection | None = None
 
 
 def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:
@@ -78,6 +93,8 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     if not columns:
         raise UserError(f"No column of {where} can help to predict {name!r}. {' '.join(notes)}".strip())
     identifier = _identifier(left_out, roles.drop, cells)
+    unused = [one for one in dict.fromkeys([*roles.slice_by, *roles.drop]) if one in cells and one not in table]
+    slices = {one: slices_of_cells(cells[one], decimal, sheet.dialect) for one in unused[:MOST_UNUSED]}
     return Dataset(
         table,
         y,
@@ -87,6 +104,7 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
         identifier,
         {"target": why_column, "task": why_kind},
         sheet.notes + warnings + notes + _doubtful_classes(target, y),
+        {one: found for one, found in slices.items() if found},
     )
 
 
@@ -137,8 +155,9 @@ def typed_columns(
         if name not in types and (reason := why_useless(column, values)):
             left_out[name] = reason
             continue
-        is_percent = column.kind == "number" and has_percents(cells)
-        columns.append(replace(column, is_percent=True) if is_percent else column)
+        if column.kind == "number":
+            column = replace(column, is_percent=has_percents(cells), usual=usual_range(values))
+        columns.append(column)
         typed[name] = values
         if len(lost := lost_cells(cells, values)):
             losses.append(loss_warning(column, len(lost), len(cells), lost.unique()))

@@ -50,13 +50,19 @@ class Problem:
         return 1 if self.is_refitted else len(self.splits)
 
     @cached_property
-    def has_floor(self) -> bool:
-        """Whether zero plainly stops the target: many values are zero, or crowd there under a long tail."""
+    def floor(self) -> float | None:
+        """The least that may be predicted.
+
+        That is zero if it plainly stops the target: many values are zero, or crowd there under a long tail.
+        """
         y = self.y
         if self.task.is_classification or self.task.metric.log_target or y.min() < 0:
-            return False
+            return None
+        if self.truth.loss.is_positive:
+            return float(min(y.mean() / 100, np.quantile(y[y > 0], 0.05) / 10))
         at_zero, near_zero = (y == 0).sum(), (y <= y.std() / 4).sum() * (self.task.skew > 1)
-        return bool(at_zero >= max(0.02 * len(y), FEWEST_AT_FLOOR) or near_zero >= max(0.05 * len(y), FEWEST_AT_FLOOR))
+        is_plain = at_zero >= max(0.02 * len(y), FEWEST_AT_FLOOR) or near_zero >= max(0.05 * len(y), FEWEST_AT_FLOOR)
+        return 0.0 if is_plain else None
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -92,6 +98,14 @@ class Problem:
     def truth_of(self, rows: np.ndarray) -> Truth:
         return Truth(self.task.metric, self.y, self.weights)[rows]
 
+    def fitting_weights(self, rows: np.ndarray) -> np.ndarray | None:
+        truth = self.truth_of(rows)
+        return truth.loss.fitting_weights(truth.y, truth.weights)
+
+    def as_stored(self, predictions: np.ndarray) -> np.ndarray:
+        """Single precision does for probabilities. Values, such as times in seconds, may need every digit."""
+        return predictions.astype(np.float32 if self.task.is_classification else float)
+
     def member_fold(self, scored_fold: int) -> int:
         """The split whose members never saw the rows that this one of the scored splits tests."""
         return max(len(self.splits) - len(self.scored_splits) + scored_fold, 0) if len(self.splits) > 1 else 0
@@ -103,7 +117,9 @@ class Problem:
     def with_columns(self, columns: list[str] | None) -> "Problem":
         if columns is None:
             return self
-        return replace(self, table=self.table[columns], task=replace(self.task, n_columns=len(columns)))
+        monotone = {name: way for name, way in self.task.monotone.items() if name in columns}
+        task = replace(self.task, n_columns=len(columns), monotone=monotone)
+        return replace(self, table=self.table[columns], task=task)
 
     def indices(self, rows: np.ndarray) -> np.ndarray:
         """Where these rows stand among the scored ones."""

@@ -28,6 +28,7 @@ class Roles:
     order_by: str | None = None
     sample_weight: str | None = None
     fold_column: str | None = None
+    slice_by: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name, kind in self.types.items():

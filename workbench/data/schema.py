@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers
@@ -18,6 +19,8 @@ from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_
 from workbench.data.missing import Markers, blanked
 from workbench.data.names import renamed
 from workbench.data.non_data_rows import are_empty
+
+FAR_SHARE, FEWEST_FAR = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class TableReader:
     def __init__(self, schema: Schema, first: Sheet, target: str) -> None:
         self._schema, self._first, self._target = schema, first, target
         self._lost: Counter[str] = Counter()
+        self._far: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = defaultdict(list)
         self._rows = self._empty_rows = 0
         self._doubts: dict[str, set[str]] = defaultdict(set)  # the columns that each is about
@@ -84,6 +88,8 @@ class TableReader:
                 typed[name] = column.read(given[name], orders=self._orders_of(column, given[name], sheet))
             if doubt := _doubt(column, given[name], typed[name]):
                 self._doubts[doubt].add(name)
+            if column.usual:
+                self._far[name] += int(((typed[name] < column.usual[0]) | (typed[name] > column.usual[1])).sum())
             if len(lost := lost_cells(given[name], typed[name])):
                 self._lost[name] += len(lost)
                 self._examples[name] = list(dict.fromkeys([*self._examples[name], *lost.unique()[:3]]))[:3]
@@ -94,12 +100,28 @@ class TableReader:
         return (
             [empty] * bool(self._empty_rows)
             + [f"{listed(sorted(names))} {doubt}" for doubt, names in self._doubts.items()]
+            + self._range_warnings()
             + [
                 loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
                 for column in self._schema.columns
                 if self._lost[column.name]
             ]
         )
+
+    def _range_warnings(self) -> list[str]:
+        """Of columns in which many rows, and clearly more than by chance, lie outside the range of training."""
+        usual, rows = {column.name: column.usual for column in self._schema.columns}, self._rows
+        found = [
+            f"{name!r} is outside {usual[name][0]:.4g} to {usual[name][1]:.4g} in {count:,} of {rows:,} rows"
+            for name, count in self._far.most_common()
+            if count >= max(FAR_SHARE * rows, FEWEST_FAR) and bdtrc(count - 1, rows, usual[name][2]) < 1e-3 / len(usual)
+        ]
+        rest = f"; and so on in {len(found) - 3} more columns" * (len(found) > 3)
+        warning = (
+            f"Many rows lie far outside what the model has seen: {'; '.join(found[:3])}{rest}. Their predictions are "
+            "unsure. Check the units, and see `workbench drift`."
+        )
+        return [warning] * bool(found)
 
     def _keeps(self, mark: str) -> bool:
         """Whether the table can be expected to keep a mark: it has training's separator, or the mark's usual one."""

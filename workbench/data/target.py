@@ -40,6 +40,16 @@ class Target:
     name: str
     kind: str
     classes: list[Label] = field(default_factory=list)  # of two, the positive one is last
+    quantiles: list[float] = field(default_factory=list)  # the levels that are predicted in place of one value
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.classes) or len(self.quantiles) or 1
+
+    @property
+    def value_names(self) -> list[str]:
+        """In regression, a heading for each output."""
+        return [f"{self.name}_q{level:g}" for level in self.quantiles] or [self.name]
 
     @property
     def labels(self) -> list[Label]:
@@ -52,7 +62,7 @@ class Target:
             encoded = to_numbers(cells, decimal).where(lambda values: values.abs() < LARGEST_NUMBER)
             expected = "a finite number"
         else:
-            encoded = self._codes(cells, decimal)
+            encoded = self.class_numbers(cells, decimal)
             expected = f"one of the classes {listed(self.classes)}"
         if (unreadable := encoded.isna().to_numpy()).any():
             raise UserError(
@@ -61,7 +71,8 @@ class Target:
             )
         return encoded.to_numpy(float if self.kind == "regression" else int)
 
-    def _codes(self, cells: pd.Series, decimal: str) -> pd.Series:
+    def class_numbers(self, cells: pd.Series, decimal: str) -> pd.Series:
+        """NaN for a cell that is no class."""
         spellings = [str(label) for label in self.classes]
         known = {key: code for way in (plain_spelling, str) for code, key in enumerate(map(way, spellings))}
         codes = pd.Series(each(cells, lambda cell: known.get(cell, known.get(plain_spelling(cell))), float))

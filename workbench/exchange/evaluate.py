@@ -1,24 +1,31 @@
 """Scoring a saved model on rows whose targets are known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, unknown_name
 from workbench.compose.expectation import standard_error
 from workbench.data.dialect import Sheet
 from workbench.data.marks import own_decimal
+from workbench.data.names import columns_meant
 from workbench.data.roles import read_weights
 from workbench.data.schema import Schema, TableReader
+from workbench.data.slicing import Slices, slices_of_cells
 from workbench.data.target import Target, is_labelled
 from workbench.data.truth import Truth
+from workbench.explain.groups import compare_groups
 from workbench.host.loading import load_records
 from workbench.host.sources import is_bundled
 from workbench.model.folder import load_plugin
+from workbench.model.intervals import shares_under
 from workbench.model.model import PLAIN, Model
+from workbench.model.option_metrics import cost_metric, pinball_metric
 from workbench.model.scoring import score, to_fitting_scale
+from workbench.options.checks import columns
 
 OVERLAP = 0.2  # the share of rows that may repeat training rows before that is suspect
 
@@ -33,9 +40,18 @@ class TestSet:
     weights: np.ndarray | None
     blank: int  # the rows left out for having no target
     warnings: list[str]
+    groups: dict[str, Slices]  # by column
 
     @classmethod
-    def read(cls, sheet: Sheet, schema: Schema, target: Target, log_target: bool, weight_column: str | None) -> Self:
+    def read(
+        cls,
+        sheet: Sheet,
+        schema: Schema,
+        target: Target,
+        log_target: bool,
+        weight_column: str | None,
+        by: Sequence[str] = (),
+    ) -> Self:
         reader = TableReader(schema, sheet, target.name)
         name, cells, warnings = target.name, reader.named(sheet), list(sheet.notes)
         if name not in cells:
@@ -53,8 +69,9 @@ class TestSet:
             weights = read_weights(labelled[weight_column], reader.decimal).to_numpy()
         elif weight_column:
             warnings.append(f"There is no column {weight_column!r}, so unlike in training every row counts the same.")
-        table = reader.read(replace(sheet, cells=labelled))
-        return cls(sheet.name, table, to_fitting_scale(log_target, y), weights, blank, warnings + reader.warnings())
+        table = reader.read(sheet := replace(sheet, cells=labelled))
+        y, groups = to_fitting_scale(log_target, y), _groups(sheet, table, by, reader.decimal)
+        return cls(sheet.name, table, y, weights, blank, warnings + reader.warnings(), groups)
 
     def overlap(self, training: pd.DataFrame) -> list[str]:
         """A warning, if these rows repeat training rows far more often than those repeat each other."""
@@ -64,23 +81,57 @@ class TestSet:
         return [f"{share:.0%} of its rows are also training rows, so its score flatters."]
 
     def score(self, model: Model) -> dict[str, Any]:
+        """With the results of any groups, and what the model's costs or quantiles came to."""
         model.check(PLAIN)
-        if not is_bundled(model.metric_plugin):
-            load_plugin(model.metric_plugin)
-        metric: Any = load_records(model.metric_plugin)["metric", model.metric]
-        truth, outputs = Truth(metric, self.y, self.weights), model.outputs(self.table)
-        return {
+        truth, rule = Truth(_metric_of(model), self.y, self.weights), model.rule
+        if not model.target.classes and (refusal := truth.loss.refusal(self.y)):
+            raise UserError(f"The metric {model.metric} cannot score {self.name}: {model.target.name!r} {refusal}.")
+        outputs = model.outputs(self.table)
+        found = {
             "file": self.name,
-            "score": score(truth, outputs, model.rule),
-            "standard_error": standard_error(truth, np.arange(len(truth)), outputs, model.rule),
+            "score": score(truth, outputs, rule),
+            "standard_error": standard_error(truth, np.arange(len(truth)), outputs, rule),
             "rows": len(truth),
         }
+        if rule.costs:
+            constants = truth.shares @ np.array(rule.costs)[self.y] / len(truth)
+            found["constant_decision"] = model.target.classes[constants.argmin()]
+            found["saving"] = float(constants.min() - found["score"])
+        if model.target.quantiles:
+            found["quantile_coverage"] = shares_under(truth, outputs)
+        if self.groups:
+            tables = compare_groups(truth, outputs, rule, self.groups)
+            found |= {name: table.to_dict("records") for name, table in zip(("groups", "gaps"), tables, strict=True)}
+        return found
 
 
-def evaluate(model: Model, sheet: Sheet) -> tuple[dict[str, Any], list[str]]:
+def evaluate(model: Model, sheet: Sheet, by: str | Sequence[str] | None = None) -> tuple[dict[str, Any], list[str]]:
     """The model's score in the search's metric, and any warnings about the rows."""
-    test_set = TestSet.read(sheet, model.schema, model.target, model.log_target, model.weight_column)
+    names = [] if by is None else columns("by", by)
+    test_set = TestSet.read(sheet, model.schema, model.target, model.log_target, model.weight_column, names)
     return {"metric": model.metric, **test_set.score(model), "rows_without_target": test_set.blank}, test_set.warnings
+
+
+def _metric_of(model: Model) -> Any:
+    if model.metric_plugin is None:
+        return cost_metric(model.rule.costs) if model.rule.costs else pinball_metric(model.target.quantiles)
+    if not is_bundled(model.metric_plugin):
+        load_plugin(model.metric_plugin)
+    return load_records(model.metric_plugin)["metric", model.metric]
+
+
+def _groups(sheet: Sheet, table: pd.DataFrame, by: Sequence[str], decimal: str) -> dict[str, Slices]:
+    """Any column of the file will do. Categories are read afresh, since the model takes unseen ones for blanks."""
+    groups = {}
+    for name in columns_meant(by, sheet.cells.columns):
+        if name not in sheet.cells:
+            raise unknown_name("column", name, sheet.cells.columns, sheet.name)
+        is_date = name in table and table[name].dtype.kind == "M"
+        slices = Slices.of(table[name]) if is_date else slices_of_cells(sheet.cells[name], decimal, sheet.dialect)
+        if slices is None:
+            raise UserError(f"--by cannot make groups of {name!r}: it is an identifier or free text, or needs --dates.")
+        groups[name] = slices
+    return groups
 
 
 def is_among(table: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:

@@ -1,8 +1,8 @@
 """What a run does with its model once it has one: the submission for --test, and the score for --evaluate-on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from workbench.data.schema import TableReader
 from workbench.exchange.evaluate import TestSet
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
 from workbench.exchange.writing import write_csv
+from workbench.explain.drift import FEWEST_ROWS, measure_drift
 from workbench.model.graph import OutsidePredictions
 from workbench.model.model import Model, PredictOptions
 from workbench.options.search import Options
@@ -27,6 +28,7 @@ def read_further(source: Source, options: Options) -> Sheet | None:
 
 @dataclass(frozen=True)
 class Submission:
+    name: str  # the test file's
     template: SubmissionTemplate
     table: pd.DataFrame
 
@@ -49,6 +51,21 @@ class FinalTasks:
     def rows(self) -> int:
         return sum(len(task.table) for task in (self.submission, self.test_set) if task)
 
+    def for_columns(self, dataset: Dataset) -> Self:
+        """With only the features that the dataset has kept."""
+        tasks = {"submission": self.submission, "test_set": self.test_set}
+        kept: Any = {key: replace(one, table=one.table[list(dataset.table)]) for key, one in tasks.items() if one}
+        return replace(self, **kept)
+
+    def drift(self, model: Model) -> list[dict[str, Any]]:
+        """For each file, the columns that have drifted, and the shift in the predictions."""
+        found = []
+        for task in (self.submission, self.test_set):
+            if task and model.reference and not model.graph.outside and len(task.table) >= FEWEST_ROWS:
+                details = measure_drift(model, task.table, is_quick=True).details()
+                found.append(details | {"file": task.name, "columns": details["columns"][: len(details["drifted"])]})
+        return found
+
     @classmethod
     def plan(cls, options: Options, dataset: Dataset, metric: Metric, test: Sheet | None, sample: Sheet | None) -> Self:
         test_set, target, warnings = None, dataset.target, []
@@ -65,4 +82,4 @@ class FinalTasks:
             template = SubmissionTemplate.plain(test, target, dataset.identifier, wants)
         else:
             template = SubmissionTemplate.like(sample, test, target, wants)
-        return cls(Submission(template, table), test_set, [*warnings, *template.notes])
+        return cls(Submission(test.name, template, table), test_set, [*warnings, *template.notes])

@@ -14,6 +14,7 @@ from workbench.data.names import column_meant
 from workbench.data.reading import read_pieces, read_sheet
 from workbench.exchange.outside import Added, added_tables, read_for_rows
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
+from workbench.explain.reasons import with_reasons
 from workbench.model.graph import OutsidePredictions
 from workbench.model.model import DataWarning, Model, PredictOptions
 
@@ -21,7 +22,13 @@ PIECE_CELLS = 400_000
 
 
 def predictions(
-    model: Model, file: Path, dialect: Dialect, options: PredictOptions, identifier: str | None, added: Added
+    model: Model,
+    file: Path,
+    dialect: Dialect,
+    options: PredictOptions,
+    identifier: str | None,
+    added: Added,
+    reasons: int | None = None,
 ) -> Iterator[tuple[pd.DataFrame, float]]:
     """Each piece's answers, with the share of the file that is done. Added predictions need the file whole."""
     given = needed_tables(model, options, added)
@@ -30,13 +37,18 @@ def predictions(
     identifier = identifier and column_meant(identifier, first.cells.columns)
     if identifier is not None and identifier not in first.cells:
         raise unknown_name("column", identifier, first.cells.columns, first.name)
-    reader, outside, notes = model.reader(first), read_outside(model, given, first), []
+    reader, outside, notes = model.reader(first), read_outside(model, given, first), list[str]()
+    done = 0.0
     for piece in chain([first], pieces):
-        answers = model.answer(reader.read(piece), options, outside)
-        if identifier is not None:
-            answers.insert(0, identifier, piece.cells[identifier].array, allow_duplicates=True)
-        notes += piece.notes
-        yield answers, piece.progress
+        table, rows = reader.read(piece), 0
+        for answers in (
+            [model.answer(table, options, outside)] if reasons is None else with_reasons(model, table, options, reasons)
+        ):
+            if identifier is not None:
+                answers.insert(0, identifier, piece.cells[identifier].array[answers.index], allow_duplicates=True)
+            rows += len(answers)
+            yield answers, done + (piece.progress - done) * rows / max(len(table), 1)
+        done, notes = piece.progress, notes + piece.notes
     for message in notes + reader.warnings():
         warnings.warn(message, DataWarning, stacklevel=1)
 

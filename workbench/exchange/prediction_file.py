@@ -27,7 +27,7 @@ ROUNDING = 0.02  # of a row's probabilities in all
 class PredictionFile:
     sheet: Sheet
     target: Target
-    predictions: list[str]  # one column, or one for each class
+    predictions: list[str]  # one column, or one for each class or quantile
     keys: list[str]  # the columns that the rows have too
     ids: list[str]  # those that identify rows under another name
     folds: list[str]
@@ -45,17 +45,18 @@ class PredictionFile:
             sheet = read_sheet(source, Dialect(header=1))
         names = list(sheet.cells)
         by_class = {label: name for name, label in class_columns(names, target).items()}
+        by_level = target.value_names if target.quantiles and set(target.value_names) <= set(names) else []
         folds = [name for name in names if name == fold_column or FOLD.fullmatch(name)]
-        rest = [name for name in names if name not in (*folds, *by_class.values())]
+        rest = [name for name in names if name not in (*folds, *by_class.values(), *by_level)]
         keys = [name for name in rest if name in known and name != target.name]
         ids = [name for name in rest if name not in keys and IDENTIFIER.fullmatch(name)]
         rest = [name for name in rest if name not in (*keys, *ids)]
         truths = [name for name in rest if name == target.name or TRUTH.fullmatch(name)]
-        found = (
-            [by_class[label] for label in target.classes if by_class] or [n for n in rest if n not in truths] or rest
-        )
-        if not by_class and (len(found) != 1 or len(target.classes) > 2):
+        named = [by_class[label] for label in target.classes if by_class] or by_level
+        found = named or [name for name in rest if name not in truths] or rest
+        if not named and (len(found) != 1 or len(target.classes) > 2):
             expected = f"a column for each of {listed(target.labels)}" if len(target.classes) > 2 else "one column"
+            expected += f", or the columns {listed(target.value_names)}," * bool(target.quantiles)
             raise UserError(f"{sheet.name} should have {expected} of predictions, but has {listed(found) or 'none'}.")
         # Beside proba_ columns, one named after the target holds predicted labels, as `workbench predict` writes them.
         truths = [name for name in truths if name not in found and not found[0].startswith("proba_")]
@@ -92,7 +93,9 @@ class PredictionFile:
             example = as_text(cells[names[0]])[faulty].iloc[0]
             raise UserError(f"{self.name} has no number in {faulty.sum():,} rows that need one, such as {example!r}.")
         if not classes:
-            return values
+            return values.repeat(
+                self.target.n_outputs // len(names), axis=1
+            )  # one value is calibrated to each quantile
         if len(names) == 1:
             is_negative = names[0] == f"proba_{classes[0]}"
             values = np.column_stack([1 - values, values])[:, :: -1 if is_negative else 1]

@@ -26,7 +26,9 @@ class SubmissionTemplate:
     def plain(cls, test: Sheet, target: Target, identifier: str | None, wants_probabilities: bool) -> Self:
         ids = test.cells[[name for name in test.cells if name == identifier]].reset_index(drop=True)
         sources = {target.name: _only_column(target, wants_probabilities)}
-        if wants_probabilities and len(target.classes) > 2:
+        if target.quantiles:
+            sources = {name: name for name in target.value_names}
+        elif wants_probabilities and len(target.classes) > 2:
             sources = {f"proba_{label}": f"proba_{label}" for label in target.labels}
         return cls(ids, np.arange(len(test.cells)), sources, [*ids, *sources])
 
@@ -38,6 +40,11 @@ class SubmissionTemplate:
         blanks = [name for name in headers if name not in keys]
         if by_class and sorted(by_class) == sorted(blanks):
             sources = {name: f"proba_{label}" for name, label in by_class.items()}
+        elif target.quantiles:
+            if len(blanks) != len(target.quantiles):
+                raise UserError(f"Cannot fill {sample.name}: beside its ids it needs a column for each quantile.")
+            ordered = target.value_names if set(blanks) == set(target.value_names) else blanks
+            sources = dict(zip(ordered, target.value_names, strict=True))
         elif len(blanks) != 1:
             expected = f"one column, or one for each of {listed(target.labels)}" if target.classes else "one column"
             raise UserError(

@@ -74,7 +74,7 @@ class _Refitter:
         problem, trains = self._queue.problem, [split.train for split in self._splits]
         jobs = [self._submit(trains, columns) for columns in [[], *features.values()]]
         pools = np.stack([np.tensordot(self._weights, _predictions(one), axes=1) for one in jobs])
-        losses = row_losses(problem.task.loss, problem.truth.y[self._places], pools)
+        losses = row_losses(problem.truth.loss.name, problem.truth.y[self._places], pools)
         means, errors = mean_and_error(problem, self._places, (losses[1:] - losses[0]).T)
         return pd.DataFrame({"feature": list(features), "loss_rise": means, "standard_error": errors})
 

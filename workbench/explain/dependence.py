@@ -78,6 +78,6 @@ def dependence(
         values = cells if kind == "number" else cells.astype(str)
         line = {"column": cells.name, "kind": kind, "value": values.tolist()}
         for output in shown:
-            label = str(target.classes[output]) if target.classes else target.name
+            label = str(target.classes[output]) if target.classes else target.value_names[output]
             tables.append(pd.DataFrame(line | {"of": label, "prediction": curves[:, output]}))
     return {"dependence": pd.concat(tables).assign(rows=len(indices))}

@@ -6,7 +6,7 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 import pandas as pd
 
-from workbench.api.losses import row_losses
+from workbench.api.losses import middle, row_losses
 from workbench.data.problem import Problem
 from workbench.data.sampling import sample
 from workbench.data.target import Target
@@ -31,7 +31,8 @@ def error_tables(problem: Problem, target: Target, predictions: np.ndarray, rule
     worst = np.argsort(-losses, kind="stable")[:WORST_ROWS]
     tables = {"worst_rows": pd.DataFrame({"row": numbers[worst], "loss": losses[worst]})}
     if not target.classes:
-        actual, predicted = (to_user_scale(truth.metric.log_target, one) for one in (truth.y, predictions[:, 0]))
+        values = predictions[:, middle(target.quantiles)]
+        actual, predicted = (to_user_scale(truth.metric.log_target, one) for one in (truth.y, values))
         return tables | _residuals(actual, predicted, truth.shares)
     labels, y, shares = [str(label) for label in target.classes], truth.y, truth.shares
     tables |= _confusion(target, y, rule.decide(predictions), shares) | _curves(labels, y, predictions, shares)

@@ -37,7 +37,7 @@ def measure(
 ) -> Findings:
     """Jobs are queued by how much they matter, since the last may find no time."""
     queue, target, blend = JobQueue(context, seconds), dataset.target, ensemble.blend
-    slices = {name: values.take(queue.problem.scored) for name, values in slice_columns(dataset, options).items()}
+    slices = slice_columns(dataset, options, queue.problem.scored)
     models = reliance.held_out_models(queue, pool, ensemble, sizes)
     if outside := models[0].graph.outside:
         queue.note(f"Importance and dependence do not cover {listed(outside)}, whose predictions were made elsewhere.")
@@ -45,8 +45,8 @@ def measure(
 
     numbers = dataset.row_metadata["row"].to_numpy()[queue.problem.scored]
     queue.ask("the errors", queue.on_problem(error_tables, target, blend.predictions, blend.rule, numbers))
-    if slices:
-        queue.ask("the scores by slice", queue.on_problem(slice_tables, blend.predictions, blend.rule, slices))
+    if any(slices):
+        queue.ask("the scores by slice", queue.on_problem(slice_tables, blend.predictions, blend.rule, *slices))
     indices, members = _sampled(queue, ensemble, sizes)
     weights = {one.name: ensemble.weights[one.name] for one in ensemble.members}
     queue.ask("diversity", queue.on_problem(diversity_tables, indices, members, weights))
@@ -59,7 +59,10 @@ def measure(
         queue.ask("which settings mattered", queue.submit(setting_importances, learners))
     nodes = [node for node in models[0].graph.members if node.fold_models]
     timing = {node.name: queue.on_problem(prediction_ms, ensemble.plugins, node.fold_models[0]) for node in nodes}
-    reliance.trace(queue, target, models, reliance.rank(queue, features, shuffling), sizes)
+    order = reliance.rank(queue, features, shuffling)
+    if order and not outside:
+        reliance.attribute(queue, target, blend, models[0], order, sizes)
+    reliance.trace(queue, target, models, order, sizes)
     _keep_costs(queue, timing)
     return queue.finish()
 

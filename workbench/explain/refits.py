@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from workbench.api.losses import SquaredError
+from workbench.api.losses import SquaredError, middle
 from workbench.api.records import Learner, View
 from workbench.compose.diversity import clipped, pooled
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.explain.members import divergence
 from workbench.fitting.learner import Fitter
-from workbench.fitting.member import Member, as_stored
+from workbench.fitting.member import Member
 from workbench.fitting.training import fit_on
 from workbench.model.scoring import constant_guess
 
@@ -25,7 +25,7 @@ def refitted_predictions(
     if member.recipe.columns == []:
         return constant_guess(problem)[: len(test)]
     fitted = fit_on(Fitter(problem, learner, {view.name: view}, member.recipe), train, member.rounds)
-    return as_stored(member.calibration.apply(fitted.predict(problem.rows_of(test))))
+    return problem.as_stored(member.calibration.apply(fitted.predict(problem.rows_of(test))))
 
 
 def halves(problem: Problem, rows: np.ndarray, count: int) -> list[np.ndarray]:
@@ -38,8 +38,10 @@ def halves(problem: Problem, rows: np.ndarray, count: int) -> list[np.ndarray]:
 def error_split(truth: Truth, members: Sequence[np.ndarray], weights: np.ndarray) -> pd.DataFrame:
     """`loss = bias + variance - diversity` (Wood et al. 2023), for members shaped (refits, rows, outputs).
 
-    Absolute error has no such split, so values are always judged by squared error.
+    Other losses have no such split, so values are always judged by squared error.
     """
+    if truth.loss.levels:
+        members = [one[..., [middle(truth.loss.levels)]] for one in members]
     truth = replace(truth, metric=replace(truth.metric, loss=SquaredError.name))
     loss, stack = truth.loss, clipped(truth.loss, np.stack(members))
     centres = [pooled(loss, refits, np.full(len(refits), 1 / len(refits))) for refits in stack]

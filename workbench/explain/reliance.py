@@ -1,4 +1,4 @@
-"""Measuring what the model relies on: importance, and then partial dependence for the top few."""
+"""Measuring what the model relies on: importance, and then effects and partial dependence for the top few."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from workbench.compose.blend import Blend
 from workbench.compose.ensemble import Ensemble
 from workbench.data.sampling import sample
 from workbench.data.target import Target
 from workbench.explain.dependence import dependence, grid_of, predicted_on
+from workbench.explain.effects import COLUMNS, FIRST_ROWS, effect_tables
 from workbench.explain.features import ALONE, judged_rows, screened_features, single_features
 from workbench.explain.held_out import Feature, HeldOutModel
 from workbench.explain.importance import LossRises, loss_rises, ranked
@@ -21,7 +23,8 @@ from workbench.store.pool import Pool
 
 FEWEST_FOLDS = 2
 FEWEST_ROWS = 100
-SCREENING_SHARE, SHUFFLING_SHARE = 0.35, 0.55  # of the time that is left when each begins
+SCREENING_SHARE, SHUFFLING_SHARE, EFFECTS_SHARE = 0.35, 0.55, 0.5  # of the time that is left when each begins
+EFFECT_COST = 1000  # what one row's effects count for, in predictions
 
 
 def held_out_models(queue: JobQueue, pool: Pool, ensemble: Ensemble, sizes: Sizes) -> list[HeldOutModel]:
@@ -71,6 +74,15 @@ def rank(queue: JobQueue, features: Sequence[Feature], jobs: Sequence[Future[Los
     if (rows := sum(len(fold.indices) for fold in folds)) < held_out:
         queue.note(f"Importances were measured on a sample: {rows:,} of {held_out:,} held-out rows.")
     return order
+
+
+def attribute(
+    queue: JobQueue, target: Target, blend: Blend, model: HeldOutModel, order: Sequence[Feature], sizes: Sizes
+) -> None:
+    columns = [column for feature in order for column in feature.columns][:COLUMNS]
+    rows = np.clip(sizes.cells // (EFFECT_COST * row_cost(queue.problem)), FIRST_ROWS, sizes.rows // 20)
+    arguments = model, blend.predictions[model.indices], columns, int(rows), queue.each_of(1, EFFECTS_SHARE)
+    queue.ask("the effects of columns on rows", queue.on_problem(effect_tables, target, blend.rule, *arguments))
 
 
 def trace(

@@ -1,6 +1,6 @@
 """Fitting one combiner on some of the scored rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,10 @@ import pandas as pd
 
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
-from workbench.api.records import Combiner, View
+from workbench.api.losses import pinball_name
+from workbench.api.records import Combiner, Task, View
 from workbench.data.problem import Problem
-from workbench.fitting.learner import NO_WEIGHTS, fit_view, offers_for, seeded
+from workbench.fitting.learner import NO_WEIGHTS, constraints_for, fit_view, offers_for, seeded
 from workbench.fitting.proposal import build_with
 from workbench.model.fitted import FittedCombiner
 
@@ -26,20 +27,29 @@ class CombinerFitter:
     seed: int
 
     def fit(self, members: np.ndarray, indices: np.ndarray, deadline: float) -> FittedCombiner:
-        problem, task, rows = self.problem, self.problem.task, self.problem.scored[indices]
-        built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
-        if problem.weights is not None and not names(built.fit, "sample_weight"):
-            raise UserError(NO_WEIGHTS)
-        reads_features = names(built.fit, "X") or names(built.predict, "X")
-        transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
-        seeded(built, self.seed)  # again, as fitting a view moves the global generators
-        extras = wanted(built.fit, X=X, deadline=deadline, **offers_for(built.fit, problem, rows))
-        built.fit(members[:, indices].astype(float), problem.y[rows], **extras)
-        fitted = FittedCombiner(built, transformer, task.n_outputs)
+        """Each quantile gets a combiner of its own, so that no combiner has to know of them."""
+        task, rows, members = self.problem.task, self.problem.scored[indices], members[:, indices]
+        if task.quantiles:
+            tasks = [replace(task, quantiles=(level,), stand_in=pinball_name([level])) for level in task.quantiles]
+            fits = [self._fit(one, members[..., [index]], rows, deadline) for index, one in enumerate(tasks)]
+            return FittedCombiner([estimator for estimator, _ in fits], fits[0][1], task.n_outputs)
+        fitted = FittedCombiner(*self._fit(task, members, rows, deadline), task.n_outputs)
         if self.combiner.returns_scores and task.is_classification:
-            fitted.score_scale = float(fitted.scores(members[:, indices], problem.rows_of(rows)).std()) or 1.0
+            fitted.score_scale = float(fitted.scores(members, self.problem.rows_of(rows)).std()) or 1.0
         return fitted
 
     def predict(self, fitted: FittedCombiner, members: np.ndarray, indices: np.ndarray) -> np.ndarray:
         table = pd.DataFrame() if fitted.transformer is None else self.problem.rows_of(self.problem.scored[indices])
         return fitted.predict(members[:, indices], table)
+
+    def _fit(self, task: Task, members: np.ndarray, rows: np.ndarray, deadline: float) -> tuple[Any, Any]:
+        """The combiner's object, and its view's if it reads the features."""
+        problem, built = self.problem, seeded(build_with(self.combiner.build, self.settings, task), self.seed)
+        if problem.weights is not None and not names(built.fit, "sample_weight"):
+            raise UserError(NO_WEIGHTS)
+        reads_features = names(built.fit, "X") or names(built.predict, "X")
+        transformer, X = fit_view(self.view, problem, rows) if reads_features else (None, None)
+        seeded(built, self.seed)  # again, as fitting a view moves the global generators
+        offers = offers_for(built.fit, problem, rows) | constraints_for(transformer, X, task)
+        built.fit(members.astype(float), problem.y[rows], **wanted(built.fit, X=X, deadline=deadline, **offers))
+        return built, transformer

@@ -88,8 +88,9 @@ class Fitter:
                 y_val = np.searchsorted(classes, problem.y[validation])
             X_val = transformer.transform(problem.rows_of(validation))
         offers = offers_for(last_step(estimator).fit, problem, train) | {"deadline": deadline, "rounds": rounds}
+        offers |= constraints_for(transformer, X, task)
         if validation is not None:
-            offers["sample_weight_val"] = problem.truth_of(validation).weights
+            offers["sample_weight_val"] = problem.fitting_weights(validation)
         _fit_estimator(estimator, X, y, X_val, y_val, offers)
         key = hashlib.sha256(cloudpickle.dumps((transformer, self.recipe.columns))).hexdigest()
         fitted = FittedLearner(estimator, transformer, task.n_outputs, None, classes, self.recipe.columns, key)
@@ -153,11 +154,22 @@ def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
     return transformer, matrix
 
 
+def constraints_for(transformer: Any, X: Any, task: Task) -> dict[str, np.ndarray]:
+    """What a `fit` may ask for: for each column of its matrix, the way to follow that. It is 1, -1, or 0 for any."""
+    if not task.monotone or X is None:
+        return {}
+    if hasattr(transformer, "directions_"):
+        return {"directions": np.asarray(transformer.directions_)}
+    if not hasattr(X, "columns"):
+        raise UserError("A view that keeps `monotone` must return named columns, or set `directions_`.")
+    return {"directions": np.array([task.monotone.get(name, 0) for name in X.columns])}
+
+
 def offers_for(method: Callable[..., Any], problem: Problem, rows: np.ndarray) -> dict[str, Any]:
     """What any `fit` on these rows may ask for. Inner splits are made only if it does."""
     splits = problem.splits_within(rows) if names(method, "cv") else []
     # Plain tuples, since an estimator may keep them and be pickled.
-    return {"cv": [(train, test) for train, test in splits], "sample_weight": problem.truth_of(rows).weights}
+    return {"cv": [(train, test) for train, test in splits], "sample_weight": problem.fitting_weights(rows)}
 
 
 def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any, offers: dict[str, Any]) -> None:

@@ -18,11 +18,6 @@ STORED_AS = {"loss": "loss", "score": "validation_score", "fit_seconds": "fit_se
 STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curves", "row_seconds")}
 
 
-def as_stored(predictions: np.ndarray) -> np.ndarray:
-    """Single precision does for probabilities. Values, such as times in seconds, may need every digit."""
-    return predictions.astype(np.float32 if predictions.shape[1] > 1 else float)
-
-
 @dataclass(frozen=True)
 class Member:
     name: str

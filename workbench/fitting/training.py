@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError, describe
+from workbench.api.errors import UserError, describe, listed
 from workbench.api.records import Learner, View
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
-from workbench.fitting.member import Member, MemberJob, Outcome, as_stored
+from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import propose_for, repeated, view_of
 from workbench.model.calibration import calibrate, calibrated
 from workbench.model.fitted import FittedLearner
+from workbench.model.monotone import violations
 from workbench.model.scoring import score, tune_rule
 from workbench.workers.executor import JobError
 
@@ -27,6 +28,7 @@ from workbench.workers.executor import JobError
 ROWS_TO_STOP_ON_TEST = 1000
 MOST_STOPPING_ROWS = 20_000
 PROBES = 3
+SWEPT_ROWS = 20
 TIMED_ROWS = 3000
 LARGEST_MEMBER = 500 * 2**20
 LARGEST_MATRIX = 60_000_000  # cells
@@ -138,8 +140,10 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
         if job.ensemble is not None and 2 * len(fold_models) < len(problem.splits):
             _drop_if_hopeless(problem.truth[done], predictions[done], job.ensemble[done])
     FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
+    if broken := violations(problem, fitted.predict, task.monotone, SWEPT_ROWS).columns:
+        raise UserError(f"It says that it keeps `monotone`, but breaks that in {listed(broken)}.")
     calibration, predictions = calibrated(problem, predictions, always=fitted.score_scale is not None)
-    member = scored(problem, Member(job.name, fitter.recipe, as_stored(predictions), calibration, 0, 0))
+    member = scored(problem, Member(job.name, fitter.recipe, problem.as_stored(predictions), calibration, 0, 0))
     if len(indices) < TIMED_ROWS <= problem.further_rows:  # on fewer, a call's fixed cost would count for too much
         table = problem.rows_of(np.resize(problem.scored, TIMED_ROWS))
         row_seconds = timeit(lambda: fitted.predict(table), number=1) / TIMED_ROWS

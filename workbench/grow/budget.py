@@ -71,7 +71,7 @@ class Budget:
 
     @property
     def explaining(self) -> float:
-        return 0.4 + min(0.025 * self.seconds, 2 + 0.01 * self.seconds)
+        return 0.4 + min(0.033 * self.seconds, 2.5 + 0.01 * self.seconds)
 
     @property
     def growing_ends(self) -> float:

@@ -6,7 +6,10 @@ from typing import Any
 
 from workbench.api.errors import UserError, unknown_name
 from workbench.api.records import CLUSTERING, Clusterer, Metric, Record
-from workbench.host.sources import PluginSource
+from workbench.host.sources import PluginSource, is_bundled
+
+# These were bundled after the first release, so users may have plugins of the same names, which then win.
+YIELDING = {("metric", "poisson"), ("metric", "tweedie"), ("metric", "mape")}
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Catalogue:
 
     def add(self, source: PluginSource, records: Mapping[tuple[str, str], Record]) -> None:
         for (kind, name), record in records.items():
-            if (other := self.entries.get((kind, name))) and other.source != source:
+            other = self.entries.get((kind, name))
+            if other and (kind, name) in YIELDING and is_bundled(source) != is_bundled(other.source):
+                if is_bundled(source):
+                    continue
+            elif other and other.source != source:
                 raise UserError(
                     f"Two plugins offer a {kind} called {name!r}: {other.source.origin} and {source.origin}. "
                     "Rename one, or remove it."

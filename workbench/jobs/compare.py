@@ -25,7 +25,18 @@ from workbench.store.files import write_json
 from workbench.store.folder import SUMMARY, stem_of
 from workbench.workers.start import Runtime, open_runtime
 
-IGNORED = ("repeats", "time", "members", "subsets", "resume", "submit", *FILES)  # of the stored options
+IGNORED = (
+    "repeats",
+    "time",
+    "members",
+    "subsets",
+    "resume",
+    "submit",
+    "max_columns",
+    "keep",
+    "slice_by",
+    *FILES,
+)  # of the stored options
 
 
 def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -> dict[str, Any]:
@@ -76,6 +87,9 @@ def compare(
     drop: Sequence[str] | None = None,
     types: Mapping[str, str] | None = None,
     missing: Any = None,
+    cost: Any = None,
+    quantiles: Sequence[float] | None = None,
+    monotone: Mapping[str, str | int] | str | None = None,
     sheet: str | None = None,
     header: int | None = None,
     separator: str | None = None,

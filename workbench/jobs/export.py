@@ -29,7 +29,8 @@ def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool
 
     def columns(values: np.ndarray) -> dict[str, np.ndarray]:
         if not target.classes:
-            return {"prediction": to_user_scale(problem.task.metric.log_target, values[:, 0])}
+            names = target.value_names if target.quantiles else ["prediction"]
+            return dict(zip(names, to_user_scale(problem.task.metric.log_target, values).T, strict=True))
         return {f"proba_{label}": values[:, target.classes.index(label)] for label in target.labels}
 
     tables = {"folds": folds}

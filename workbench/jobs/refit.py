@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
     options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
     with Session(options, runtime) as session:
         old_model = open_run_model(folder)
-        inputs, table_for_old = read_as_before(source, old_model, options, discovery)
+        inputs, table_for_old = read_as_before(source, old_model, old, options, discovery)
         setup = pose_problem(as_before(inputs, given))
         members = members_of_model(old, setup)
         run = ActiveRun(session, setup, stem_of(source))
@@ -62,7 +62,7 @@ def refit(
     like: Source | None = None,
     submit: str | None = None,
     evaluate_on: Source | None = None,
-    slice_by: str | None = None,
+    slice_by: str | Sequence[str] | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     experiment: str | None = None,

@@ -1,6 +1,7 @@
 """Completing a finished run's report: no time limit, larger samples, and if asked, refits."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from workbench.api.errors import UserError
@@ -17,13 +18,15 @@ from workbench.workers.executor import Executor
 from workbench.workers.start import open_runtime
 
 
-def run_report(run: Path, executor: Executor, *, deep: bool = False, slice_by: str | None = None) -> Path:
+def run_report(
+    run: Path, executor: Executor, *, deep: bool = False, slice_by: str | Sequence[str] | None = None
+) -> Path:
     if not (run / SUMMARY).is_file():
         raise UserError(f"{run} is not the folder of a finished run: it has no {SUMMARY}.")
     with claim(run, run.name, is_reopened=True) as folder:
         earlier = Findings.load(folder).tables
         if slice_by is None and "scores_by_column" in earlier:
-            slice_by = earlier["scores_by_column"]["column"].iloc[0]
+            slice_by = earlier["scores_by_column"]["column"].unique().tolist()
         setup, pool, ensemble = reopen(folder, {"slice_by": slice_by}, executor)
         findings = measure(setup.context, setup.dataset, setup.options, pool, ensemble, FULL, math.inf)
         findings.tables |= {name: earlier[name] for name in TABLES if name in earlier}
@@ -39,7 +42,9 @@ def run_report(run: Path, executor: Executor, *, deep: bool = False, slice_by: s
     return run / REPORT
 
 
-def write_report(run: Location, *, deep: bool = False, slice_by: str | None = None, jobs: int | None = None) -> Path:
+def write_report(
+    run: Location, *, deep: bool = False, slice_by: str | Sequence[str] | None = None, jobs: int | None = None
+) -> Path:
     """Write a run's report again, with no time limit, and return its path.
 
     `deep` adds the measures that need refits. What an earlier `deep` or `slice_by` gave is kept.

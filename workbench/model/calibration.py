@@ -1,11 +1,14 @@
-"""Making probabilities as confident as they deserve to be (Guo et al. 2017; Platt 1999 for two classes)."""
+"""Making probabilities as confident as they deserve to be (Guo et al. 2017; Platt 1999 for two classes).
 
-from dataclasses import dataclass, replace
+Values are freed of a bias, and quantiles are moved to where they cover their share of the rows.
+"""
+
+from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 
-from workbench.api.losses import softmax
+from workbench.api.losses import Pinball, softmax
 from workbench.data.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.data.truth import Truth
@@ -13,13 +16,16 @@ from workbench.data.truth import Truth
 FLOORS = (1e-6, 1e-3, 2e-2)  # forests and neighbours give exact zeros, which no power can lift
 EVIDENCE = 4.0  # the gain in log likelihood below which a calibration may be fitting noise
 MOST_VALUES = 100_000
+MOST_LINE_ROWS = 20_000
+STEEPEST_LINE = 10
 
 
 @dataclass(frozen=True)
 class Calibration:
     """Probabilities become proportional to (p + floor) ** power, with `shift` on the last one's logarithm.
 
-    Values are multiplied by `scale`, and raised to `least` if there is one.
+    Values are multiplied by `scale`. Each quantile goes through its own one of the `lines`, and they are then sorted.
+    Both are raised to `least` if there is one.
     """
 
     floor: float = 0.0
@@ -27,11 +33,15 @@ class Calibration:
     shift: float = 0.0
     scale: float = 1.0
     least: float | None = None
+    lines: list[list[float]] = field(default_factory=list)  # an intercept and a slope each
 
     def apply(self, predictions: np.ndarray) -> np.ndarray:
         if self == Calibration():
             return predictions
-        if predictions.shape[1] == 1:
+        if self.lines:
+            intercepts, slopes = np.transpose(self.lines)
+            return self.bounded(np.sort(intercepts + slopes * predictions, axis=1))
+        if predictions.shape[1] == 1 or self.least is not None:
             return self.bounded(self.scale * predictions)
         logits = self.power * np.log(predictions + self.floor)
         logits[:, -1] += self.shift
@@ -43,18 +53,20 @@ class Calibration:
 
 def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = False) -> tuple[Calibration, np.ndarray]:
     """The calibration for the scored rows' predictions, and those calibrated: in time order, by earlier rows only."""
-    if not problem.has_floor:
+    always |= bool(problem.task.quantiles)
+    if (floor := problem.floor) is None:
         return _calibrated(problem, predictions, always)
     # Raising them to the floor first, or the scale would correct a bias that the floor removes.
-    calibration, predictions = _calibrated(problem, np.maximum(predictions, 0), always)
-    return replace(calibration, least=0.0), predictions
+    calibration, predictions = _calibrated(problem, np.maximum(predictions, floor), always)
+    return replace(calibration, least=floor), np.maximum(predictions, floor)
 
 
 def _calibrated(problem: Problem, predictions: np.ndarray, always: bool) -> tuple[Calibration, np.ndarray]:
     calibration = calibrate(problem.truth, predictions, always=always)
     if not problem.is_ordered:
         return calibration, calibration.apply(predictions)
-    forward = predictions.copy()
+    # The earliest rows have no past, but one value must still become several quantiles there.
+    forward = calibration.apply(predictions) if calibration.lines else predictions.copy()
     for past, future in problem.scored_splits:
         forward[future] = calibrate(problem.truth[past], predictions[past], always=always).apply(predictions[future])
     # What was learnt from one period may mislead in the next.
@@ -65,6 +77,10 @@ def _calibrated(problem: Problem, predictions: np.ndarray, always: bool) -> tupl
 
 def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) -> Calibration:
     """The calibration for these held-out predictions. Unless `always`, it must clearly beat none."""
+    if truth.loss.levels:
+        rows = stratified_sample(truth.y, MOST_LINE_ROWS)
+        pairs = zip(truth.loss.levels, predictions[rows].T, strict=True)
+        return Calibration(lines=[_quantile_line(truth[rows], level, values) for level, values in pairs])
     if truth.loss.estimates != "probabilities":
         return _unbiased(truth, predictions[:, 0]) if truth.loss.estimates == "mean" else Calibration()
     rows = stratified_sample(truth.y, MOST_VALUES // predictions.shape[1])
@@ -73,6 +89,21 @@ def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) ->
     least, best = min((_fit(truth, predictions, floor) for floor in floors), key=lambda fit: fit[0])
     gain = (truth.mean_loss(predictions) - least) * len(truth)
     return best if always or gain > EVIDENCE else Calibration()
+
+
+def _quantile_line(truth: Truth, level: float, values: np.ndarray) -> list[float]:
+    """The rising line with the least pinball loss. It also turns a mean into a quantile."""
+    loss, shares = Pinball([level]), truth.shares
+
+    def intercept(slope: float) -> float:
+        return float(loss.best_constant(truth.y - slope * values, truth.weights, 1)[0])
+
+    def objective(slope: float) -> float:
+        return loss.value(truth.y, intercept(slope) + slope * values - truth.y) @ shares
+
+    slope = float(minimize_scalar(objective, bounds=(0, STEEPEST_LINE), options={"xatol": 1e-3}).x)
+    slope = min((1.0, 0.0, slope), key=objective)  # the search never lands on these exactly
+    return [intercept(slope), slope]
 
 
 def _unbiased(truth: Truth, values: np.ndarray) -> Calibration:
@@ -94,4 +125,4 @@ def _fit(truth: Truth, predictions: np.ndarray, floor: float) -> tuple[float, Ca
 
     shifts = (-10, 10) if predictions.shape[1] == 2 else (0, 0)
     found = minimize(objective, [1, 0], jac=True, method="L-BFGS-B", bounds=[(0.02, 20), shifts], tol=1e-6)
-    return found.fun, Calibration(floor, *map(float, found.x))
+    return found.fun, Calibration(floor, float(found.x[0]), float(found.x[1]))

@@ -42,7 +42,7 @@ def disagreement(outputs: np.ndarray, weights: np.ndarray, measure: str) -> np.n
     """From predictions shaped (voters, rows, outputs), and weights that sum to one."""
     mean = np.tensordot(weights, outputs, 1)
     if measure == "variance":
-        return weights @ (outputs - mean)[:, :, 0] ** 2
+        return weights @ ((outputs - mean) ** 2).mean(axis=2)
     divergence = np.maximum(entr(mean).sum(axis=1) - weights @ entr(outputs).sum(axis=2), 0)  # each from the mean
     if measure == "kl":
         return divergence

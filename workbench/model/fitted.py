@@ -47,7 +47,10 @@ class FittedLearner(Fitted):
 
     def predict_matrix(self, X: Any, rows: int) -> np.ndarray:
         if self.classes is None:
-            return checked(self.estimator.predict(X), rows, 1)
+            values = np.asarray(self.estimator.predict(X))
+            if values.shape == (rows, self.n_outputs):
+                return checked(values, rows, self.n_outputs)
+            return checked(values, rows, 1).repeat(self.n_outputs, axis=1)  # calibration makes quantiles of them
         if self.score_scale is None:
             seen = as_probabilities(checked(self.estimator.predict_proba(X), rows, len(self.classes)))
         else:
@@ -67,18 +70,23 @@ class FittedLearner(Fitted):
 
 @dataclass
 class FittedCombiner(Fitted):
-    """A combiner, with the view that feeds it if it reads the features."""
+    """A combiner, or a list with one for each quantile, and the view that feeds it if it reads the features."""
+
+    @property
+    def estimators(self) -> list[Any]:
+        return self.estimator if isinstance(self.estimator, list) else [self.estimator]
 
     def predict(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
         outputs = self.scores(members, table)
-        if self.n_outputs == 1:
-            return outputs
+        if self.n_outputs == len(self.estimators):
+            return np.sort(outputs, axis=1)  # quantiles must not cross
         return as_probabilities(outputs) if self.score_scale is None else softmax(outputs / self.score_scale)
 
     def scores(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
         X = None if self.transformer is None else self.transformer.transform(table)
-        outputs = self.estimator.predict(members.astype(float), **wanted(self.estimator.predict, X=X))
-        return checked(outputs, members.shape[1], self.n_outputs)
+        pairs = zip(self.estimators, np.split(members, len(self.estimators), axis=2), strict=True)
+        outputs = [one.predict(own.astype(float), **wanted(one.predict, X=X)) for one, own in pairs]
+        return np.hstack([checked(one, members.shape[1], self.n_outputs // len(outputs)) for one in outputs])
 
 
 def checked(outputs: Any, rows: int, columns: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import json
 import platform
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,12 @@ from workbench.model.calibration import Calibration
 from workbench.model.graph import CompositionNode, Graph, MemberNode
 from workbench.model.intervals import ConformalIntervals
 from workbench.model.model import Model
+from workbench.model.reference import Reference
 from workbench.model.scoring import Rule
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+REFERENCE = "reference.json"
 LIBRARIES = (DISTRIBUTION, "numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
 
 Reader = Callable[[str], bytes]  # a file's contents, by its name
@@ -47,13 +50,17 @@ def write_model(model: Model, folder: Path) -> None:
         "python": platform.python_version(),
         "libraries": versions_of([*LIBRARIES, *(s.origin for s in model.plugins if isinstance(s, Installed))]),
         "plugins": [sources.write_source(source, write) for source in model.plugins],
-        "metric": {"name": model.metric, "plugin": sources.write_source(model.metric_plugin, write)},
+        "metric": {
+            "name": model.metric,
+            "plugin": model.metric_plugin and sources.write_source(model.metric_plugin, write),
+        },
         "scores_probabilities": model.scores_probabilities,
         "weight_column": model.weight_column,
         "target": asdict(model.target),
         "log_target": model.log_target,
         "rule": asdict(model.rule),
         "spread": model.intervals and write("spread.json", json.dumps(asdict(model.intervals)).encode()),
+        "reference": model.reference and write(REFERENCE, model.reference.saved),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
         "compositions": [saved_composition(node) for node in model.graph.compositions],
@@ -132,11 +139,19 @@ def assemble(manifest: dict[str, Any], read: Reader) -> Model:
         rule=Rule(**manifest["rule"]),
         plugins=[sources.read_source(saved, read) for saved in manifest["plugins"]],
         metric=manifest["metric"]["name"],
-        metric_plugin=sources.read_source(manifest["metric"]["plugin"], read),
+        metric_plugin=manifest["metric"]["plugin"] and sources.read_source(manifest["metric"]["plugin"], read),
         scores_probabilities=manifest.get("scores_probabilities", False),
         weight_column=manifest.get("weight_column"),
         intervals=ConformalIntervals(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
+        reference=_reference(manifest, read),
     )
+
+
+def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
+    """It holds training rows, so a user may have deleted it."""
+    with suppress(FileNotFoundError):
+        return Reference(read(manifest["reference"])) if manifest.get("reference") else None
+    return None
 
 
 def _remedy(manifest: dict[str, Any]) -> str:

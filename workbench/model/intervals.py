@@ -3,7 +3,7 @@
 Papadopoulos, Gammerman and Vovk 2008, "Normalized nonconformity measures for regression conformal prediction".
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.problem import Problem
+from workbench.data.truth import Truth
+from workbench.model.calibration import calibrate
 
 MOST_ROWS = 8000
 MOST_COLUMNS = 60
@@ -54,7 +56,16 @@ def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalI
 
     def quantiles(indices: np.ndarray) -> np.ndarray:
         levels = (np.arange(count := min(len(indices), MOST_SCORES)) + 0.5) / count
-        return np.quantile(scores[indices], levels, weights=truth.shares[indices], method="inverted_cdf")
+        if not problem.is_ordered:
+            return np.quantile(scores[indices], levels, weights=truth.shares[indices], method="inverted_cdf")
+        # A whole period's errors lean one way, and the next may lean the other. So each coverage gets the reach that
+        # the worst period needed, to both sides.
+        periods = [rows for _, test in problem.scored_splits if len(rows := np.intersect1d(test, indices))]
+        reaches = [
+            np.quantile(abs(scores[rows]), abs(2 * levels - 1), weights=truth.shares[rows], method="inverted_cdf")
+            for rows in periods
+        ]
+        return np.sign(levels - 0.5) * np.max(reaches, axis=0)
 
     scores = np.full(len(truth), np.nan)
     for train, test in problem.scored_splits:
@@ -69,6 +80,24 @@ def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalI
     booster = fit(np.arange(len(truth))).model_to_string()
     intervals = ConformalIntervals(booster, quantiles(np.flatnonzero(~np.isnan(scores))).tolist())
     return intervals, {f"{coverage:g}": float(share) for coverage, share in zip(COVERAGES, shares, strict=False)}
+
+
+def quantile_coverage(problem: Problem, predictions: np.ndarray) -> dict[str, float]:
+    """A worker's job: by level, the share of held-out rows under that quantile, when other rows have calibrated it."""
+    if not problem.is_ordered:  # or it was calibrated by earlier rows already
+        predictions, seen = predictions.copy(), predictions
+        for train, test in problem.scored_splits:
+            calibration = replace(calibrate(problem.truth[train], seen[train]), least=problem.floor)
+            predictions[test] = calibration.apply(seen[test])
+    tested = np.concatenate([split.test for split in problem.scored_splits])
+    return shares_under(problem.truth[tested], predictions[tested])
+
+
+def shares_under(truth: Truth, quantiles: np.ndarray) -> dict[str, float]:
+    """A row that equals its quantile, as zeros may, counts for whichever side brings the share nearer to the level."""
+    under, up_to = (truth.shares @ compare(truth.y[:, None], quantiles) for compare in (np.less, np.less_equal))
+    shares = np.clip(truth.loss.levels, under / len(truth), up_to / len(truth))
+    return {f"{level:g}": float(share) for level, share in zip(truth.loss.levels, shares, strict=True)}
 
 
 def _reach(scores: np.ndarray, coverage: float) -> np.ndarray:

@@ -18,6 +18,7 @@ from workbench.data.target import Target
 from workbench.host.sources import PluginSource
 from workbench.model.graph import NONE_OUTSIDE, Graph, OutsidePredictions
 from workbench.model.intervals import ConformalIntervals
+from workbench.model.reference import Reference
 from workbench.model.scoring import Rule, to_user_scale
 
 MOST_ROWS = 20_000  # at once
@@ -50,10 +51,11 @@ class Model:
     rule: Rule
     plugins: list[PluginSource]  # those whose code it may run
     metric: str
-    metric_plugin: PluginSource
+    metric_plugin: PluginSource | None  # None for the metrics that options define
     scores_probabilities: bool = False  # as its metric does
     weight_column: str | None = None
     intervals: ConformalIntervals | None = None
+    reference: Reference | None = None
 
     def predict(
         self, sheet: Sheet, options: PredictOptions = PLAIN, outside: OutsidePredictions = NONE_OUTSIDE
@@ -71,6 +73,8 @@ class Model:
             raise UserError("A threshold is a probability from 0 to 1.")
         if options.interval is not None and classes:
             raise UserError(f"There are no intervals for classes: this model predicts the label of {name!r}.")
+        if options.interval is not None and self.target.quantiles:
+            raise UserError("This model predicts quantiles, and any two of those bound an interval.")
         if options.interval is not None and not 0 < options.interval < 1:
             raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
         if options.interval is not None and self.intervals is None:
@@ -94,10 +98,10 @@ class Model:
     def answer(
         self, table: pd.DataFrame, options: PredictOptions, outside: OutsidePredictions = NONE_OUTSIDE
     ) -> pd.DataFrame:
-        """A column named after the target, and any for probabilities or an interval."""
+        """A column named after the target, or one for each quantile, and any for probabilities or an interval."""
         name, classes, outputs = self.target.name, self.target.classes, self.outputs(table, outside)
         if not classes:
-            values = {name: outputs[:, 0]}
+            values = dict(zip(self.target.value_names, outputs.T, strict=True))
             if options.interval is not None and self.intervals:
                 bounds = self.intervals.bounds(table, outputs[:, 0], options.interval)
                 lower, upper = self.graph.calibration.bounded(bounds)
@@ -111,7 +115,7 @@ class Model:
 
     def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:
         """Probabilities, or values on the fitting scale, for a typed table."""
-        width = len(self.target.classes) or 1
+        width = self.target.n_outputs
         chunks, size = [np.empty((0, width))], min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
         controller, cpus = self._threading
         with controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:

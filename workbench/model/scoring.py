@@ -1,7 +1,9 @@
 """From predictions to labels, and to the user's metric. Predictions are on the fitting scale."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -9,6 +11,7 @@ from scipy.special import expit, logit
 from workbench.api.records import Metric
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
+from workbench.model.option_metrics import MeanCost
 
 THRESHOLDS = 61
 PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
@@ -18,17 +21,26 @@ PRIOR_POWERS = (0.0, 0.25, 0.5, 0.75, 1.0)
 class Rule:
     """How probabilities become a label.
 
-    Two classes have a threshold. Ranks have cut-points on the expected rank. Else the likeliest class
-    wins, after weighting.
+    Two classes have a threshold. Of more, the decision with the least expected cost wins, if there are costs.
+    Ranks have cut-points on the expected rank. Else the likeliest class wins, after weighting.
     """
 
     threshold: float = 0.5
     class_weights: list[float] = field(default_factory=list)
     cuts: list[float] = field(default_factory=list)
+    costs: list[list[float]] = field(default_factory=list)  # by true class, and then by decision
+
+    @classmethod
+    def cheapest(cls, costs: Sequence[Sequence[float]]) -> Self:
+        """Elkan 2001, "The foundations of cost-sensitive learning"."""
+        false_alarm, miss = costs[0][1] - costs[0][0], costs[1][0] - costs[1][1]
+        return cls(false_alarm / (false_alarm + miss) if len(costs) == 2 else 0.5, costs=list(map(list, costs)))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:
         if probabilities.shape[1] == 2:
             return (probabilities[:, 1] >= self.threshold).astype(int)
+        if self.costs:
+            return (probabilities @ np.array(self.costs)).argmin(axis=1)
         if self.cuts:
             return np.searchsorted(self.cuts, _expected_ranks(probabilities))
         return (probabilities * (self.class_weights or 1)).argmax(axis=1)
@@ -48,7 +60,8 @@ def score(truth: Truth, predictions: np.ndarray, rule: Rule) -> float:
     if metric.needs == "labels":
         return _called(truth, truth.y, rule.decide(predictions))
     if metric.needs == "values":
-        return _called(truth, *(to_user_scale(metric.log_target, values) for values in (truth.y, predictions[:, 0])))
+        values = predictions[:, 0] if predictions.shape[1] == 1 else predictions
+        return _called(truth, to_user_scale(metric.log_target, truth.y), to_user_scale(metric.log_target, values))
     predictions /= predictions.sum(axis=1, keepdims=True)
     return _called(truth, truth.y, predictions[:, 1] if predictions.shape[1] == 2 else predictions)
 
@@ -67,7 +80,9 @@ def tuned_score(truth: Truth, predictions: np.ndarray) -> float:
 
 
 def tune_rule(truth: Truth, predictions: np.ndarray) -> Rule:
-    """The rule that scores best on these rows. Ties go to the plain one."""
+    """The rule that scores best on these rows. Ties go to the plain one, and costs leave nothing to tune."""
+    if isinstance(truth.metric.score, MeanCost):
+        return Rule.cheapest(truth.metric.score.costs)
     if truth.metric.needs != "labels":
         return Rule()
     if predictions.shape[1] == 2:

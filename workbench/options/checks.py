@@ -1,6 +1,9 @@
 """What an option's value may be. Each check takes the option's name and a value, and returns the value tidied."""
 
+import json
+import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -10,6 +13,9 @@ from workbench.api.errors import UserError, unknown_name
 from workbench.api.records import KINDS
 
 Check = Callable[[str, Any], Any]
+
+OUTCOMES = ("tn", "fp", "fn", "tp")  # of two classes, in the order of a cost matrix's cells
+DIRECTIONS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-"}
 
 
 def flag(option: str) -> str:
@@ -80,6 +86,53 @@ def markers(name: str, value: Any) -> list[str]:
     return [str(one) for one in several(name, value)]
 
 
+def levels(name: str, value: Any) -> list[float]:
+    """Rounded as the predictions' headings are."""
+    given = items(name, value.tolist() if hasattr(value, "tolist") else value)
+    numbers = sorted({float(f"{_number(one):g}") for one in given})
+    is_met = bool(numbers) and all(0 < one < 1 for one in numbers)
+    _required(is_met, flag(name), "levels between 0 and 1, such as 0.1,0.5,0.9", value)
+    return numbers
+
+
+def directions(name: str, value: Any) -> dict[str, str]:
+    """From a mapping, or from a text such as `income=+,debt=-`, whose names may hold commas."""
+    if isinstance(value, Mapping):
+        pairs = [(str(column), str(way)) for column, way in value.items()]
+    else:
+        pairs = re.findall(r"(.+?)(?:=([^=,]*)(?:,|$)|$)", ",".join(map(str, several(name, value))))
+    found: dict[str, str] = {}
+    for column, way in ((column.strip(), way.strip()) for column, way in pairs):
+        _required(way in DIRECTIONS, flag(name), "COLUMN=+ or COLUMN=-", f"{column}={way}".removesuffix("="))
+        if found.setdefault(column, DIRECTIONS[way]) != DIRECTIONS[way]:
+            raise UserError(f"{flag(name)} gives {column!r} both directions.")
+    return found
+
+
+def cost(name: str, value: Any) -> Any:
+    """Costs by outcome, such as `fn=5,fp=1`; a matrix by true label and then by decision; or the path of one."""
+    expected = "fn=A,fp=B, or a CSV file with true labels down and decisions across"
+    if is_cost_file(value):
+        return os.fspath(value)
+    given = value.to_dict("index") if hasattr(value, "columns") else value
+    if isinstance(given, str):
+        try:
+            pairs = [item.split("=") for item in items(name, given)]
+            given = json.loads(given) if given.startswith("{") else {key.strip(): one for key, one in pairs}
+        except ValueError:
+            given = None
+    _required(isinstance(given, Mapping) and bool(given), flag(name), expected, value)
+    if all(isinstance(row, Mapping) for row in given.values()):
+        return {str(true): {str(said): _cost(one) for said, one in row.items()} for true, row in given.items()}
+    costs = {str(outcome).lower(): _cost(one) for outcome, one in given.items()}
+    return _required({"fn", "fp"} <= costs.keys() <= {*OUTCOMES}, flag(name), expected, value) and costs
+
+
+def is_cost_file(value: Any) -> bool:
+    is_path = isinstance(value, str) and (os.path.isfile(value) or not re.search(r"^\s*\w+\s*=|^\{", value))
+    return is_path or isinstance(value, os.PathLike)
+
+
 def folder(name: str, value: Any) -> str:
     return os.fspath(_required(isinstance(value, str | os.PathLike), flag(name), "the path of a folder", value))
 
@@ -112,6 +165,18 @@ def _required(is_met: bool, spelt: str, expected: str, value: Any) -> Any:
     if not is_met:
         raise UserError(f"{spelt} takes {expected}, not {value!r}.")
     return value
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return math.nan
+
+
+def _cost(value: Any) -> float:
+    _required(math.isfinite(_number(value)), "--cost", "a number for each cost", value)
+    return _number(value)
 
 
 def _are_tables(values: Any) -> bool:

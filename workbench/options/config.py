@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.options.checks import several
-from workbench.options.search import FILES, SPLITTERS, Options
+from workbench.options.checks import is_cost_file, several
+from workbench.options.search import FILES, OWN_METRICS, SPLITTERS, Options
 
 PROJECT = Path("pyproject.toml")
 COMMAND_OPTIONS = ("json", "repeats")  # flags that are no option of a search
@@ -25,8 +25,10 @@ def with_config(given: Mapping[str, Any]) -> dict[str, Any]:
 def overlaid(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Plugins add up, and so do settings for different learners."""
     chosen = {name: value for name, value in given.items() if value is not None}
-    for rivals in (set(SPLITTERS), {"time", "trials"}):
-        if rivals & chosen.keys():  # a new choice of splits or budget replaces the stored one
+    if any(options.get(name) and chosen.get("metric") == metric for name, metric in OWN_METRICS.items()):
+        del chosen["metric"]  # it only says again what is stored
+    for rivals in (set(SPLITTERS), {"time", "trials"}, {"metric", *OWN_METRICS}):
+        if rivals & chosen.keys():  # a new choice of splits, budget or metric replaces the stored one
             options = {name: value for name, value in options.items() if name not in rivals}
     if "plugins" in chosen:
         chosen["plugins"] = [*options.get("plugins", []), *several("plugins", chosen["plugins"])]
@@ -55,7 +57,7 @@ def _read(path: Path, *, is_asked: bool) -> dict[str, Any]:
             raise unknown_name("option", name, known, str(path))
     # Paths are relative to the file, so that it works from any folder.
     options["plugins"] = [path.parent / str(plugin) for plugin in several("plugins", options.get("plugins", []))]
-    for name in ("out", *FILES):
+    for name in ("out", *FILES, *["cost"] * is_cost_file(options.get("cost"))):
         if isinstance(options.get(name), str):
             options[name] = path.parent / options[name]
     return options

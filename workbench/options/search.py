@@ -1,5 +1,6 @@
 """The options of a search, of which the other commands take some. docs/commands.md says more of each."""
 
+import json
 import math
 import os
 import shlex
@@ -14,9 +15,10 @@ from workbench.options.declaration import Declared, option
 
 SEARCH, PROBLEM, FILE = "the search", "the problem", "the file, where it is not clear by itself"
 VALIDATION, MODEL, FURTHER_FILES = "validation", "the model", "further files"
-RUNNING, TRAINING, NO_FLAG = "running", "training", ""
+DECISIONS, RUNNING, TRAINING, NO_FLAG = "decisions and constraints", "running", "training", ""
 FILES = ("test", "like", "evaluate_on")
 SPLITTERS = ("folds", "holdout", "fold_column")
+OWN_METRICS = {"cost": "cost", "quantiles": "pinball"}  # by the option that defines it
 COMPARED_TRIALS = 8
 
 SECONDS = Number(float, lambda value: 0 < value < math.inf, "a number of seconds above 0")
@@ -43,6 +45,13 @@ class Options(Declared):
     missing: Sequence[str] = option(
         PROBLEM, "[COLUMN=]VALUE", "a value that stands for a blank, such as -999", checks.markers, (), "--missing"
     )
+    cost: Any = option(DECISIONS, "fn=A,fp=B|FILE", "decide at the least cost; a CSV has true labels down", checks.cost)
+    quantiles: Sequence[float] | None = option(DECISIONS, "A,B", "levels to predict, such as 0.1,0.9", checks.levels)
+    monotone: Mapping[str, str] = option(
+        DECISIONS, "A=+,B=-", "the prediction only rises (+) or falls (-) as the column rises", checks.directions, {}
+    )
+    max_columns: int | None = option(DECISIONS, "N", "choose this many columns, and use no others", whole(1))
+    keep: Sequence[str] = option(DECISIONS, "A,B", "columns that must be among those", columns, ())
     sheet: str | None = option(FILE, "NAME", "of a workbook")
     header: int | None = option(FILE, "LINE", "the header's line, or 0 if there is none", LINE)
     separator: str | None = option(FILE, "CHARACTER", "such as ';' or tab")
@@ -69,7 +78,7 @@ class Options(Declared):
     like: Any = option(FURTHER_FILES, "SAMPLE", "a sample submission, whose ids, headers and row order to copy")
     submit: str | None = option(FURTHER_FILES, "WHAT", "labels or probabilities; default: by the metric", SUBMITS)
     evaluate_on: Any = option(FURTHER_FILES, "FILE", "labelled rows to score the finished model on")
-    slice_by: str | None = option(FURTHER_FILES, "COLUMN", "the report gives the score for each value of it", column)
+    slice_by: Sequence[str] = option(FURTHER_FILES, "A,B", "the report compares the groups of each", columns, ())
     max_members: int | None = option(MODEL, "N", "for a light model: the most members", whole(1))
     max_predict_ms: float | None = option(MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS)
     scheduler: Any = option(TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
@@ -88,6 +97,13 @@ class Options(Declared):
         for name, needed in {"gap": "order_by", "like": "test", "submit": "test"}.items():
             if getattr(self, name) is not None and getattr(self, needed) is None:
                 raise UserError(f"{flag(name)} needs {flag(needed)}.")
+        if len(set(self.keep)) > (self.max_columns or 0):
+            raise UserError(f"--keep needs --max-columns, of {len(set(self.keep))} or more.")
+        if self.cost is not None and self.quantiles:
+            raise UserError("--cost is for classes, and --quantiles for values. Give only one.")
+        for name, metric in OWN_METRICS.items():
+            if getattr(self, name) is not None and self.metric not in (None, metric):
+                raise UserError(f"{flag(name)} makes the metric {metric}, so leave out --metric.")
 
     def part(self, record: type[Part]) -> Part:
         """The options that make up a smaller record."""
@@ -106,12 +122,19 @@ class Options(Declared):
         usual, declared, words = Options().stored(), self.declarations(), []
         for name, value in self.stored().items():
             bears_on_result = declared[name].metavar and name not in ("out", "scheduler")
-            if value == usual[name] or not bears_on_result or (only is not None and name not in only):
+            if value in (usual[name], []) or not bears_on_result or (only is not None and name not in only):
                 continue
             if name == "types":
                 value = ["=".join(pair) for pair in value.items()]
             for one in value if declared[name].each else [value]:
-                text = ",".join(one) if isinstance(one, list) else f"{one:g}" if name == "time" else str(one)
+                text = f"{one:g}" if name == "time" else _as_text(one)
                 pair = [declared[name].each or flag(name), text]
                 words += ["=".join(pair)] if text.startswith("-") else pair
         return shlex.join(words)
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict):
+        is_matrix = any(isinstance(one, dict) for one in value.values())
+        return json.dumps(value) if is_matrix else ",".join(f"{name}={one}" for name, one in value.items())
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)

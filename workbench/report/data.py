@@ -18,6 +18,7 @@ from workbench.store.pool import Pool
 
 # Older runs lack these keys.
 OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit"
+OPTIONAL += " costs quantiles quantile_coverage monotone column_selection drift"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class ReportData:
         leaderboard = Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)
+        if (selection := summary["column_selection"]) and selection["curve"]:
+            tables["score_by_columns"] = pd.DataFrame(selection["curve"], dtype=float).astype({"columns": int})
         with suppress(*UNREADABLE):  # that costs only their chart
             if trials := read_json(folder / COMPOSITIONS):
                 tables["compositions"] = _compositions(summary, trials)

@@ -57,6 +57,7 @@ def _templates() -> jinja2.Environment:
         "figure": wording.figure,
         "count": "{:,.0f}".format,
         "percent": lambda share: "n/a" if share is None or math.isnan(share) else f"{share:.1%}",
+        "plain": "{:,g}".format,
         "recipe": _recipe,
         "records": _records,
     }

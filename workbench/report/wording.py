@@ -74,7 +74,8 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
     counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
     lines.append(f"The model is {model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
-    lines += filter(None, [rule(summary)])
+    lines += filter(None, [rule(summary), *decisions(summary)])
+    lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]
     if light := summary.get("light"):
         speed = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
@@ -88,11 +89,94 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
 def rule(summary: Mapping[str, Any]) -> str:
     """How probabilities become labels, unless the likeliest class simply wins."""
     tuned = f"tuned for {summary['metric']}, so a label is not always the likeliest class."
+    if summary.get("costs") and summary["threshold"] is None:
+        return "It takes the decision with the least expected cost, which is not always the likeliest class."
+    if summary.get("costs"):
+        threshold = figure(summary["threshold"], 3)
+        return f"It says {summary['positive']} from a probability of {threshold}, where that is the cheaper decision."
     if summary["threshold"] not in (None, 0.5):
         return f"It says {summary['positive']} from a probability of {summary['threshold']:.2f}. That is {tuned}"
     if summary.get("class_weights"):
         return f"It favours the rarer classes, by weights that are {tuned}"
     return f"It cuts the expected rank at points that are {tuned}" if summary.get("cuts") else ""
+
+
+def decisions(summary: Mapping[str, Any]) -> list[str]:
+    """What came of any costs, quantiles and constraints."""
+    lines = []
+    if costs := summary.get("costs"):
+        lines.append(f"It is expected to {saving(costs, summary['baseline_score'])}")
+    if covered := summary.get("quantile_coverage"):
+        lines.append(f"Of held-out rows, {coverage(covered)}")
+    if monotone := summary.get("monotone"):
+        ways = ", ".join(
+            f"{'rises' if way == '+' else 'falls'} with {name}" for name, way in monotone["directions"].items()
+        )
+        kept = f"{monotone['rows'] - monotone['broken_rows']} of {monotone['rows']}"
+        left_out = f" Left out, as they cannot keep to it: {', '.join(monotone['left_out'])}." * bool(
+            monotone["left_out"]
+        )
+        subject = "prediction" if summary["positive"] is None else f"probability of {summary['positive']}"
+        lines.append(f"The {subject} only {ways}. On the finished model, that held for {kept} rows tested.{left_out}")
+    if (chosen := summary.get("column_selection")) and chosen["curve"]:
+        names = chosen["columns"]
+        lines.append(f"It needs only {len(names)} of {chosen['offered']:,} columns: {_first(names, 20)}.")
+    return lines
+
+
+def saving(found: Mapping[str, Any], constant_cost: float) -> str:
+    amount = found["saving"]
+    share = f" ({abs(amount) / constant_cost:.0%})" if constant_cost > 0 else ""
+    verb, link = ("save", "over") if amount >= 0 else ("cost", "more than")
+    rival = f"the best constant decision, which is always “{found['constant_decision']}”"
+    return f"{verb} {figure(abs(amount), 3)} a row{share} {link} {rival}."
+
+
+def coverage(covered: Mapping[str, float]) -> str:
+    return ", ".join(f"{share:.1%} fell under q{level}" for level, share in covered.items()) + "."
+
+
+def evaluation(result: Mapping[str, Any]) -> list[str]:
+    promise = "" if result["expected_score"] is None else f" The search expected {figure(result['expected_score'])}."
+    lines = [f"{result['metric']} {figure(result['score'])} on {result['rows']:,} rows.{promise}"]
+    if "saving" in result:
+        lines.append(f"Its decisions {saving(result, result['score'] + result['saving'])}")
+    if "quantile_coverage" in result:
+        lines.append(f"Of these rows, {coverage(result['quantile_coverage'])}")
+    return lines + [gap(one, result["metric"]) for one in result.get("gaps", [])]
+
+
+def gap(found: Mapping[str, Any], metric: str) -> str:
+    is_score = found["measure"] == "score"
+    size, low, high = (
+        figure(found[key], 2) if is_score else f"{100 * found[key]:.0f}" for key in ("gap", "low", "high")
+    )
+    return (
+        f"By {found['column']}, the largest gap in {metric if is_score else found['measure'].replace('_', ' ')} is "
+        f"{size}{' points' * (not is_score)} ({low} to {high}), with “{found['highest']}” above “{found['lowest']}”."
+        + " That could be chance."
+        * (not found["is_clear"])
+    )
+
+
+def rate(value: float, low: float, high: float) -> str:
+    return f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" if math.isfinite(value) else "n/a"
+
+
+def has_drifted(found: Mapping[str, Any]) -> bool:
+    return bool(found["drifted"] or found["predictions"]["drifted"])
+
+
+def drift(found: Mapping[str, Any]) -> str:
+    names, means = found["drifted"], found["predictions"]
+    columns = f"Drifted, by how much it matters: {_first(names, 5)}." if names else "No column has drifted."
+    shift = "has shifted" if means["drifted"] else "has not clearly shifted"
+    before, now = figure(means["training_mean"], 3), figure(means["new_mean"], 3)
+    return f"{columns} The mean predicted {means['of']} {shift}: {before} in training, and {now} here."
+
+
+def _first(names: list[str], most: int) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
 
 
 def _refit(refit: Mapping[str, Any]) -> list[str]:

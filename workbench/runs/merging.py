@@ -1,6 +1,6 @@
 """Several runs on the same rows and folds, and predictions made elsewhere, as one table and one pool."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -15,13 +15,14 @@ from workbench.data.problem import splits_fingerprint
 from workbench.exchange.outside import doubts, read_for_rows, read_out_of_fold
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe
-from workbench.fitting.member import OUTSIDE, Member, Outcome, as_stored
+from workbench.fitting.member import OUTSIDE, Member, Outcome
 from workbench.fitting.training import scored
 from workbench.grow.state import PoolState
 from workbench.host.sources import PluginSource
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.fitted import FittedLearner
 from workbench.model.scoring import constant_guess
+from workbench.options.search import OWN_METRICS
 from workbench.runs.reopen import pool_state_of, stored_outcomes
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.problem import Setup
@@ -61,7 +62,10 @@ def merged_dataset(pools: Sequence[Pool]) -> Dataset:
                 raise UserError(f"{pair} have different values or types in {name!r}. Give the two different names.")
         new = [column for column in other.schema.columns if column.name not in merged.table]
         table = pd.concat([merged.table, other.table[[column.name for column in new]]], axis="columns")
-        merged = replace(merged, table=table, schema=replace(merged.schema, columns=[*merged.schema.columns, *new]))
+        if new and merged.selection:
+            raise UserError(f"{pair} use different columns, so their blend would break --max-columns.")
+        schema = replace(merged.schema, columns=[*merged.schema.columns, *new])
+        merged = replace(merged, table=table, schema=schema, unused={**other.unused, **merged.unused})
     return merged
 
 
@@ -69,7 +73,7 @@ def merged_pool(
     setup: Setup, pools: Sequence[Pool], added: Mapping[str, Sequence[Source]], test: Sheet | None
 ) -> tuple[PoolState, dict[str, Origin]]:
     """Every member, scored anew since the metric may have changed, and where each comes from."""
-    _check_scales(setup, pools)
+    _check_fitting(setup, pools, added)
     found = [*_stored_members(setup, pools), *(_outside_member(setup, *one, test) for one in added.items())]
     jobs, origins = [setup.context.submit(scored, outcome.member) for outcome, _ in found], {}
     for outcome, origin in found:
@@ -105,15 +109,24 @@ def copy_members(pool: PoolState, origins: Mapping[str, Origin], sources: Sequen
             run.warn(message)
 
 
-def _check_scales(setup: Setup, pools: Sequence[Pool]) -> None:
-    metric = setup.context.problem.task.metric
+def _check_fitting(setup: Setup, pools: Sequence[Pool], added: Collection[str]) -> None:
+    """Members must have been fitted on the scale, for the quantiles and under the constraints of the new run."""
+    task, monotone = setup.context.problem.task, setup.options.monotone
+    if added and monotone:
+        raise UserError("Predictions that were made elsewhere cannot be held to the run's --monotone.")
     for pool in pools:
-        (former,) = setup.context.catalogue.choose("metric", [pool.details["metric"]], setup.dataset.target.kind)
-        if former.log_target != metric.log_target:
+        former, options, is_logged = pool.details["metric"], pool.details["options"], False
+        if not any(options.get(name) for name in OWN_METRICS):
+            is_logged = setup.context.catalogue.choose("metric", [former], task.kind)[0].log_target
+        if tuple(pool.details["target"].get("quantiles", ())) != task.quantiles:
+            raise UserError(f"The members of {pool.run} were not fitted for the same --quantiles. Search again.")
+        if is_logged != task.metric.log_target:
             raise UserError(
-                f"The members of {pool.run} were fitted for {former.name}, on another scale than {metric.name} needs. "
-                f"Search again with --metric {metric.name}."
+                f"The members of {pool.run} were fitted for {former}, on another scale than {task.metric.name} needs. "
+                f"Search again with --metric {task.metric.name}."
             )
+        if not monotone.items() <= (options.get("monotone") or {}).items():
+            raise UserError(f"The members of {pool.run} were not fitted under the first run's --monotone.")
 
 
 def _stored_members(setup: Setup, pools: Sequence[Pool]) -> Iterator[tuple[Outcome, Origin]]:
@@ -136,11 +149,11 @@ def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: She
     if tables[1:] and test is None:
         raise UserError(f"The test predictions of {name} need the rows that they are for. Give those with --test.")
     predictions = read_out_of_fold(tables[0], setup.dataset, problem, setup.options.fold_column)
-    if problem.task.n_classes:
+    if problem.task.n_classes or problem.task.quantiles:
         calibration, predictions = calibrated(problem, predictions)
     if tables[1:] and test:
         for_test = read_for_rows(tables[1], test, setup.dataset.target, problem.task.metric.log_target)
-    member = Member(name, Recipe(name, {}, OUTSIDE, 0), as_stored(predictions), calibration, 0, 0)
+    member = Member(name, Recipe(name, {}, OUTSIDE, 0), problem.as_stored(predictions), calibration, 0, 0)
     return Outcome(name, name, "finished", 0.0, member=member), Origin(None, for_test)
 
 

@@ -20,13 +20,16 @@ from workbench.model.scoring import Rule, score
 from workbench.options.search import Options
 from workbench.runs.run import Run
 from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset
-from workbench.steps.problem import METRIC_SECONDS, Setup
+from workbench.steps.metric import METRIC_SECONDS
+from workbench.steps.problem import Setup
 from workbench.store.exact import restored
 from workbench.store.pool import Pool
 from workbench.workers.discovery import Discovery
 
 
-def read_as_before(source: Source, old: Model, options: Options, discovery: Discovery) -> tuple[Inputs, pd.DataFrame]:
+def read_as_before(
+    source: Source, old: Model, pool: Pool, options: Options, discovery: Discovery
+) -> tuple[Inputs, pd.DataFrame]:
     """The inputs for the new model, and the same rows as the old one reads them."""
     if old.graph.outside:
         raise UserError(f"{listed(old.graph.outside)} was made elsewhere, so this model cannot be refitted here.")
@@ -40,7 +43,10 @@ def read_as_before(source: Source, old: Model, options: Options, discovery: Disc
     # The types are given, which silences the doubts that a search would have had.
     doubts = filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns))
     for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
-    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old])
+    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old], selection=pool.selection())
+    if lost := [name for name in pool.slice_by() if name in options.slice_by and name not in sheet.cells]:
+        dataset.warnings.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
+        options = replace(options, slice_by=[name for name in options.slice_by if name not in lost])
     return inputs_of(dataset, options, discovery), table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
 
 
@@ -73,7 +79,7 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
         "old_score": scored(outputs, rule),
         "new_score": scored(new.predictions[indices], new.rule),
         "rows": len(indices),
-        "drift": drifted(_with_target(before), _with_target(now)[is_new]),
+        "drift": drifted(_with_target(before.table, before, before), _with_target(table, now, before)[is_new]),
     }
 
 
@@ -110,7 +116,8 @@ def _in_former_zones(sheet: Sheet, old: Model, table: pd.DataFrame) -> Sheet:
     return replace(sheet, cells=cells)
 
 
-def _with_target(dataset: Dataset) -> pd.DataFrame:
-    classes = list(map(str, dataset.target.classes))
-    values = pd.Categorical.from_codes(dataset.y, classes) if classes else dataset.y
-    return dataset.table.assign(**{dataset.target.name: values})
+def _with_target(table: pd.DataFrame, dataset: Dataset, before: Dataset) -> pd.DataFrame:
+    """The dataset's classes are numbered as they were before."""
+    classes, former = (list(map(str, one.target.classes)) for one in (dataset, before))
+    values = pd.Categorical.from_codes(dataset.y, classes).set_categories(former) if classes else dataset.y
+    return table.assign(**{before.target.name: values})

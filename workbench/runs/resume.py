@@ -15,10 +15,12 @@ from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
 from workbench.grow.state import PoolState
 from workbench.host.sources import DISTRIBUTION, File
+from workbench.options.checks import flag
 from workbench.options.search import SPLITTERS, Options
 from workbench.report.page import load_in_background
 from workbench.runs.reopen import as_before, inherited_options, pool_state_of, stored_outcomes
 from workbench.steps.active_run import ActiveRun, fingerprints
+from workbench.steps.columns import with_selection
 from workbench.steps.inputs import Inputs, load_plugins
 from workbench.steps.problem import Setup, pose_problem
 from workbench.steps.session import Session
@@ -30,6 +32,7 @@ from workbench.workers.discovery import Discovery
 from workbench.workers.executor import Executor
 
 SHORTEST_REST = 10.0  # seconds
+FIXED = ("cost", "quantiles", "monotone", "max_columns", "keep")  # what members were fitted or scored for
 CHANGES = {
     "data": "The data has changed, or so have --target, --drop or --type. For new rows, use `workbench refit`.",
     "asides": "The groups, times or weights have changed.",
@@ -75,6 +78,8 @@ def pose_again(inputs: Inputs, start: Start, given: Mapping[str, Any]) -> Setup:
     used = dict.fromkeys(number_of(one["name"]) for one in read_events(pool.run) if one["event"] == "member")
     members = (one.member for one in start.outcomes if one.member)
     earlier = used | {number_of(one.name): one.recipe if one.predictions.size else None for one in members}
+    if (selection := pool.selection()) and set(selection.columns) <= set(inputs.dataset.table):
+        inputs = replace(inputs, dataset=with_selection(inputs.dataset, selection, options.slice_by))
     _check_problem(pool, setup := pose_problem(as_before(inputs, given), splits if is_same else (), earlier))
     return setup
 
@@ -147,6 +152,10 @@ def _check_problem(pool: Pool, setup: Setup) -> None:
     details, now = pool.details, fingerprints(setup)
     if (metric := setup.context.problem.task.metric.name) != details["metric"]:
         raise _refusal(pool, f"Its metric is {details['metric']}. For {metric}, use `workbench blend --metric`.")
+    for name in FIXED:
+        if (getattr(setup.options, name) or None) != (details["options"].get(name) or None):
+            remedy = " For other costs, use `workbench blend --cost`." * (name == "cost")
+            raise _refusal(pool, f"{flag(name)} has changed. Leave it out, to keep it as it was.{remedy}")
     for part, change in CHANGES.items():
         if now.get(part) != details["fingerprints"].get(part):
             raise _refusal(pool, change)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from html import escape
@@ -13,13 +14,17 @@ import pandas as pd
 from workbench.api.errors import UserError, describe, unknown_name
 from workbench.data.dialect import Source
 from workbench.data.reading import read_sheet
+from workbench.data.sampling import sample
 from workbench.exchange.outside import Added
 from workbench.exchange.predict import needed_tables, read_outside
+from workbench.explain.drift import measure_drift
+from workbench.explain.reasons import effects_of, with_reasons
 from workbench.model.calibration import Calibration
 from workbench.model.folder import MANIFEST, assemble, in_folder, load_model, load_plugin, read_manifest
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import DataWarning, Model, PredictOptions
-from workbench.model.scoring import Rule
+from workbench.model.reference import CANDIDATES, reference_of
+from workbench.model.scoring import Rule, to_fitting_scale
 from workbench.report import wording
 from workbench.store.files import read_json
 from workbench.store.folder import MODEL, POOL, SUMMARY
@@ -55,13 +60,26 @@ class Run:
         return f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}{members}"
 
     def predict(
-        self, data: Source, *, threshold: float | None = None, member: str | None = None, add: Added | None = None
-    ) -> pd.Series:
-        """One label or value a row, named after the target. `member` names one that is to predict alone.
+        self,
+        data: Source,
+        *,
+        threshold: float | None = None,
+        member: str | None = None,
+        add: Added | None = None,
+        reasons: int | None = None,
+    ) -> pd.Series | pd.DataFrame:
+        """One label or value a row, named after the target. With quantiles or `reasons`, it is a frame.
 
-        If the model blends in predictions that were made elsewhere, `add` holds those for these rows, by name.
+        `member` names one that is to predict alone. If the model blends in predictions that were made elsewhere,
+        `add` holds those for these rows, by name.
         """
-        return _predicted(self._choose(member), data, PredictOptions(threshold=threshold), add).iloc[:, 0]
+        model, options = self._choose(member), PredictOptions(threshold=threshold)
+        if reasons is None:
+            answers = _predicted(model, data, options, add)
+            return answers if model.target.quantiles else answers.iloc[:, 0]
+        model, sheet = with_reference(model, self), read_sheet(data)
+        model.check(options, model.graph.outside)
+        return _joined(with_reasons(model, model.typed(sheet), options, reasons), sheet.cells.index)
 
     def predict_proba(self, data: Source, *, member: str | None = None, add: Added | None = None) -> pd.DataFrame:
         """One column a class, in sorted order, under the class's label."""
@@ -72,14 +90,35 @@ class Run:
         """The value, and bounds that should hold the truth for this share of the rows."""
         return _predicted(self._model, data, PredictOptions(interval=coverage), add)
 
-    def evaluate(self, data: Source) -> float:
-        """The score on labelled rows, in the search's metric."""
+    def explain(self, data: Source) -> pd.DataFrame:
+        """Each feature's effect on each row, and `base`. They add up to the value, or to the class's probability.
+
+        The class is the positive one of two, or the predicted one of more. Of quantiles, it is that nearest the median.
+        """
+        model, sheet = with_reference(self._model, self), read_sheet(data)
+        return _joined(effects_of(model, model.typed(sheet)), sheet.cells.index)
+
+    def evaluate(self, data: Source, *, by: str | Sequence[str] | None = None) -> Any:
+        """The score on labelled rows, in the search's metric.
+
+        With `by`, it is a frame with a row for each group of those columns, and the largest gaps in `attrs["gaps"]`.
+        """
         from workbench.exchange.evaluate import evaluate  # here, as predicting needs none of its imports
 
-        result, messages = evaluate(self._model, read_sheet(data))
+        result, messages = evaluate(self._model, read_sheet(data), by)
         for message in messages:
             warnings.warn(message, DataWarning, stacklevel=2)
-        return result["score"]
+        if "groups" not in result:
+            return result["score"]
+        (groups := pd.DataFrame(result["groups"])).attrs["gaps"] = result["gaps"]
+        return groups
+
+    def drift(self, data: Source) -> pd.DataFrame:
+        """A row for each column, with the drifted ones first. `attrs["predictions"]` says if those have shifted."""
+        model = with_reference(self._model, self)
+        drift = measure_drift(model, model.typed(read_sheet(data)))
+        drift.columns.attrs["predictions"] = drift.predictions
+        return drift.columns
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -121,6 +160,31 @@ def folder_of(run: Location) -> Path:
 def _predicted(model: Model, data: Source, options: PredictOptions, add: Added | None) -> pd.DataFrame:
     tables, sheet = needed_tables(model, options, add), read_sheet(data)
     return model.predict(sheet, options, read_outside(model, tables, sheet))
+
+
+def _joined(batches: Iterable[pd.DataFrame], index: pd.Index) -> pd.DataFrame:
+    """With a progress bar, if standard error is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    screen, done = Console(stderr=True, force_jupyter=False), []
+    with Progress(console=screen, transient=True, disable=not screen.is_interactive, redirect_stdout=False) as progress:
+        task = progress.add_task("Explaining", total=len(index))
+        for batch in batches:
+            done.append(batch)
+            progress.advance(task, len(batch))
+    return pd.concat(done).set_axis(index)
+
+
+def with_reference(model: Model, location: Location) -> Model:
+    """A model that keeps nothing of its training rows, as none did in format 1, gets that from its run's pool."""
+    folder = Path(location)
+    if model.reference or model.graph.outside or not (folder / POOL).is_dir():
+        return model
+    dataset, order_by = Pool(folder).dataset(), Pool(folder).details["options"].get("order_by")
+    rows = sample(len(dataset.y), CANDIDATES)
+    y, predictions = to_fitting_scale(model.log_target, dataset.y), model.outputs(dataset.table.take(rows))
+    return replace(model, reference=reference_of(dataset.table, y, rows, predictions, order_by))
 
 
 def open_run_model(location: Location) -> Model:

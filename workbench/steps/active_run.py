@@ -45,6 +45,7 @@ class ActiveRun:
             target=target.name,
             task=target.kind,
             classes=target.classes,
+            quantiles=target.quantiles,
             greater_is_better=metric.greater_is_better,
             log_target=metric.log_target,
             reasons=setup.reasons,
@@ -59,7 +60,7 @@ class ActiveRun:
         set_aside = [f"The plugin {plugin!r} is set aside. {reason}" for plugin, reason in setup.failures.items()]
         for message in [*self.warnings, *set_aside]:
             self.events.emit("warning", message=message)
-        if problem.has_floor:
+        if problem.floor == 0:
             self.warn(f"Zero is plainly a floor for {target.name!r}, so no prediction or interval goes below zero.")
         for message in setup.final_tasks.warnings:
             self.warn(message)

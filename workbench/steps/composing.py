@@ -62,7 +62,7 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
         "member",
         {best.name: 1.0},
         best.predictions,
-        Calibration(least=0.0 if run.context.problem.has_floor else None),
+        Calibration(least=run.context.problem.floor),
         best.rule,
         best.loss,
         best.score,

@@ -11,7 +11,7 @@ from workbench.grow.grower import Grower
 from workbench.grow.state import PoolState
 from workbench.model.scoring import tuned_score
 from workbench.steps.active_run import ActiveRun
-from workbench.steps.problem import METRIC_SECONDS
+from workbench.steps.metric import METRIC_SECONDS
 
 
 def grow_pool(pool: PoolState, run: ActiveRun) -> PoolState:

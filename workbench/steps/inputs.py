@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.api.errors import UserError
+from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Record
 from workbench.data.dataset import Dataset, understand
 from workbench.data.dialect import Dialect, Sheet, Source
@@ -19,7 +20,10 @@ from workbench.exchange.submission import target_of
 from workbench.host.catalogue import Catalogue, suits
 from workbench.host.given import as_records, as_source
 from workbench.host.sources import PluginSource
-from workbench.options.search import Options
+from workbench.model.option_metrics import cost_metric, pinball_metric
+from workbench.options.checks import flag
+from workbench.options.search import OWN_METRICS, Options
+from workbench.steps.costs import cost_matrix, read_costs
 from workbench.workers.discovery import Discovery
 from workbench.workers.executor import Executor
 
@@ -82,7 +86,10 @@ def inputs_of(
 ) -> Inputs:
     """Of a table that is typed already. `test` and `sample` are read now, unless the caller has them."""
     test, sample = test or read_further(options.test, options), sample or read_further(options.like, options)
-    metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options.metric)
+    options = replace(options, cost=read_costs(options.cost))
+    metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options)
+    quantiles = [] if dataset.target.classes else list(get_loss(metric.loss).levels)
+    dataset = replace(dataset, target=replace(dataset.target, quantiles=quantiles))
     return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, test, sample))
 
 
@@ -93,6 +100,9 @@ def spelt_as_in(columns: Collection[str], options: Options) -> Options:
     return replace(
         options,
         drop=columns_meant(options.drop, columns),
+        keep=columns_meant(options.keep, columns),
+        slice_by=columns_meant(options.slice_by, columns),
+        monotone={column_meant(name, columns): way for name, way in options.monotone.items()},
         types={column_meant(name, columns): kind for name, kind in options.types.items()},
         subsets=[columns_meant(subset, columns) for subset in options.subsets],
         **names,
@@ -103,6 +113,7 @@ def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Datas
     roles = options.part(Roles)
     dataset = understand(sheet, roles)
     metric = discovery.strict_catalogue().of_kind("metric").get(options.metric)
+    metric = pinball_metric(options.quantiles) if options.quantiles else cost_metric([]) if options.cost else metric
     if metric and not options.task and (task := _task_that_suits(metric, dataset)):
         dataset = understand(sheet, replace(roles, task=task))
         dataset.reasons["task"] = f"because the metric is {metric.name}"
@@ -117,8 +128,17 @@ def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:
     return other if is_whole and suits(metric, other) and not suits(metric, target.kind) else None
 
 
-def _choose_metric(catalogue: Catalogue, dataset: Dataset, asked: str | None) -> tuple[Metric, str]:
-    kind = dataset.target.kind
+def _choose_metric(catalogue: Catalogue, dataset: Dataset, options: Options) -> tuple[Metric, str]:
+    kind, asked = dataset.target.kind, options.metric
+    if options.cost is not None:
+        return cost_metric(cost_matrix(options.cost, dataset.target)), "the mean over rows of --cost"
+    if options.quantiles:
+        if dataset.target.classes:
+            raise UserError(f"--quantiles is for values, and {dataset.target.name!r} holds classes. See --task.")
+        return pinball_metric(options.quantiles), "the loss of --quantiles"
+    for option, metric in OWN_METRICS.items():
+        if asked == metric and metric not in catalogue.of_kind("metric"):
+            raise UserError(f"The metric {metric} needs {flag(option)}.")
     if asked:
         name, reason = asked, "as asked"
     elif kind == "regression":

@@ -28,7 +28,7 @@ MOST_CANDIDATES = 100  # members, for the expected score to choose among again
 def assess_model(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
     """The run's summary."""
     ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run)
-    done = _do_final_tasks(saved.model, run) | {"interval_coverage": saved.interval_coverage}
+    done = _do_final_tasks(saved.model, run) | saved.measured
     run.phase("explaining")
     found = summary_of(Findings())
     with run.warn_on_failure("The model could not be explained. `workbench report` tries again."):
@@ -65,11 +65,12 @@ def _expect(choice: Choice, run: ActiveRun) -> Future[Expectation]:
     candidates = [*ensemble.members, *sorted(others, key=lambda member: member.loss)[:MOST_CANDIDATES]]
     members, used = np.stack([member.predictions for member in candidates]), range(len(ensemble.members))
     compositions = [composition.predictions for composition in choice.among.study.compositions]
-    return run.context.submit(expected_score, ensemble.blend, pool.best_member(), members, used, compositions)
+    arguments = ensemble.blend, pool.best_member(), members, used, compositions, run.setup.dataset.selection
+    return run.context.submit(expected_score, *arguments)
 
 
 def _do_final_tasks(model: Model, run: ActiveRun) -> dict[str, Any]:
-    tasks, found = run.setup.final_tasks, dict[str, Any](evaluation=None, submission=None)
+    tasks, found = run.setup.final_tasks, dict[str, Any](evaluation=None, submission=None, drift=[])
     if tasks.test_set:
         with run.warn_on_failure(f"The model could not be scored on {tasks.test_set.name}."):
             found["evaluation"] = tasks.test_set.score(model)
@@ -80,4 +81,6 @@ def _do_final_tasks(model: Model, run: ActiveRun) -> dict[str, Any]:
                 run.warn(message)
             run.events.emit("artifacts", files=[SUBMISSION], scores={})
             found["submission"] = SUBMISSION
+    with run.warn_on_failure("Drift could not be measured. Try `workbench drift`."):
+        found["drift"] = tasks.drift(model)
     return found

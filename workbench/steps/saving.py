@@ -4,16 +4,20 @@ import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from workbench.api.errors import listed
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
 from workbench.grow.budget import SHORTEST_CAP, predicting_seconds, share_refits, shuffling_seconds
 from workbench.model.folder import write_model
-from workbench.model.intervals import fit_intervals
+from workbench.model.intervals import fit_intervals, quantile_coverage
 from workbench.model.model import Model
+from workbench.model.option_metrics import is_of_options
+from workbench.model.reference import reference_for
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
+from workbench.steps.constraints import verify_monotone
 from workbench.store.files import committing, write_json
 from workbench.store.folder import COMPOSITIONS, MODEL
 
@@ -22,7 +26,7 @@ from workbench.store.folder import COMPOSITIONS, MODEL
 class SavedModel:
     model: Model
     choice: Choice
-    interval_coverage: dict[str, float]
+    measured: dict[str, Any]  # for the summary
 
 
 def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
@@ -30,10 +34,17 @@ def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
     write_json(run.folder / COMPOSITIONS, [study.details(one) for one in study.compositions])
     for composition in study.winners():
         run.events.emit("composition", **study.details(composition))
-    intervals, coverage, metric = None, dict[str, float](), problem.task.metric
-    if not problem.task.is_classification:
+    intervals, reference, metric, predictions = None, None, problem.task.metric, ensemble.blend.predictions
+    measured: dict[str, Any] = {"interval_coverage": {}, "quantile_coverage": {}, "monotone": None}
+    summarising = run.context.submit(reference_for, predictions, run.options.order_by)
+    if problem.task.quantiles:
+        with run.warn_on_failure("The quantiles' coverage could not be measured."):
+            measured["quantile_coverage"] = run.context.submit(quantile_coverage, predictions).result()
+    elif not problem.task.is_classification:
         with run.warn_on_failure("The model has no prediction intervals."):
-            intervals, coverage = run.context.submit(fit_intervals, ensemble.blend.predictions).result()
+            intervals, measured["interval_coverage"] = run.context.submit(fit_intervals, predictions).result()
+    with run.warn_on_failure("Without its run's folder, the model cannot give reasons or measure drift."):
+        reference = summarising.result()
     fold_models = {member.name: run.pool.fold_models(member.name) for member in ensemble.members}
     if problem.is_ordered:  # the last has seen the most
         fold_models = {name: models[-1:] for name, models in fold_models.items()}
@@ -46,15 +57,20 @@ def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
         rule=ensemble.blend.rule,
         plugins=ensemble.plugins,
         metric=metric.name,
-        metric_plugin=run.context.catalogue.source_of("metric", metric.name),
+        metric_plugin=None if is_of_options(metric) else run.context.catalogue.source_of("metric", metric.name),
         scores_probabilities=metric.needs == "probabilities",
         weight_column=run.options.sample_weight,
         intervals=intervals,
+        reference=reference,
     )
     with committing(run.folder / MODEL) as draft:
         write_model(model, draft)
     run.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights)
-    return SavedModel(model, choice, coverage)
+    with run.warn_on_failure("The finished model could not be tested for `monotone`."):
+        measured["monotone"], warnings = verify_monotone(run.context, run.options, ensemble, model.graph)
+        for message in warnings:
+            run.warn(message)
+    return SavedModel(model, choice, measured)
 
 
 def _refitted(members: Sequence[Member], run: ActiveRun) -> dict[str, list[bytes]]:

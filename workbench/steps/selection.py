@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.api import arguments
 from workbench.api.errors import UserError, describe, listed, unknown_name
-from workbench.api.records import Combiner, Learner, Settings, Task
+from workbench.api.records import MONOTONE, Combiner, Learner, Settings, Task
 from workbench.data.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
@@ -23,6 +23,7 @@ from workbench.workers.executor import Executor, JobError
 TRIAL_ROWS = 100
 TRIAL_SECONDS = 30.0
 BUILD_SECONDS = 5.0
+NOT_MONOTONE = "It does not declare that it keeps --monotone, or its view does not."
 
 EarlierMembers = Mapping[int, Recipe | None]  # of a resumed search, by number; None if it cannot be used
 
@@ -31,7 +32,7 @@ def select_plugins(
     catalogue: Catalogue, options: Options, problem: Problem, executor: Executor, earlier: EarlierMembers
 ) -> tuple[SelectedPlugins, dict[str, str]]:
     """The selection, and why any plugin that the user did not name is left out of it."""
-    kind, left_out = problem.task.kind, {}
+    kind, left_out, unconstrained = problem.task.kind, {}, []
     views = {view.name: view for view in catalogue.choose("view", None, kind)}
 
     def usable(role: str, names: Sequence[str]) -> list[Any]:
@@ -42,6 +43,13 @@ def select_plugins(
                 left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
+            elif options.monotone and not all(MONOTONE in one.keeps for one in [record, *(views[v] for v in wanted)]):
+                if names:
+                    raise UserError(f"The {role} {record.name!r} cannot be used. {NOT_MONOTONE}")
+                if not is_bundled(catalogue.source_of(role, record.name)):
+                    left_out[record.name] = NOT_MONOTONE
+                elif not record.late:
+                    unconstrained.append(record.name)
             elif names or (options.subsets and getattr(record, "column_subsets", False)):
                 records.append(replace(record, late=False))
             elif not record.late or options.time or options.trials:
@@ -69,7 +77,7 @@ def select_plugins(
         pin = PinnedMember(learner, _on_own_columns(learner, settings))
         pinned[_number_for(pin, earlier, pinned)] = pin
     subsets, fixed = _checked_subsets(options.subsets, problem, combiners), _fixed(catalogue, options)
-    return SelectedPlugins([learners[0], *rest], combiners, views, fixed, pinned, subsets, own), left_out
+    return SelectedPlugins([learners[0], *rest], combiners, views, fixed, pinned, subsets, own, unconstrained), left_out
 
 
 def check_settings(context: SearchContext) -> None:

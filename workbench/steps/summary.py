@@ -1,6 +1,7 @@
 """What summary.json holds. docs/runs.md describes each key."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from workbench.compose.diversity import diversity
 from workbench.compose.expectation import CLEAR, Expectation
 from workbench.compose.light import LightSelection
 from workbench.fitting.member import Member
+from workbench.model.scoring import Rule, constant_guess
 from workbench.steps.composing import Choice
 from workbench.steps.problem import Setup
 from workbench.steps.validation import in_words
@@ -27,6 +29,9 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "threshold": blend.rule.threshold if is_binary else None,
         "class_weights": dict(zip(map(str, target.classes), blend.rule.class_weights, strict=False)),
         "cuts": blend.rule.cuts,
+        "costs": _costs(setup, blend.rule, expectation.score) if blend.rule.costs else None,
+        "quantiles": target.quantiles,
+        "column_selection": setup.dataset.selection and asdict(setup.dataset.selection),
         "rows": task.n_rows,
         "columns": task.n_columns,
         "splits": len(problem.splits),
@@ -45,7 +50,7 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "choice": blend.choice,
         "combiners": [composition.combiner for composition in ensemble.compositions],
         "compositions": [study.details(one) | {"weight": blend.weights.get(one.name, 0.0)} for one in study.winners()],
-        "loss": task.loss,
+        "loss": problem.truth.loss.family,
         "validation_loss": blend.loss,
         "member_loss": float(weights @ [member.loss for member in ensemble.members]),
         "diversity": diversity(problem.truth, predictions, weights),
@@ -54,6 +59,16 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "refit": None,
         "trained": dict(Counter(outcome.learner for outcome in state.outcomes if outcome.member)),
         "failures": setup.failures | state.failures() | study.failures,
+    }
+
+
+def _costs(setup: Setup, rule: Rule, expected: float) -> dict[str, Any]:
+    classes = setup.dataset.target.classes
+    labels = list(map(str, classes))
+    return {
+        "matrix": {true: dict(zip(labels, row, strict=True)) for true, row in zip(labels, rule.costs, strict=True)},
+        "constant_decision": classes[rule.decide(constant_guess(setup.context.problem)[:1])[0]],
+        "saving": setup.baseline - expected,
     }
 
 

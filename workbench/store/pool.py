@@ -1,6 +1,7 @@
 """A run's pool: its problem and every finished member, which is what resuming and blending again need."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
@@ -11,17 +12,19 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, describe
-from workbench.data.dataset import Dataset
+from workbench.data.dataset import ColumnSelection, Dataset
 from workbench.data.schema import Schema
+from workbench.data.slicing import Slices
 from workbench.data.splits import Split
 from workbench.data.target import Target
 from workbench.host.sources import File, PluginSource, read_source, write_source
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact
-from workbench.store.files import committing, read_json, write_json
+from workbench.store.files import committing, read_json, to_json, write_json
 from workbench.store.folder import FORMAT, POOL, PROBLEM, SUMMARY
 
 PREDICTIONS = "predictions.npy"
+UNUSED = "unused.npz"
 FOR_TEST = "test.npy"  # an outside member's predictions for the test file
 
 
@@ -54,12 +57,26 @@ class Pool:
         }
         np.savez(self._folder / "rows.npz", y=dataset.y, **rows)
 
+    def _save_unused(self, unused: Mapping[str, Slices]) -> None:
+        labels = to_json({name: slices.labels for name, slices in unused.items()})
+        with committing(self._folder / UNUSED) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, labels=labels, codes=[slices.codes for slices in unused.values()])
+
+    def _unused(self) -> dict[str, Slices]:
+        """Format 1 kept none."""
+        if not (self._folder / UNUSED).exists():
+            return {}
+        with reading(self._folder / UNUSED) as path, np.load(path) as saved:
+            pairs = zip(json.loads(str(saved["labels"])).items(), saved["codes"], strict=True)
+            return {name: Slices(codes, labels) for (name, labels), codes in pairs}
+
     def save_problem(
         self, dataset: Dataset, splits: Sequence[Split], plugins: Sequence[PluginSource], details: dict[str, Any]
     ) -> None:
         """The details are written last, so a pool that has them has its rows."""
         if not (self.run / PROBLEM).exists():
             self._save_rows(dataset, splits)
+        self._save_unused(dataset.unused)
 
         def write(name: str, data: bytes) -> str:
             (self._folder / name).parent.mkdir(exist_ok=True)
@@ -70,6 +87,7 @@ class Pool:
         given = [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
         found: dict[str, Any] = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
         found |= {"identifier": dataset.identifier, "reasons": dataset.reasons, "warnings": dataset.warnings}
+        found["column_selection"] = dataset.selection and asdict(dataset.selection)
         details = details | {"options": with_exact(details["options"], "settings", "members")}
         write_json(self.run / PROBLEM, {"format": FORMAT} | details | found | {"given_plugins": given})
         vars(self).pop("details", None)
@@ -93,7 +111,18 @@ class Pool:
                 details.get("identifier"),
                 details.get("reasons", dict.fromkeys(["target", "task"], "as before")),
                 details.get("warnings", []),
+                self._unused(),
+                self.selection(),
             )
+
+    def selection(self) -> ColumnSelection | None:
+        saved = self.details.get("column_selection")
+        return ColumnSelection(**saved) if saved else None
+
+    def slice_by(self) -> list[str]:
+        """Format 1 had at most one column."""
+        saved = self.details["options"].get("slice_by") or []
+        return [saved] if isinstance(saved, str) else saved
 
     def splits(self) -> list[Split]:
         with reading(self._folder / "rows.npz") as path, np.load(path) as rows:

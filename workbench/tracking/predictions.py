@@ -9,6 +9,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from workbench.data.sampling import sample
+from workbench.store.events import Event
 from workbench.store.folder import POOL
 from workbench.store.pool import Pool
 
@@ -16,9 +17,11 @@ MOST_VALUES = 40_000  # for one member, which is under 1 MB
 
 
 class OutOfFold:
-    def __init__(self, pool: Pool, classes: list[object], log_target: bool) -> None:
-        self._pool, self._log_target = pool, log_target
-        self._names = [f"proba_{label}" for label in classes] or ["prediction"]
+    def __init__(self, pool: Pool, start: Event) -> None:
+        self._pool, self._log_target = pool, start.get("log_target", False)
+        self._names = [f"proba_{label}" for label in start.get("classes") or []]
+        self._names += [f"{start['target']}_q{level:g}" for level in start.get("quantiles") or []]
+        self._names = self._names or ["prediction"]
 
     def file_of(self, member: str) -> tuple[str, str] | None:
         """A CSV file's name and text, unless the member's predictions have been freed."""

@@ -14,7 +14,12 @@ from workbench.store.files import read_json
 LOADER = "workbench.tracking.pyfunc"
 DIGEST = "workbench.digest"
 # Inputs have no signature, because a typed one would refuse blanks and other ordinary cells.
-PARAMS = [("proba", "boolean", False), ("threshold", "double", None), ("interval", "double", None)]
+PARAMS = [
+    ("proba", "boolean", False),
+    ("threshold", "double", None),
+    ("interval", "double", None),
+    ("reasons", "long", None),
+]
 
 
 def newest_model(client: MlflowClient, experiment: str, run: str) -> LoggedModel | None:

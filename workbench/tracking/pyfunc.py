@@ -13,6 +13,7 @@ from mlflow.exceptions import MlflowException
 from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Sheet
 from workbench.data.reading import read_sheet
+from workbench.explain.reasons import with_reasons
 from workbench.model.folder import load_model
 from workbench.model.model import Model, PredictOptions
 
@@ -26,7 +27,13 @@ class Predictor:
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The columns that `workbench predict` writes."""
         try:
-            return self._model.predict(_sheet_of(model_input), PredictOptions(**params or {}))
+            params, sheet = dict(params or {}), _sheet_of(model_input)
+            reasons, options = params.pop("reasons", None), PredictOptions(**params)
+            if reasons is None:
+                return self._model.predict(sheet, options)
+            self._model.check(options)
+            batches = with_reasons(self._model, self._model.typed(sheet), options, reasons)
+            return pd.concat(batches).set_axis(sheet.cells.index)
         except UserError as error:  # of any other kind, the server would say only that it was unexpected
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

@@ -86,7 +86,7 @@ class Recorder:
         url = run_url(self._uri, self._tree.experiment, self._parent.id)
         self._address = {"tracking_uri": without_password(self._uri), "run_id": self._parent.id, "url": url}
         write_json(self._folder / ADDRESS, self._address)
-        self._out_of_fold = OutOfFold(self._pool, start.get("classes") or [], start.get("log_target", False))
+        self._out_of_fold = OutOfFold(self._pool, start)
         if not self._written:
             self._introduce(start)
 

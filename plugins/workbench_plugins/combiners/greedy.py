@@ -34,4 +34,4 @@ def build(trial: BaseTrial, task: Task) -> Greedy:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("greedy", build, presets=[{"picks": 16}])]
+    return [Combiner("greedy", build, presets=[{"picks": 16}], keeps={"monotone"})]

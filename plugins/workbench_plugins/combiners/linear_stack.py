@@ -26,10 +26,12 @@ class LinearStack:
         return get_loss(self.loss).estimates == "probabilities"
 
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        shares = shares_of(y, sample_weight)
+        shares, is_positive = shares_of(y, sample_weight), get_loss(self.loss).is_positive
         if not self.has_classes:  # work in units of the best member's error, so that the penalty has one meaning
             self.centre_ = float(y @ shares)
             self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2 @ shares).min())) or 1.0
+            if is_positive:  # a deviance has no meaning for a centred target
+                self.centre_, self.unit_ = 0.0, self.centre_ or 1.0
             y = (y - self.centre_) / self.unit_
         inputs = self._inputs(predictions)
         count, outputs = inputs.shape[:2]
@@ -41,7 +43,7 @@ class LinearStack:
             gradient = np.concatenate([np.tensordot(inputs, slopes, axes=2), slopes.sum(axis=1)])
             return loss + pull * ((point - prior) ** 2).sum() / 2, gradient + pull * (point - prior)
 
-        bounds = [(0, None)] * count + [(None, None)] * outputs
+        bounds = [(0, None)] * count + [(0 if is_positive else None, None)] * outputs
         found = minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds).x
         self.weights_, self.offsets_ = found[:count], found[count:]
         return self
@@ -65,6 +67,8 @@ class LinearStack:
         if self.has_classes:
             return cross_entropy(scores, y, shares)
         loss, errors = get_loss(self.loss), scores - y
+        if loss.is_positive:
+            return loss.value(y, scores)[0] @ shares / 2, loss.slope(y, scores) / 2 * shares
         if not loss.has_corner:
             return loss.value(y, errors)[0] @ shares / loss.degree, loss.slope(y, errors) / loss.degree * shares
         rounded = np.copysign(np.hypot(errors, 1e-3), errors)  # the solver needs a slope that does not jump
@@ -77,4 +81,4 @@ def build(trial: BaseTrial, task: Task) -> LinearStack:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("linear_stack", build, presets=[{"penalty": 20.0}])]
+    return [Combiner("linear_stack", build, presets=[{"penalty": 20.0}], keeps={"monotone"})]

@@ -17,4 +17,4 @@ class Mean(WeightedAverage):
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("mean", lambda trial, task: Mean())]
+    return [Combiner("mean", lambda trial, task: Mean(), keeps={"monotone"})]

@@ -24,4 +24,4 @@ class Median:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("median", lambda trial, task: Median(), late=True)]
+    return [Combiner("median", lambda trial, task: Median(), late=True, keeps={"monotone"})]

@@ -34,4 +34,4 @@ class Product:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("product", lambda trial, task: Product(), tasks={"binary", "multiclass"})]
+    return [Combiner("product", lambda trial, task: Product(), tasks={"binary", "multiclass"}, keeps={"monotone"})]

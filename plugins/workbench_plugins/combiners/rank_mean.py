@@ -34,4 +34,13 @@ def _scale(probabilities: np.ndarray, weights: np.ndarray | None) -> tuple[np.nd
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("rank_mean", lambda trial, task: RankMean(), tasks={"binary"}, returns_scores=True, late=True)]
+    return [
+        Combiner(
+            "rank_mean",
+            lambda trial, task: RankMean(),
+            tasks={"binary"},
+            returns_scores=True,
+            late=True,
+            keeps={"monotone"},
+        )
+    ]

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from optuna.trial import BaseTrial
 
-from workbench import Combiner, Task, hookimpl
+from workbench import Combiner, Task, get_loss, hookimpl
 from workbench_plugins.combiners.linear_stack import LinearStack
 from workbench_plugins.learners._boosting import SavedTrees
 from workbench_plugins.learners._precision import as_matrix, table_origins
@@ -21,10 +21,12 @@ from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 
 MOST_INPUTS = 60  # with many classes, the trees see the stack's output but not each member's
 MOST_TREES = 200
+LEAST_MEAN = 1e-6  # of the target's own
 
 
 class TreeStack(SavedTrees):
     origins_: np.ndarray | None = None
+    is_monotone_ = False
 
     def __init__(self, loss: str, rounds: int, leaves: int, seed: int) -> None:
         self.linear = LinearStack(loss, penalty=20.0)
@@ -43,8 +45,10 @@ class TreeStack(SavedTrees):
         X: pd.DataFrame,
         sample_weight: np.ndarray | None = None,
         deadline: float = math.inf,
+        directions: np.ndarray | None = None,
     ) -> Self:
-        linear = self.linear.fit(predictions, y, sample_weight)
+        """Under constraints, the trees may only rise with the stack's output, and do not see each member's."""
+        linear, self.is_monotone_ = self.linear.fit(predictions, y, sample_weight), directions is not None
         start, self.origins_ = self._start(predictions), table_origins(X)
         n_classes = predictions.shape[2] if linear.has_classes else 0
         parameters = {
@@ -59,7 +63,16 @@ class TreeStack(SavedTrees):
             "max_bin": 63,
             "seed": self.seed,
         }
+        if directions is not None:
+            parameters["monotone_constraints"] = [1, *directions.tolist()]
         labels = y if n_classes else (y - linear.centre_) / linear.unit_
+        loss, gradients = get_loss(linear.loss), None
+        if directions is not None and loss.has_corner:  # LightGBM's own objectives for those ignore constraints
+            parameters["objective"], weights = "custom", np.ones(len(y)) if sample_weight is None else sample_weight
+
+            def gradients(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
+                return weights * loss.slope(labels, scores - labels), weights
+
         data = lightgbm.Dataset(
             self._inputs(predictions, start, X),
             labels,
@@ -69,7 +82,7 @@ class TreeStack(SavedTrees):
         )
         booster = lightgbm.Booster(parameters, data)
         for _ in range(min(self.rounds, MOST_TREES // start.shape[1] + 1)):
-            if booster.update() or time.monotonic() > deadline:
+            if booster.update(fobj=gradients) or time.monotonic() > deadline:
                 break
         self._keep(booster.model_to_string())
         return self
@@ -78,6 +91,7 @@ class TreeStack(SavedTrees):
         start = self._start(predictions)
         changes = self._booster.predict(self._inputs(predictions, start, X), raw_score=True, num_threads=1)
         scores = start + np.asarray(changes).reshape(start.shape)
+        scores = np.exp(scores) if get_loss(self.linear.loss).is_positive else scores
         return self.linear.from_scores(np.hstack([0 * scores, scores]) if predictions.shape[2] == 2 else scores)
 
     @cached_property
@@ -87,11 +101,13 @@ class TreeStack(SavedTrees):
     def _start(self, predictions: np.ndarray) -> np.ndarray:
         """The stack's scores as LightGBM counts them: with two classes, one column of log odds."""
         scores = self.linear.scores(predictions)
+        if get_loss(self.linear.loss).is_positive:
+            return np.log(np.maximum(scores, LEAST_MEAN))
         return np.diff(scores) if scores.shape[1] == 2 else scores
 
     def _inputs(self, predictions: np.ndarray, start: np.ndarray, X: pd.DataFrame) -> np.ndarray:
         departures = (predictions - predictions.mean(axis=0))[..., -start.shape[1] :]
-        is_narrow = len(predictions) * start.shape[1] <= MOST_INPUTS
+        is_narrow = len(predictions) * start.shape[1] <= MOST_INPUTS and not self.is_monotone_
         return np.hstack([start, *(departures if is_narrow else []), as_matrix(X, self.origins_)], dtype=np.float32)
 
 
@@ -102,4 +118,4 @@ def build(trial: BaseTrial, task: Task) -> TreeStack:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("tree_stack", build, view="native", presets=[{"rounds": 30, "leaves": 10}])]
+    return [Combiner("tree_stack", build, view="native", presets=[{"rounds": 30, "leaves": 10}], keeps={"monotone"})]

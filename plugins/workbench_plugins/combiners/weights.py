@@ -19,4 +19,4 @@ class Weights(WeightedAverage):
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    return [Combiner("weights", lambda trial, task: Weights(task.loss))]
+    return [Combiner("weights", lambda trial, task: Weights(task.loss), keeps={"monotone"})]

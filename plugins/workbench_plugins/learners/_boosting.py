@@ -71,6 +71,7 @@ class Booster(SavedTrees, Estimator):
 
     criteria: ClassVar[Criteria]
     reports_root = False  # of the squared error
+    has_log_link = True
     origins_ = None
 
     loss: str
@@ -91,6 +92,7 @@ class Booster(SavedTrees, Estimator):
         deadline: float = math.inf,
         sample_weight: np.ndarray | None = None,
         sample_weight_val: np.ndarray | None = None,
+        directions: np.ndarray | None = None,
     ) -> Self:
         """Rounds are counted at `learning_rate`: one at twice that rate, to meet the deadline, counts as two."""
         if not isinstance(self.parameters or {}, dict):
@@ -103,6 +105,9 @@ class Booster(SavedTrees, Estimator):
             validation = Rows(as_matrix(X_val, self.origins_), self._target(y_val), sample_weight_val)
         is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
         own |= {"monotone_constraints": self._directions(X)} if self.monotone else {}
+        if directions is not None and directions.any():  # the task's win over the setting's
+            setting = self._directions(X) if self.monotone else 0
+            own["monotone_constraints"] = tuple(np.where(directions, directions, setting).tolist())
         if isinstance(groups := own.get("interaction_constraints"), list | tuple):
             own["interaction_constraints"] = [[_index_of(column, X) for column in group] for group in groups]
         self._check_objective(own)
@@ -117,8 +122,8 @@ class Booster(SavedTrees, Estimator):
                 )
             self._train(session, validation is not None, rounds, deadline)
             if self.parameters:  # some give a model that cannot predict, or not in the usual shape
-                self._outputs(X.iloc[:2]).reshape(len(X.iloc[:2]), self.n_classes_ or 1)
-        if own.keys() & {"objective", *METRICS}:  # they would not be in the search's loss
+                self._outputs(X.iloc[:2]).reshape(len(X.iloc[:2]), self.n_classes_ or len(self._levels) or 1)
+        if own.keys() & {"objective", *METRICS} or self._is_logged:  # they would not be in the search's loss
             self.curves_ = {}
         return self
 
@@ -137,6 +142,8 @@ class Booster(SavedTrees, Estimator):
             raise UserError(
                 f"The objective {objective!r} in `parameters` does not suit this task.{_hint(str(objective), suitable)}"
             )
+        if objective is not None and self._levels:
+            raise UserError("With an objective in `parameters`, also set `direct = false`: quantiles have their own.")
         if objective in known.of_quantiles and "monotone_constraints" in own:
             raise UserError(
                 f"The objective {objective!r} cannot keep to `monotone`. Leave it out, and use --metric mae."

@@ -29,12 +29,13 @@ class Estimator(BaseEstimator):
 
     loss: str
     power: float = 1.0
+    has_log_link = False  # whether it fits a positive loss through a logarithm, for which it cannot centre the target
 
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._all_outputs(X)
         if self.n_classes_:
             return outputs.argmax(axis=1)
-        values = outputs.ravel() * self.spread_ + self.centre_
+        values = (outputs if len(self._levels) > 1 else outputs.ravel()) * self.spread_ + self.centre_
         if self.power == 1:
             return values
         return self.unit_ * inv_boxcox1p(np.clip(values, 0, self.ceiling_), self.power)
@@ -45,6 +46,18 @@ class Estimator(BaseEstimator):
     @property
     def _estimates(self) -> str:
         return get_loss(self.loss).estimates
+
+    @property
+    def _levels(self) -> tuple[float, ...]:
+        return get_loss(self.loss).levels
+
+    @property
+    def _is_logged(self) -> bool:
+        return self.has_log_link and get_loss(self.loss).is_positive
+
+    def _from_link(self, scores: np.ndarray) -> np.ndarray:
+        """Standardised values. An exponential must not run away beyond the training rows."""
+        return np.exp(np.clip(scores, -20, np.log(2 * self.ceiling_ / self.spread_))) if self._is_logged else scores
 
     def _all_outputs(self, X: Any) -> np.ndarray:
         if len(X) <= ROWS_AT_ONCE:
@@ -62,6 +75,8 @@ class Estimator(BaseEstimator):
         self.centre_ = float(np.average(drawn_in, weights=weights))
         self.spread_ = float(np.sqrt(np.average((drawn_in - self.centre_) ** 2, weights=weights))) or 1.0
         self.ceiling_ = float(self._drawn_in(1.2 * y.max()))
+        if self._is_logged:
+            self.centre_, self.spread_ = 0.0, self.centre_ or 1.0
         return self._target(y)
 
     def _target(self, y: np.ndarray) -> np.ndarray:
@@ -87,10 +102,28 @@ def thinned(curve: list[tuple[int, float]]) -> list[tuple[int, float]]:
 
 
 def suggest_power(trial: BaseTrial, task: Task) -> float:
-    return trial.suggest_float("power", 0, 1, step=0.25) if task.skew > SKEWED else 1.0
+    return trial.suggest_float("power", 0, 1, step=0.25) if _has_long_tail(task) else 1.0
+
+
+def suggest_loss(trial: BaseTrial, task: Task) -> str:
+    """Quantiles are fitted directly, or made from the mean by the host. Boosters keep constraints only for the mean."""
+    is_direct = task.quantiles and not task.monotone and trial.suggest_categorical("direct", [False, True])
+    return task.quantile_loss if is_direct else task.loss
+
+
+def with_direct(task: Task, presets: list[dict[str, Any]], is_first: bool) -> list[dict[str, Any]]:
+    """Every second preset fits the quantiles directly."""
+    if not task.quantiles or task.monotone:
+        return presets
+    return [preset | {"direct": bool(index % 2) != is_first} for index, preset in enumerate(presets)]
 
 
 def with_powers(task: Task, presets: list[dict[str, Any]], powers: list[float]) -> list[dict[str, Any]]:
-    if task.skew <= SKEWED:
+    if not _has_long_tail(task):
         return presets
     return [preset | {"power": power} for preset, power in zip(presets, powers, strict=True)]
+
+
+def _has_long_tail(task: Task) -> bool:
+    """One that the loss does not already allow for."""
+    return task.skew > SKEWED and not get_loss(task.loss).is_positive

@@ -33,11 +33,17 @@ class Forest(Estimator):
         self.random_state = random_state
 
     def fit(
-        self, X: np.ndarray, y: np.ndarray, deadline: float = math.inf, sample_weight: np.ndarray | None = None
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        deadline: float = math.inf,
+        sample_weight: np.ndarray | None = None,
+        directions: np.ndarray | None = None,
     ) -> Self:
         X, y = np.asfortranarray(X, np.float32), self._fit_target(y, sample_weight)
         fewest = 2 * len(y) * (64 + 8 * self.n_classes_) // TREE_BYTES  # leaves grow with a large table
         settings = self.settings | {"min_samples_leaf": max(self.settings["min_samples_leaf"], fewest)}
+        settings |= {} if directions is None else {"monotonic_cst": directions}
         grower = getattr(ensemble, self.kind + ("Classifier" if self.n_classes_ else "Regressor"))
         deadline -= (1 - TIME_SHARE) * (deadline - time.monotonic()) if math.isfinite(deadline) else 0
         seeds = np.random.RandomState(self.random_state)

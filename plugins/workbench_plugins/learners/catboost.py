@@ -28,6 +28,7 @@ class Until:
 
 
 class CatBoost(Estimator):
+    has_log_link = True
     origins_: np.ndarray | None = None
 
     def __init__(self, loss: str, settings: dict[str, Any], random_state: int | None = None) -> None:
@@ -64,16 +65,20 @@ class CatBoost(Estimator):
         self.rounds_ = self.model_.tree_count_
         losses = {name: found[self._objective()] for name, found in self.model_.get_evals_result().items()}
         curves = {"training": losses.get("learn", []), "validation": losses.get("validation", [])}
-        self._keep_curves({name: list(enumerate(curve, start=1)) for name, curve in curves.items()}, is_root=True)
+        if not self._is_logged:  # or they would not be in the search's loss
+            self._keep_curves({name: list(enumerate(curve, start=1)) for name, curve in curves.items()}, is_root=True)
         return self
 
     def _objective(self) -> str:
         if self.n_classes_:
             return "Logloss" if self.n_classes_ == 2 else "MultiClass"
+        if self._is_logged:
+            return {"poisson": "Poisson", "tweedie": "Tweedie:variance_power=1.5"}[self.loss]
         return {"mean": "RMSE", "median": "MAE"}[self._estimates]
 
     def _outputs(self, X: pd.DataFrame) -> np.ndarray:
-        return self.model_.predict(self._pool(X), "Probability" if self.n_classes_ else "RawFormulaVal", thread_count=1)
+        kind = "Probability" if self.n_classes_ else "RawFormulaVal"
+        return self._from_link(self.model_.predict(self._pool(X), kind, thread_count=1))
 
     def _pool(self, table: pd.DataFrame, y: np.ndarray | None = None, weights: Any = None) -> catboost.Pool:
         """Categories go as codes, since CatBoost refuses a missing one."""

@@ -24,4 +24,4 @@ def build(trial: BaseTrial, task: Task) -> FixedRounds:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"rounds": 150, "drop_rate": 0.1, "num_leaves": 12, "learning_rate": 0.2}]
-    return [Learner("dart", build, view="native", presets=presets, cost=5, late=True)]
+    return [Learner("dart", build, view="native", presets=presets, cost=5, late=True, keeps={"monotone"})]

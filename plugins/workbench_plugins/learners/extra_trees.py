@@ -16,4 +16,4 @@ def presets(task: Task) -> list[dict[str, Any]]:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     build = partial(build_forest, "ExtraTrees")
-    return [Learner("extra_trees", build, view=("robust", "dense"), presets=presets, cost=2)]
+    return [Learner("extra_trees", build, view=("robust", "dense"), presets=presets, cost=2, keeps={"monotone"})]

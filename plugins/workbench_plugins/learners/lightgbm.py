@@ -10,7 +10,7 @@ from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, UserError, get_loss, hookimpl
 from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter
-from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
+from workbench_plugins.learners._estimator import WIDE, suggest_loss, suggest_power, with_direct, with_powers
 
 ABSOLUTE = ["l1", "regression_l1", "mae", "mean_absolute_error", "quantile"]
 SQUARED = [
@@ -54,14 +54,18 @@ class LightGBM(Booster):
         X, y, weights = training
         categories = np.flatnonzero(is_category).tolist()
         data = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categories, params=parameters)
-        booster = lightgbm.Booster(parameters, data)
+        # LightGBM fits one quantile at a time, so each has a booster, and they advance together.
+        boosters = [lightgbm.Booster(parameters | one, data) for one in [{"alpha": q} for q in self._levels] or [{}]]
         if validation:
-            booster.add_valid(data.create_valid(*validation, params=parameters), "validation")
+            checks = data.create_valid(*validation, params=parameters)
+            for booster in boosters:
+                booster.add_valid(checks, "validation")
 
         def step(rate: float) -> None:
-            if rate != booster.params["learning_rate"]:
-                booster.reset_parameter({"learning_rate": rate})
-            booster.update()
+            for booster in boosters:
+                if rate != booster.params["learning_rate"]:
+                    booster.reset_parameter({"learning_rate": rate})
+                booster.update()
 
         def loss(results: list[Any]) -> float:
             if not results:
@@ -69,28 +73,40 @@ class LightGBM(Booster):
             _, _, value, is_higher_better = results[0][:4]
             return -value if is_higher_better else value
 
-        can_stop = parameters.get("boosting") != "dart"
+        def export(rounds: int) -> str | list[str]:
+            texts = [booster.model_to_string(rounds) for booster in boosters]
+            return texts if texts[1:] else texts[0]
+
         return Training(
             step,
-            lambda: loss(booster.eval_valid()),
-            lambda: loss(booster.eval_train()),
-            booster.model_to_string,
-            can_stop,
+            lambda: sum(loss(booster.eval_valid()) for booster in boosters) / len(boosters),
+            lambda: sum(loss(booster.eval_train()) for booster in boosters) / len(boosters),
+            export,
+            can_stop=parameters.get("boosting") != "dart",
         )
 
     @cached_property
-    def _booster(self) -> lightgbm.Booster:
-        return lightgbm.Booster(model_str=self.model_)
+    def _booster(self) -> list[lightgbm.Booster]:
+        texts = [self.model_] if isinstance(self.model_, str) else self.model_
+        return [lightgbm.Booster(model_str=text) for text in texts]
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return np.asarray(self._booster.predict(X, num_threads=1))
+        outputs = [np.asarray(booster.predict(X, num_threads=1)) for booster in self._booster]
+        return np.column_stack(outputs) if outputs[1:] else outputs[0]
 
 
 class FixedRounds(LightGBM):
     """It never stops early: `num_iterations` among its settings says how long to train."""
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:  # type: ignore[override]
-        return super().fit(X, y, rounds=self.settings["num_iterations"], sample_weight=sample_weight)
+    def fit(  # type: ignore[override]
+        self,
+        X: pd.DataFrame,
+        y: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        directions: np.ndarray | None = None,
+    ) -> Self:
+        rounds = self.settings["num_iterations"]
+        return super().fit(X, y, rounds=rounds, sample_weight=sample_weight, directions=directions)
 
 
 MANAGED = ("learning_rate", "num_iterations", "early_stopping_round")
@@ -108,6 +124,10 @@ def _by_main_names(parameters: dict[str, Any]) -> dict[str, Any]:
 
 
 def objective(loss: str, n_classes: int) -> dict[str, Any]:
+    if levels := get_loss(loss).levels:
+        return {"objective": "quantile", "alpha": levels[0]}
+    if get_loss(loss).is_positive:
+        return {"objective": loss}
     if not n_classes:
         return {"objective": {"mean": "l2", "median": "l1"}[get_loss(loss).estimates]}
     # Unbounded steps diverge once a class is nearly separated.
@@ -129,7 +149,7 @@ def build(trial: BaseTrial, task: Task) -> LightGBM:
     if task.n_columns > WIDE:  # each leaf holds a histogram of every column
         settings |= {"max_bin": 31, "histogram_pool_size": 256}
     rate = trial.suggest_float("learning_rate", 0.02, 0.12, log=True)
-    return LightGBM(task.loss, rate, settings, suggest_power(trial, task))
+    return LightGBM(suggest_loss(trial, task), rate, settings, suggest_power(trial, task))
 
 
 def presets(task: Task) -> list[dict[str, Any]]:
@@ -147,17 +167,14 @@ def presets(task: Task) -> list[dict[str, Any]]:
     }
     randomised = usual | {"extra_trees": True, "num_leaves": 2 * leaves, "feature_fraction": 0.8, "min_data_in_leaf": 3}
     encoded = usual | {"view": "target_encoded", "num_leaves": max(leaves // 2, 4), "feature_fraction": 0.3}
-    return with_powers(
-        task,
-        [
-            randomised | {"view": "arithmetic"},
-            encoded if task.n_classes < 10 else usual,
-            usual | {"view": "arithmetic"},
-            randomised,
-            usual | {"num_leaves": 4, "learning_rate": 0.12},
-        ],
-        [0.5, 1.0, 0.25, 1.0, 0.5],
-    )
+    ordered = [
+        randomised | {"view": "arithmetic"},
+        encoded if task.n_classes < 10 else usual,
+        usual | {"view": "arithmetic"},
+        randomised,
+        usual | {"num_leaves": 4, "learning_rate": 0.12},
+    ]
+    return with_powers(task, with_direct(task, ordered, is_first=False), [0.5, 1.0, 0.25, 1.0, 0.5])
 
 
 def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
@@ -168,6 +185,8 @@ def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     return [
-        Learner("lightgbm", build, view=("native", "target_encoded", "arithmetic"), presets=presets, cost=1),
-        Learner("lightgbm_default", build_default, view="native", cost=0.5, late=True),
+        Learner(
+            "lightgbm", build, view=("native", "target_encoded", "arithmetic"), presets=presets, keeps={"monotone"}
+        ),
+        Learner("lightgbm_default", build_default, view="native", cost=0.5, late=True, keeps={"monotone"}),
     ]

@@ -12,11 +12,14 @@ from sklearn.svm import LinearSVR
 from workbench import Learner, Task, get_loss, hookimpl
 from workbench_plugins.learners._bases import RidgeRegression
 from workbench_plugins.learners._estimator import WIDE
+from workbench_plugins.learners._linear_model import LinearModel
 from workbench_plugins.learners._weighing import ScaledTarget
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
     penalty = trial.suggest_float("penalty", 1e-3, 1e3, log=True)
+    if task.monotone or get_loss(task.loss).is_positive:
+        return LinearModel(task.loss, penalty)
     if task.is_classification:
         return LogisticRegression(C=1 / penalty, max_iter=150, tol=3e-4)
     if get_loss(task.loss).estimates == "median":
@@ -28,4 +31,5 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 def workbench_learners() -> list[Learner]:
     penalties = {"dense": 1.0, "piecewise": 5.0, "ranked": 3.0}
     presets = [{"view": view, "penalty": penalty} for view, penalty in penalties.items()]
-    return [Learner("linear", build, view=("dense", "robust", "piecewise", "ranked"), presets=presets, cost=0.3)]
+    views = ("dense", "robust", "piecewise", "ranked")
+    return [Learner("linear", build, view=views, presets=presets, cost=0.3, keeps={"monotone"})]

@@ -13,7 +13,7 @@ import numpy as np
 from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, get_loss, hookimpl, row_losses
-from workbench_plugins.learners._estimator import Estimator, suggest_power, with_powers
+from workbench_plugins.learners._estimator import Estimator, suggest_loss, suggest_power, with_direct, with_powers
 from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
 
 CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
@@ -34,6 +34,7 @@ class Perceptron(Estimator):
     decay: float
     power: float = 1.0
     random_state: int | None = None
+    has_log_link = True
 
     def fit(
         self,
@@ -47,7 +48,7 @@ class Perceptron(Estimator):
         sample_weight_val: np.ndarray | None = None,
     ) -> Self:
         y = self._fit_target(y, sample_weight)
-        self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or 1]
+        self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or len(self._levels) or 1]
         best: tuple[float, int, np.ndarray] | None = None
         curve, checks = [], self._train(X.astype(np.float32, copy=False), y, sample_weight, deadline)
         for check, parameters in enumerate(checks, start=1):
@@ -96,12 +97,15 @@ class Perceptron(Estimator):
         if self.n_classes_:
             return softmax(outputs) - targets
         loss, errors = get_loss(self.loss), outputs - targets
-        slopes = loss.slope(targets, errors) / loss.degree
+        if self._is_logged:
+            means = self._from_link(outputs)
+            return (loss.slope(targets, means) * means / 2).astype(np.float32)
+        slopes = (loss.slope(targets, errors.T.ravel()) / loss.degree).astype(np.float32).reshape(errors.T.shape).T
         return slopes * np.minimum(np.abs(errors), CORNER) if loss.has_corner else slopes
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32, copy=False))[-1].astype(float)
-        return softmax(outputs) if self.n_classes_ else outputs
+        return softmax(outputs) if self.n_classes_ else self._from_link(outputs)
 
 
 def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.random.Generator) -> Iterator[np.ndarray]:
@@ -115,7 +119,7 @@ def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.ran
 
 def build(trial: BaseTrial, task: Task) -> Perceptron:
     return Perceptron(
-        task.loss,
+        suggest_loss(trial, task),
         width=trial.suggest_int("width", 64, 256, step=64),
         depth=trial.suggest_int("depth", 1, 3),
         steps=round(trial.suggest_float("length", 0.1, 3, log=True) * 30 * task.n_rows**0.5),
@@ -143,7 +147,7 @@ def presets(task: Task) -> list[dict[str, Any]]:
         usual | {"view": "ranked", "decay": decay / 2},
         last | {"view": "piecewise"},
     ]
-    return with_powers(task, ordered, [0.25, 0.5, 1.0])
+    return with_powers(task, with_direct(task, ordered, is_first=True), [0.25, 0.5, 1.0])
 
 
 @hookimpl

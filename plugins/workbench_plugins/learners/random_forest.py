@@ -14,4 +14,6 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("random_forest", partial(build_forest, "RandomForest"), presets=presets, cost=3)]
+    return [
+        Learner("random_forest", partial(build_forest, "RandomForest"), presets=presets, cost=3, keeps={"monotone"})
+    ]

@@ -74,6 +74,8 @@ class XGBoost(Booster):
         )
 
     def _objective(self) -> dict[str, Any]:
+        if self._is_logged:
+            return {"objective": {"poisson": "count:poisson", "tweedie": "reg:tweedie"}[self.loss]}
         if not self.n_classes_:
             return {"objective": {"mean": "reg:squarederror", "median": "reg:absoluteerror"}[self._estimates]}
         if self.n_classes_ == 2:
@@ -154,4 +156,13 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("xgboost", build, view=("native", "target_encoded", "arithmetic"), presets=presets, cost=1.5)]
+    return [
+        Learner(
+            "xgboost",
+            build,
+            view=("native", "target_encoded", "arithmetic"),
+            presets=presets,
+            cost=1.5,
+            keeps={"monotone"},
+        )
+    ]

@@ -29,6 +29,7 @@ class BaseView:
 
     def __init__(self, task: Task) -> None:
         self.is_classification = task.is_classification
+        self.monotone = dict(task.monotone)
         self.is_large = task.n_rows > LARGE_ROWS or task.n_rows * task.n_columns > LARGE_CELLS
 
     @property

@@ -9,7 +9,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
-from workbench import Task, View, hookimpl
+from workbench import Task, View, get_loss, hookimpl
 from workbench_plugins.learners._estimator import WIDE
 from workbench_plugins.learners._precision import as_matrix, origin_of, table_origins
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
@@ -29,7 +29,7 @@ class Arithmetic(Native):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task)
-        self.loss = task.loss
+        self.loss = "squared_error" if get_loss(task.loss).is_positive else task.loss  # its target is shifted
         self.n_classes = task.n_classes
         self.seed = task.seed
 
@@ -41,7 +41,8 @@ class Arithmetic(Native):
         X, y, weights = as_matrix(table.iloc[rows], self.origins_), lesson.y[rows], lesson.weights_of(rows)
         y = y if self.n_classes else y - origin_of(y)
         has_three_values = ((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
-        best = np.flatnonzero(has_three_values & [dtype.kind == "f" for dtype in table.dtypes])
+        is_free = ~table.columns.isin(self.monotone)  # a product would not follow a column one way
+        best = np.flatnonzero(is_free & has_three_values & [dtype.kind == "f" for dtype in table.dtypes])
         if len(best) > MOST_COLUMNS:
             best = best[np.argsort(-self._gains(X, y, weights)[best], kind="stable")[:MOST_COLUMNS]]
         self.spreads_ = {int(place): float(np.nanstd(X[:, place])) for place in best}
@@ -92,4 +93,4 @@ class Arithmetic(Native):
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("arithmetic", Arithmetic)]
+    return [View("arithmetic", Arithmetic, keeps={"monotone"})]

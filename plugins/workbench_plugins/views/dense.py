@@ -38,7 +38,11 @@ class Dense(BaseView):
         with warnings.catch_warnings(action="ignore"):  # a column may be empty in one fold
             self.fill_ = np.nan_to_num(np.nanmedian(sample, axis=0))
         self._fit_scaling(self._filled(sample))
-        return self._matrix(numbers, means, codes)
+        matrix = self._matrix(numbers, means, codes)
+        if self.monotone:  # every scaling keeps a number's order, and the other columns do not depend on its value
+            own = np.array([self.monotone.get(name, 0) for name in numbers] + [0] * means.shape[1])[self._sources()]
+            self.directions_ = np.pad(own, (0, matrix.shape[1] - len(own)))
+        return matrix
 
     def _apply(self, table: pd.DataFrame) -> np.ndarray:
         codes = codes_of(table)
@@ -52,6 +56,10 @@ class Dense(BaseView):
 
     def _scaled(self, numbers: np.ndarray) -> np.ndarray:
         return np.clip((numbers - self.centre_) / self.spread_, -self.reach_, self.reach_)
+
+    def _sources(self) -> np.ndarray:
+        """For each scaled column, the number that it is made from."""
+        return np.arange(len(self.fill_))
 
     def _filled(self, numbers: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(numbers), self.fill_, numbers)
@@ -94,4 +102,4 @@ def _side_by_side(numbers: pd.DataFrame, means: np.ndarray, rows: np.ndarray | s
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("dense", Dense), View("robust", Robust)]
+    return [View("dense", Dense, keeps={"monotone"}), View("robust", Robust, keeps={"monotone"})]

@@ -43,4 +43,4 @@ class Native(BaseView):
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("native", Native)]
+    return [View("native", Native, keeps={"monotone"})]

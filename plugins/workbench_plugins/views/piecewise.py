@@ -24,6 +24,9 @@ class Piecewise(Robust):
         ramps = np.clip((numbers[:, self.columns_] - self.starts_) / self.widths_, 0, 1)
         return np.hstack([super()._scaled(numbers), ramps - 0.5])
 
+    def _sources(self) -> np.ndarray:
+        return np.append(super()._sources(), self.columns_)
+
 
 def _knots(column: np.ndarray, ramps: int) -> np.ndarray:
     values = np.unique(column)
@@ -39,4 +42,4 @@ def _knots(column: np.ndarray, ramps: int) -> np.ndarray:
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("piecewise", Piecewise)]
+    return [View("piecewise", Piecewise, keeps={"monotone"})]

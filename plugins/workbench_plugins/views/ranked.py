@@ -20,6 +20,9 @@ class Ranked(Robust):
         ranks = [np.interp(numbers[:, place], *curve) for place, curve in self.curves_.items()]
         return PAIR_SCALE * np.column_stack([super()._scaled(numbers), *ranks])
 
+    def _sources(self) -> np.ndarray:
+        return np.array([*super()._sources(), *self.curves_], int)
+
 
 def _rank_curve(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Some of the values, and their standardised ranks. Equal values share their middle rank."""
@@ -32,4 +35,4 @@ def _rank_curve(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("ranked", Ranked)]
+    return [View("ranked", Ranked, keeps={"monotone"})]

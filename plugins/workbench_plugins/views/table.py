@@ -7,4 +7,4 @@ from workbench import View, hookimpl
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("table", lambda task: FunctionTransformer())]
+    return [View("table", lambda task: FunctionTransformer(), keeps={"monotone"})]

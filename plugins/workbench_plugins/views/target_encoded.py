@@ -24,7 +24,8 @@ class TargetEncoded(BaseView):
         own = numbers.shape[1] - sum(text.width for text in self.texts_.values())
         sample = numbers.iloc[self._sample(numbers), :own].to_numpy(float)
         distinct = np.array([len(pd.unique(column)) for column in sample.T])
-        repeating = np.flatnonzero((distinct > 4) & (distinct * ROWS_A_VALUE <= len(sample)))
+        is_free = ~numbers.columns[:own].isin(self.monotone)  # means by value would not follow a column one way
+        repeating = np.flatnonzero(is_free & (distinct > 4) & (distinct * ROWS_A_VALUE <= len(sample)))
         self.repeating_ = repeating[np.argsort(-distinct[repeating], kind="stable")][:MOST_NUMBERS]
         self.means = TargetMeans(self.dtype)
         return _joined(numbers, self.means.fit_transform(self._keys(table, numbers), lesson))
@@ -44,4 +45,4 @@ def _joined(numbers: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
 
 @hookimpl
 def workbench_views() -> list[View]:
-    return [View("target_encoded", TargetEncoded)]
+    return [View("target_encoded", TargetEncoded, keeps={"monotone"})]

@@ -17,6 +17,9 @@ from workbench.report.drawing.canvas import STYLE, Chart
 CHARTS: dict[str, tuple[str, Callable[[ReportData, pd.DataFrame], Chart | None]]] = {
     "importance": ("importance", features.importance),
     "layers": ("members", blend.layers),
+    "effects": ("effects", features.effects),
+    "worked_row": ("worked_row", features.worked_row),
+    "score_by_columns": ("score_by_columns", features.score_by_columns),
     "confusion": ("confusion", errors.confusion),
     "predictions": ("predictions", errors.predictions),
     "scores_by_column": ("scores_by_column", errors.slices),

@@ -80,11 +80,16 @@ def residual_counts(_: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def slices(run: ReportData, table: pd.DataFrame) -> Chart:
-    axes = canvas.lines(table["slice"], run.score)
+    names = table["column"].map(lambda name: f"{canvas.short(name, 12)}: ") if table["column"].nunique() > 1 else ""
+    axes = canvas.lines(names + table["slice"].astype(str), run.score)
+    if "score_low" in table:
+        axes.hlines(range(len(table)), table["score_low"], table["score_high"], PALE)
     axes.yaxis.grid(True)
     if (overall := run.summary["validation_score"]) is not None:
         axes.axvline(overall, color=ORANGE, linestyle="--", linewidth=1)
-    axes.scatter(table["score"], range(len(table)), 12 + 60 * table["rows"] / table["rows"].max(), BLUE, linewidths=0)
+    axes.scatter(
+        table["score"], range(len(table)), 12 + 60 * table["rows"] / table["rows"].max(), BLUE, linewidths=0, zorder=3
+    )
     axes.margins(x=0.08)
     return canvas.finished(axes, {"A slice, sized by its rows": BLUE, "All rows": ORANGE})
 

@@ -1,0 +1,119 @@
+import io
+import shutil
+from itertools import combinations
+from math import comb
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.neighbors import KNeighborsClassifier
+
+import workbench
+from samples import ROOT, table
+from workbench import UserError
+from workbench.explain.shapley import Shapley
+from workbench.model.folder import load_model
+from workbench.model.reference import typical_rows
+
+
+def enumerated(predict, row, background):
+    """Shapley's own formula, over every set of columns."""
+    names = list(background)
+
+    def worth(chosen):
+        return predict(background.assign(**{name: row[name] for name in chosen})).mean()
+
+    worths = {frozenset(one): worth(one) for size in range(len(names) + 1) for one in combinations(names, size)}
+    return [
+        sum((worths[one | {name}] - worths[one]) / comb(len(names) - 1, len(one)) for one in worths if name not in one)
+        / len(names)
+        for name in names
+    ]
+
+
+def tangled(frame):
+    X = frame.to_numpy()
+    return (1 / (1 + np.exp(-X[:, 0] - X[:, 1] * X[:, 2] - np.tanh(X[:, 3:-1].sum(axis=1)))))[:, None]
+
+
+@pytest.mark.parametrize(("columns", "tolerance"), [(5, 1e-12), (8, 0.01)])
+def test_values_are_those_of_exact_enumeration_and_an_unused_column_gets_none(columns, tolerance):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(35, columns)).round(1)).add_prefix("x")
+    rows, background = frame[:3], frame[3:]
+    effects, bases = Shapley(tangled, background, np.arange(columns)).values(rows, np.zeros(3, int))
+    exact = [enumerated(tangled, row, background) for _, row in rows.iterrows()]
+    assert effects == pytest.approx(np.array(exact), abs=tolerance)
+    assert effects.sum(axis=1) + bases == pytest.approx(tangled(rows)[:, 0])
+    assert not effects[:, -1].any()
+
+
+def test_the_background_stands_for_the_table_far_better_than_random_rows():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 10)))
+    chosen = frame.take(typical_rows(frame, np.arange(2000), frame[[0]].to_numpy(), 32))
+    assert len(chosen.drop_duplicates()) == 32
+    assert (chosen.mean() - frame.mean()).abs().max() < 0.1  # random rows miss by 0.18, and by 0.3 at worst
+    assert (chosen.std() - 1).abs().max() < 0.2
+
+
+def test_a_runs_reasons_are_exact_for_any_plugin_and_do_not_depend_on_other_rows(search, cli):
+    run = search(table(), learners=["lightgbm", KNeighborsClassifier()], combiners="tree_stack", out="run")
+    new = table(rows=12, seed=1).set_axis(list("abcdefghijkl"))
+    effects, model = run.explain(new), load_model(run.folder / "model")
+    assert (list(effects), effects.index.tolist()) == (["size", "colour", "noise", "base"], new.index.tolist())
+    assert effects.sum(axis=1).tolist() == pytest.approx(run.predict_proba(new)["yes"].tolist())
+    background = model.reference.background(model.schema)
+    exact = enumerated(lambda rows: run.predict_proba(rows)["yes"], new.iloc[0], background)
+    assert effects.iloc[0, :3].tolist() == pytest.approx(exact)
+    assert run.explain(new[5:6]).iloc[0].tolist() == pytest.approx(effects.iloc[5].tolist())
+
+    new.to_csv("new.csv", index_label="id")
+    written = pd.read_csv(io.StringIO(cli("predict", "run/model", "new.csv", "--reasons", 2, "--id", "id").out))
+    assert list(written) == ["id", "outcome", "reason_1", "reason_1_effect", "reason_2", "reason_2_effect"]
+    assert written["reason_1"].tolist() == effects.drop(columns="base").abs().idxmax(axis=1).tolist()
+    assert written["reason_2_effect"].tolist() == pytest.approx(
+        [effects.at[one.id, one.reason_2] for one in written.itertuples()]
+    )
+    assert run.predict(new, reasons=2)["reason_2"].tolist() == written["reason_2"].tolist()
+    assert (cli("predict", "run", "new.csv", "--reasons", 0).code, len(run.explain(new[:0]))) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("multiclass", {}), ("regression", {"metric": "rmsle"}), ("regression", {"quantiles": [0.4, 0.9]})],
+)
+def test_they_add_up_for_every_kind_of_task_and_column(search, kind, options):
+    def rows(count, seed):
+        generator, frame = np.random.default_rng(seed), table(kind, count, seed)
+        frame["day"] = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(generator.integers(99, size=count), "D"))
+        frame["note"] = [" ".join(generator.choice(list("abcdefgh"), 4)) for _ in range(count)]
+        frame.loc[::3, ["day", "colour"]] = None
+        return frame.assign(base=generator.random(count), flag=generator.random(count) < 0.5)
+
+    run, new = search(rows(240, 0), target="outcome", **options), rows(4, 1)
+    effects = run.explain(new)
+    if kind == "multiclass":
+        whole = [run.predict_proba(new).at[row, label] for row, label in run.predict(new).items()]
+    else:
+        whole = pd.DataFrame(run.predict(new)).iloc[:, 0].tolist()
+    assert effects.sum(axis=1).tolist() == pytest.approx(whole)
+    assert list(effects)[-3:] == ["base", "flag", "base_"]
+
+
+def test_a_format_1_run_gets_reasons_and_drift_from_its_pool_and_its_bare_model_says_so():
+    folder = ROOT / "tests/fixtures/format_1"
+    run, expected = workbench.load(folder / "run"), pd.read_csv(folder / "predictions.csv")
+    assert run.explain(folder / "new.csv").sum(axis=1).tolist() == pytest.approx(expected["proba_yes"], abs=1e-6)
+    assert not run.drift(folder / "data.csv")["drifted"].any()
+    with pytest.raises(UserError, match="keeps nothing of its training rows"):
+        workbench.load(shutil.copytree(folder / "run/model", "model")).explain(folder / "new.csv")
+
+
+def test_the_training_rows_can_be_deleted_from_a_model_and_the_report_works_a_row(search):
+    run = search(table(), has_report=True)
+    worked, page = pd.read_csv(run.folder / "tables/worked_row.csv"), (run.folder / "report.html").read_text()
+    assert 0 <= worked["base"][0] + worked["effect"].sum() <= 1
+    dots = pd.read_csv(run.folder / "tables/effects.csv").query("column == 'size'")
+    assert dots["effect"].corr(dots["rank"]) > 0.8
+    assert 'id="effects"' in page and 'id="worked_row"' in page
+    (shutil.copytree(run.folder / "model", run.folder.parent / "bare") / "reference.json").unlink()
+    assert workbench.load(run.folder.parent / "bare").predict(table()).equals(run.predict(table()))

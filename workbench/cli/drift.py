@@ -1,0 +1,38 @@
+"""Compare new rows, and the predictions for them, with a model's training rows. It needs no labels."""
+
+import argparse
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from workbench.cli.output import OUT, open_output, printed_as_json
+from workbench.cli.parser import MODEL, Parser, dialect_of
+from workbench.options.search import FILE
+
+
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help=MODEL)
+    add("file", metavar="FILE", type=Path, help="a table with the training columns")
+    add("-o", "--out", metavar="OUT", type=Path, help=OUT)
+    add("--fail-on-drift", action="store_true", help="exit with 1 if a column or the predictions have drifted")
+    parser.add_json()
+    parser.add_options(FILE)
+
+
+def run(flags: argparse.Namespace) -> int:
+    from workbench.cli.terminal import printable
+    from workbench.data.reading import read_sheet
+    from workbench.explain.drift import measure_drift
+    from workbench.report import wording
+    from workbench.runs.run import open_run_model, with_reference
+
+    with redirect_stdout(sys.stderr):  # a plugin may print
+        model = with_reference(open_run_model(flags.run), flags.run)
+        drift = measure_drift(model, model.typed(read_sheet(flags.file, dialect_of(flags))))
+    if flags.out or not flags.json:
+        with open_output(flags.out, flags.file) as write:
+            write([drift.columns])
+    if not printed_as_json(flags, drift.details()):
+        print(printable(wording.drift(drift.details())), file=sys.stdout if flags.out else sys.stderr)
+    return int(flags.fail_on_drift and bool(drift.drifted or drift.predictions["drifted"]))

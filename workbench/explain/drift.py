@@ -1,0 +1,81 @@
+"""How new rows differ from a model's training rows, and how much that matters to it. It needs no labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from workbench.api.errors import UserError
+from workbench.api.losses import middle
+from workbench.data.drift import FALSE_ALARMS, column_drift
+from workbench.data.sampling import sample
+from workbench.explain.held_out import mixed
+from workbench.explain.reasons import reference_in
+from workbench.model.model import Model
+from workbench.model.scoring import to_user_scale
+
+FEWEST_ROWS = 10
+PREDICTED_ROWS = 5000
+SWAPPED_ROWS = 200
+MOST_SWAPPED_COLUMNS = 100
+LEAST_SHIFT = (0.1, 0.02)  # of the predictions' spread, plus of the target's
+
+
+@dataclass(frozen=True)
+class Drift:
+    columns: pd.DataFrame  # the drifted ones first, and then by impact
+    predictions: dict[str, Any]
+    rows: int
+
+    @property
+    def drifted(self) -> list[str]:
+        return self.columns["column"][self.columns["drifted"]].tolist()
+
+    def details(self) -> dict[str, Any]:
+        columns = self.columns.to_dict("records")
+        return {"drifted": self.drifted, "rows": self.rows, "predictions": self.predictions, "columns": columns}
+
+
+def measure_drift(model: Model, table: pd.DataFrame, *, is_quick: bool = False) -> Drift:
+    """A quick measurement predicts fewer rows, and gives an impact only to the top few drifted columns."""
+    reference = reference_in(model)
+    if len(table) < FEWEST_ROWS:
+        raise UserError(f"Drift needs at least {FEWEST_ROWS} rows, but there are {len(table)}.")
+    columns = column_drift(reference.histograms, table)
+    columns.loc[columns["column"] == reference.details["order_by"], "drifted"] = False  # later rows must be later
+    order = columns.sort_values(["drifted", "distance"], ascending=False).index
+    order = order[: min(columns["drifted"].sum(), 5) if is_quick else MOST_SWAPPED_COLUMNS]
+    rows = table.take(sample(len(table), PREDICTED_ROWS // (10 if is_quick else 1)))
+    outputs = model.outputs(rows)
+    both = pd.concat([rows.iloc[:SWAPPED_ROWS], reference.background(model.schema)])
+    moves = {index: _move(model, both, outputs[:SWAPPED_ROWS], index) for index in order}
+    columns.insert(2, "impact", columns["distance"] * pd.Series(moves, dtype=float))
+    columns = columns.sort_values(["drifted", "impact", "distance"], ascending=False, ignore_index=True)
+    return Drift(columns, _shift(model, reference.details["predictions"], outputs), len(table))
+
+
+def _move(model: Model, table: pd.DataFrame, outputs: np.ndarray, column: int) -> float:
+    """How far the first rows' `outputs` move, on average, when this column's cells come from the rows after those."""
+    count, own = len(outputs), np.arange(len(outputs))
+    is_swapped = np.tile(np.arange(table.shape[1]) == column, (count, 1))
+    swapped = mixed(table, own, count + own % (len(table) - count), is_swapped)
+    moves = np.abs(np.subtract(*(to_user_scale(model.log_target, one) for one in (model.outputs(swapped), outputs))))
+    return float(moves.sum(axis=1).mean() / 2 if model.target.classes else moves.mean())
+
+
+def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[str, Any]:
+    """Only means are compared: held-out predictions, which come from single fold models, are spread more widely."""
+    target, before, now = model.target, np.array(training["means"]), outputs.mean(axis=0)
+    spreads = np.maximum(training["spreads"], outputs.std(axis=0))
+    chance = ndtri(1 - FALSE_ALARMS / 2 / len(now)) * spreads * np.sqrt(1 / len(outputs) + 1 / training["rows"])
+    least = LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
+    excess = np.abs(now - before) / np.maximum(chance, least)
+    shown = {"binary": 1, "multiclass": excess.argmax(), "regression": middle(target.quantiles)}[target.kind]
+    return {
+        "of": f"probability of {target.classes[shown]}" if target.classes else target.value_names[shown],
+        "training_mean": float(to_user_scale(model.log_target, before[shown])),
+        "new_mean": float(to_user_scale(model.log_target, now[shown])),
+        "drifted": bool(excess[shown] > 1),
+    }

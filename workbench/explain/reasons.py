@@ -1,0 +1,64 @@
+"""Why a model predicts what it does for a row: each of the user's columns' share of the prediction."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.api.losses import middle
+from workbench.data.target import Target
+from workbench.explain.held_out import batches
+from workbench.explain.shapley import Shapley
+from workbench.model.model import Model, PredictOptions
+from workbench.model.reference import Reference
+from workbench.model.scoring import Rule, to_user_scale
+
+BASE = "base"
+
+
+def reference_in(model: Model) -> Reference:
+    if outside := model.graph.outside:
+        raise UserError(f"The model cannot predict for changed rows, since {listed(outside)} was made elsewhere.")
+    if model.reference is None:
+        raise UserError(
+            "This model keeps nothing of its training rows. Give the folder of its whole run, "
+            "from which `workbench blend RUN` also makes a model that does."
+        )
+    return model.reference
+
+
+def explained_outputs(target: Target, rule: Rule, outputs: np.ndarray) -> np.ndarray:
+    """For each row: the predicted class of many, the positive one of two, or the value."""
+    if target.kind == "multiclass":
+        return rule.decide(outputs)
+    return np.full(len(outputs), 1 if target.classes else middle(target.quantiles))
+
+
+def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """A typed table's rows in batches, with a column for each feature and then the base value."""
+    background = reference_in(model).background(model.schema)
+    shapley = Shapley(
+        lambda rows: to_user_scale(model.log_target, model.outputs(rows)), background, np.arange(table.shape[1])
+    )
+    outputs, names = explained_outputs(model.target, model.rule, model.outputs(table)), [*table, BASE]
+    while names[-1] in table:
+        names[-1] += "_"
+    if table.empty:
+        yield pd.DataFrame(columns=names, dtype=float)
+    for batch in batches(len(table), shapley.batch_size):
+        yield pd.DataFrame(np.column_stack(shapley.values(table.take(batch), outputs[batch])), batch, names)
+
+
+def with_reasons(model: Model, table: pd.DataFrame, options: PredictOptions, count: int) -> Iterator[pd.DataFrame]:
+    """The answers in batches, each row with the columns that move it most, either way, and their effects."""
+    if isinstance(count, bool) or not isinstance(count, int | np.integer) or count < 1:
+        raise UserError(f"--reasons takes a whole number from 1 up, not {count!r}.")
+    reference_in(model)
+    answers = model.answer(table, options)
+    for batch in effects_of(model, table):
+        effects, found = batch.to_numpy()[:, :-1], {}
+        for rank, columns in enumerate(np.argsort(-np.abs(effects), axis=1, kind="stable").T[:count], start=1):
+            found[f"reason_{rank}"] = table.columns[columns]
+            found[f"reason_{rank}_effect"] = effects[np.arange(len(effects)), columns]
+        yield pd.concat([answers.loc[batch.index], pd.DataFrame(found, batch.index)], axis="columns")

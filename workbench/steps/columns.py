@@ -1,0 +1,79 @@
+"""--max-columns: choosing the columns before the search, and measuring how much that choice flatters its score."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from workbench.api.errors import SearchError, unknown_name
+from workbench.data.dataset import ColumnSelection, Dataset
+from workbench.data.problem import Problem
+from workbench.data.slicing import MOST_UNUSED, Slices
+from workbench.data.splits import Split
+from workbench.fitting.context import SearchContext
+from workbench.fitting.forward_selection import forward_selection
+from workbench.fitting.learner import sample_of
+from workbench.grow.budget import DEFAULT_SECONDS
+from workbench.model.calibration import calibrate
+from workbench.model.scoring import direction, tuned_score
+from workbench.options.search import Options
+from workbench.workers.executor import JobError
+
+VIEW = "target_encoded"  # makes numbers of any column
+TIME_SHARE = 0.2
+MOST_SPLITS = 5
+MOST_TEST_ROWS = 3000  # of each split
+POINTS = 10  # on the curve
+
+
+def select_columns(context: SearchContext, options: Options) -> ColumnSelection:
+    """The choice is also made within each split, so that it can be scored on rows that had no part in it."""
+    problem, view, names = context.problem, context.selected.views[VIEW], list(context.problem.table)
+    for name in options.keep:
+        if name not in names:
+            raise unknown_name("feature", name, names, "the table, for --keep")
+    if (count := options.max_columns or len(names)) >= len(names):
+        return ColumnSelection(names, len(names), [])
+    keep, furthest = list(dict.fromkeys(options.keep)), min(count + max(count // 2, 2), len(names))
+    sizes = sorted({count, len(names), *np.linspace(max(len(keep), 1), furthest, POINTS).round().astype(int).tolist()})
+    splits = [Split(train, sample_of(problem, test, MOST_TEST_ROWS)) for train, test in problem.splits[-MOST_SPLITS:]]
+    budget = options.time or (math.inf if options.trials else DEFAULT_SECONDS)
+    seconds = TIME_SHARE * budget / math.ceil((len(splits) + (len(splits) > 1)) / context.executor.slots)
+    whole = Split(np.arange(len(problem.y)), np.arange(0))
+    try:
+        on_all = context.submit(forward_selection, view, whole, keep, [count], seconds) if len(splits) > 1 else None
+        nested = [context.submit(forward_selection, view, split, keep, sizes, seconds) for split in splits]
+        chosen = (on_all or nested[0]).result()[0][:count]  # a holdout's rows have no part in the choice
+        seen = [context.submit(forward_selection, view, split, chosen, [count], seconds) for split in splits]
+        results = [one.result()[1] + other.result()[1] for one, other in zip(nested, seen, strict=True)]
+        predictions = [np.concatenate(parts) for parts in zip(*results, strict=True)]
+        *curve, flattered = context.submit(_scored, np.concatenate([one.test for one in splits]), predictions).result()
+    except JobError as error:
+        raise SearchError(f"The columns for --max-columns could not be chosen. {error}") from None
+    (score, loss), sign = curve[sizes.index(count)], direction(problem.task.metric)
+    points = [{"columns": size, "score": found} for size, (found, _) in zip(sizes, curve, strict=True)]
+    optimism = np.fmax([sign * (flattered[0] - score), loss - flattered[1]], 0).tolist()
+    return ColumnSelection(chosen, len(names), points, *optimism)
+
+
+def with_selection(dataset: Dataset, selection: ColumnSelection, slice_by: Sequence[str]) -> Dataset:
+    """Only the chosen columns stay features, in the table's order. The report can still slice by others."""
+    table, kept = dataset.table, [one for one in dataset.schema.columns if one.name in selection.columns]
+    others = [one.name for one in dataset.schema.columns if one.name not in selection.columns and one.kind != "text"]
+    others.sort(key=lambda name: name not in slice_by)
+    return replace(
+        dataset,
+        table=table[[one.name for one in kept]],
+        schema=replace(dataset.schema, columns=kept),
+        unused=dataset.unused | {name: Slices.of(table[name]) for name in others[:MOST_UNUSED]},
+        selection=selection,
+    )
+
+
+def _scored(problem: Problem, rows: np.ndarray, predictions: Sequence[np.ndarray]) -> list[tuple[float, float]]:
+    """A worker's job: the score and the loss of each."""
+    truth = problem.truth_of(rows)
+    floored = [one if problem.floor is None else np.maximum(one, problem.floor) for one in predictions]
+    finished = [calibrate(truth, one).apply(one) if problem.task.quantiles else one for one in floored]
+    return [(tuned_score(truth, one), truth.mean_loss(one)) for one in finished]

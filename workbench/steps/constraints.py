@@ -1,0 +1,88 @@
+"""--monotone: checking what it names before a search, and testing the finished model for it."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from workbench.api.errors import UserError, listed, unknown_name
+from workbench.api.records import MONOTONE
+from workbench.compose.ensemble import Ensemble
+from workbench.data.dataset import Dataset
+from workbench.data.problem import Problem
+from workbench.fitting.context import SearchContext
+from workbench.host.sources import PluginSource
+from workbench.model.graph import Graph
+from workbench.model.monotone import Violations, violations
+from workbench.options.search import Options
+
+SWEPT_ROWS = 200
+SIGNS = {"+": 1, "-": -1}
+
+
+def checked_directions(dataset: Dataset, monotone: Mapping[str, str]) -> dict[str, int]:
+    """A column that --max-columns has left out cannot move the prediction at all."""
+    if monotone and dataset.target.kind == "multiclass":
+        raise UserError("--monotone needs two classes, or values: with more classes, no one way is up.")
+    kinds = {column.name: column.kind for column in dataset.schema.columns}
+    for name in monotone:
+        if name not in kinds and not dataset.selection:
+            raise unknown_name("feature", name, kinds, "the table, for --monotone")
+        if kinds.get(name, "number") not in ("number", "boolean"):
+            raise UserError(
+                f"--monotone needs numbers or booleans, and {name!r} is a column of the kind {kinds[name]}."
+            )
+    return {name: SIGNS[way] for name, way in monotone.items() if name in kinds}
+
+
+def verify_monotone(
+    context: SearchContext, options: Options, ensemble: Ensemble, graph: Graph
+) -> tuple[dict[str, Any] | None, list[str]]:
+    """What the summary says of --monotone, and any warnings about that or the `monotone` setting."""
+    found, warnings = None, []
+    if asked := context.problem.task.monotone:
+        result = context.submit(_violations, ensemble.plugins, graph, asked).result()
+        directions = {name: options.monotone[name] for name in asked}
+        found = {"directions": directions, **asdict(result), "left_out": context.selected.unconstrained}
+        if result.columns:
+            warnings.append(f"The model breaks --monotone {_where(result)}. A plugin that says it keeps it does not.")
+    stored = {
+        name: way
+        for settings in [*options.settings.values(), *options.members]
+        if isinstance(ways := settings.get(MONOTONE), Mapping)
+        for name, way in ways.items()
+        if way and name in context.problem.table and asked.get(name) != way
+    }
+    if stored and (free := _free_parts(context, ensemble, stored)):
+        flag = shlex.quote(",".join(f"{name}={'+' if way > 0 else '-'}" for name, way in stored.items()))
+        tried = None if graph.outside else context.submit(_violations, ensemble.plugins, graph, stored).result()
+        effect = f"breaks it {_where(tried)}" if tried and tried.columns else "may break it"
+        warnings.append(
+            f"The `monotone` setting does not bind {listed(free)}, so the model {effect}. "
+            f"To bind the whole model, search with --monotone {flag}."
+        )
+    return found, warnings
+
+
+def _free_parts(context: SearchContext, ensemble: Ensemble, stored: Mapping[str, int]) -> list[str]:
+    """The model's learners that lack the setting, and its combiners that could undo it."""
+    settings = {one.name: one.recipe.settings.get(MONOTONE) for one in ensemble.members}
+    bound = {name for name, own in settings.items() if isinstance(own, Mapping) and stored.items() <= own.items()}
+    free = [one.recipe.learner for one in ensemble.members if one.name not in bound]
+    for one in ensemble.compositions:
+        combiner = context.catalogue.of_kind("combiner")[one.combiner]
+        if MONOTONE not in combiner.keeps or one.reads_features:
+            free.append(one.combiner)
+    return list(dict.fromkeys(free))
+
+
+def _violations(
+    problem: Problem, plugins: Sequence[PluginSource], graph: Graph, monotone: Mapping[str, int]
+) -> Violations:
+    for source in plugins:
+        source.load()
+    return violations(problem, graph.predict, monotone, SWEPT_ROWS)
+
+
+def _where(result: Violations) -> str:
+    return f"in {listed(result.columns)}, for {result.broken_rows} of {result.rows} rows"
