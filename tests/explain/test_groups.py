@@ -50,6 +50,7 @@ def test_the_largest_of_many_chance_gaps_is_seldom_called_clear():
     assert np.mean([is_clear(np.random.default_rng(seed)) for seed in range(60)]) < 0.08
 
 
+@pytest.mark.slow
 def test_dropped_columns_make_groups_in_evaluate_and_in_every_later_report(search, cli, runtime, executor):
     run = search(people(), target="outcome", drop="sex,age,name", slice_by="SEX,colour", out="run", has_report=True)
     (new := people(seed=1)).to_csv("new.csv", index=False)

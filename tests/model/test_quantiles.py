@@ -83,11 +83,12 @@ class TestAQuantileRun:
         assert "Could not" not in page
 
 
+@pytest.mark.slow
 def test_quantiles_of_few_counts_in_time_order_keep_to_zero_and_resume(search):
     generator = np.random.default_rng(0)
-    drawn = pd.DataFrame({"day": np.arange(5000) % 900, "x": generator.normal(size=5000)})
+    drawn = pd.DataFrame({"day": np.arange(8000) % 3000, "x": generator.normal(size=8000)})
     drawn["y"] = np.minimum(generator.poisson(np.exp(drawn["x"]) / 2), 6)
-    rows, new = drawn[:900], drawn[900:]
+    rows, new = drawn[:3000], drawn[3000:]
     search(rows, quantiles=[0.1, 0.9], order_by="day", out="run", combiners="tree_stack,greedy,gating,median")
     run = search(rows, out="run", resume=True, combiners=None)
     assert (run.summary["failures"], run.predict(rows).min().min()) == ({}, 0)

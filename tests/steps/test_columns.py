@@ -19,6 +19,7 @@ def with_copies(rows=600, seed=0):
     return frame.assign(outcome=signal + generator.normal(0, 0.3, rows))
 
 
+@pytest.mark.slow
 def test_near_copies_get_one_seat_and_the_model_needs_no_other_columns_ever_after(search, runtime):
     further = {"test": with_copies(seed=2).drop(columns="outcome"), "evaluate_on": with_copies(seed=3)}
     run = search(with_copies(), max_columns=3, out="run", has_report=True, slice_by="x5", **further)

@@ -66,6 +66,7 @@ def test_the_tree_stack_keeps_it_though_it_reads_the_features(search, options):
     assert (run.summary["combiners"], broken_rows(run)) == (["tree_stack"], 0)
 
 
+@pytest.mark.slow
 def test_it_outlives_blend_refit_and_resume_and_others_may_not_join(search, runtime):
     run, free = search(wavy("binary"), monotone="INCOME=+,debt=-", out="run", has_report=True), search(wavy("binary"))
     assert "only rises with income, falls with debt" in (run.folder / "report.html").read_text()
@@ -104,6 +105,7 @@ def test_plugins_that_do_not_declare_it_are_left_out_and_those_that_lie_are_caug
     assert any("The model breaks --monotone in 'income', 'debt', for 200 of" in one for one in summary["warnings"])
 
 
+@pytest.mark.slow
 def test_the_setting_warns_unless_it_binds_the_whole_model(search):
     def warnings(**options):
         settings = {"lightgbm": {"monotone": {"income": 1}}}

@@ -24,6 +24,7 @@ def matrix_of(cost, target=GRADES):
     return cost_matrix(read_costs(Options(cost=cost).cost), target)
 
 
+@pytest.mark.slow
 def test_two_classes_are_cut_where_the_costs_meet_and_that_outlives_blend_refit_and_resume(search, runtime, cli):
     run, new = search(table(), cost="fn=5,fp=1", out="run"), table(seed=1)
     summary, is_yes = run.summary, new["outcome"] == "yes"
