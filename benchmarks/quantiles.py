@@ -21,7 +21,7 @@ def by_lightgbm(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame, level: float, 
         return model.fit(X, y).predict(new)
     X_fit, X_stop, y_fit, y_stop = train_test_split(X, y, test_size=0.2, random_state=0)
     model.set_params(n_estimators=3000, learning_rate=0.03)
-    model.fit(X_fit, y_fit, eval_set=[(X_stop, y_stop)], callbacks=[lightgbm.early_stopping(100, verbose=False)])
+    model.fit(X_fit, y_fit, eval_X=X_stop, eval_y=y_stop, callbacks=[lightgbm.early_stopping(100, verbose=False)])
     return model.set_params(n_estimators=model.best_iteration_).fit(X, y).predict(new)
 
 

@@ -16,7 +16,7 @@ from tables import Table, add_table_flags, find_tables
 
 ROWS = 1000
 FEW_COLUMNS = 8
-EXACT_ROWS = 10
+EXACT_ROWS = 20
 EXACT_BACKGROUND = 200
 
 

@@ -41,6 +41,15 @@ def test_a_saved_model_keeps_its_floor_its_time_zone_and_its_missing_values():
         )
 
 
+@pytest.mark.filterwarnings("ignore:.*no zone")
+def test_saved_models_keep_their_costs_reference_rows_and_quantiles():
+    folder = FIXTURES / "format_2"
+    costs, quantiles, new = workbench.load(folder / "costs"), workbench.load(folder / "quantiles"), folder / "new.csv"
+    assert_as_saved(costs.predict(new, reasons=2), folder / "reasons.csv")
+    assert_as_saved(costs.drift(new), folder / "drift.csv")
+    assert_as_saved(quantiles.predict(new), folder / "quantiles.csv")
+
+
 def test_a_newer_format_is_refused_before_anything_is_unpickled():
     model = shutil.copytree(FIXTURES / "format_1/run/model", "model")
     shutil.rmtree("model/members")

@@ -108,6 +108,7 @@ def test_a_rule_is_checked_on_the_table_that_has_its_columns(executor):
     assert failures_of(executor, rule, data=EXAMPLE) == {"rule": ""}
 
 
+@pytest.mark.slow
 def test_a_metric_that_points_the_wrong_way_fails():
     with pytest.raises(AssertionError, match="greater_is_better=False"):
         check_metric(Metric("misses", lambda y, labels: (y != labels).mean()))

@@ -30,6 +30,7 @@ def distances_by_pairs(candidates, members):
     return (ours[:, None] != theirs).sum(axis=(1, 2, 3)) // 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [None, 2, 3])
 def test_the_consensus_is_as_near_as_the_best_of_all_partitions(count):
     candidates = all_partitions(7)
@@ -44,6 +45,7 @@ def test_the_consensus_is_as_near_as_the_best_of_all_partitions(count):
         assert found.distance == distances_by_pairs(candidates[~parts_twins] if count else candidates, members).min()
 
 
+@pytest.mark.slow
 def test_the_consensus_of_noisy_members_is_truer_than_each_and_needs_no_matrix_of_pairs():
     generator = np.random.default_rng(0)
     truth = generator.integers(5, size=30_000)

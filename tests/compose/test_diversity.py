@@ -39,6 +39,7 @@ def guesses(**errors):
     return pd.DataFrame({name: y + error for name, error in errors.items()} | {"y": y})
 
 
+@pytest.mark.slow
 def test_the_reward_changes_what_is_chosen(search):
     """The twins' mean is the more accurate, and the wild pair's members differ far more."""
     shared, apart, wild = np.random.default_rng(1).normal(size=(3, 600))

@@ -35,6 +35,7 @@ def test_a_limit_on_prediction_time_shuts_out_a_slow_member(search, plugin):
     assert summary["light"]["score"] > summary["light"]["unlimited_score"]
 
 
+@pytest.mark.slow
 def test_every_member_of_the_model_has_weight(search):
     summary = search(table(), trials=6, learners="linear,lightgbm,stump", combiners="median,linear_stack").summary
     assert min(one["weight"] for one in summary["members"]) > 0

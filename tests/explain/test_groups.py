@@ -80,6 +80,7 @@ def test_dropped_columns_make_groups_in_evaluate_and_in_every_later_report(searc
         run_report(run.folder, executor, slice_by="name")
 
 
+@pytest.mark.slow
 def test_values_have_scores_and_no_rates(search):
     groups = search(table("regression")).evaluate(table("regression", seed=1), by="colour")
     assert groups["level"].tolist() == ["blue", "green", "red"]

@@ -40,7 +40,7 @@ def tangled(frame):
 def test_values_are_those_of_exact_enumeration_and_an_unused_column_gets_none(columns, tolerance):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(35, columns)).round(1)).add_prefix("x")
     rows, background = frame[:3], frame[3:]
-    effects, bases = Shapley(tangled, background, np.arange(columns)).values(rows, np.zeros(3, int))
+    effects, bases = Shapley([tangled], background, np.arange(columns)).values(rows, np.zeros(3, int))
     exact = [enumerated(tangled, row, background) for _, row in rows.iterrows()]
     assert effects == pytest.approx(np.array(exact), abs=tolerance)
     assert effects.sum(axis=1) + bases == pytest.approx(tangled(rows)[:, 0])
@@ -55,15 +55,18 @@ def test_the_background_stands_for_the_table_far_better_than_random_rows():
     assert (chosen.std() - 1).abs().max() < 0.2
 
 
-def test_a_runs_reasons_are_exact_for_any_plugin_and_do_not_depend_on_other_rows(search, cli):
-    run = search(table(), learners=["lightgbm", KNeighborsClassifier()], combiners="tree_stack", out="run")
+@pytest.mark.parametrize(("splits", "tolerance"), [({"holdout": 0.3}, 1e-9), ({"folds": 5}, 0.02)], ids=str)
+def test_a_runs_reasons_match_enumeration_for_any_plugin_and_do_not_depend_on_other_rows(
+    search, cli, splits, tolerance
+):
+    run = search(table(), learners=["lightgbm", KNeighborsClassifier()], combiners="tree_stack", out="run", **splits)
     new = table(rows=12, seed=1).set_axis(list("abcdefghijkl"))
     effects, model = run.explain(new), load_model(run.folder / "model")
     assert (list(effects), effects.index.tolist()) == (["size", "colour", "noise", "base"], new.index.tolist())
     assert effects.sum(axis=1).tolist() == pytest.approx(run.predict_proba(new)["yes"].tolist())
     background = model.reference.background(model.schema)
     exact = enumerated(lambda rows: run.predict_proba(rows)["yes"], new.iloc[0], background)
-    assert effects.iloc[0, :3].tolist() == pytest.approx(exact)
+    assert effects.iloc[0, :3].tolist() == pytest.approx(exact, abs=tolerance)
     assert run.explain(new[5:6]).iloc[0].tolist() == pytest.approx(effects.iloc[5].tolist())
 
     new.to_csv("new.csv", index_label="id")
@@ -77,6 +80,7 @@ def test_a_runs_reasons_are_exact_for_any_plugin_and_do_not_depend_on_other_rows
     assert (cli("predict", "run", "new.csv", "--reasons", 0).code, len(run.explain(new[:0]))) == (2, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"),
     [("multiclass", {}), ("regression", {"metric": "rmsle"}), ("regression", {"quantiles": [0.4, 0.9]})],
@@ -108,6 +112,7 @@ def test_a_format_1_run_gets_reasons_and_drift_from_its_pool_and_its_bare_model_
         workbench.load(shutil.copytree(folder / "run/model", "model")).explain(folder / "new.csv")
 
 
+@pytest.mark.slow
 def test_the_training_rows_can_be_deleted_from_a_model_and_the_report_works_a_row(search):
     run = search(table(), has_report=True)
     worked, page = pd.read_csv(run.folder / "tables/worked_row.csv"), (run.folder / "report.html").read_text()

@@ -40,6 +40,7 @@ def install(name, text):
     Path("site", f"{name}.py").write_text("import numpy as np\nfrom workbench import Learner, hookimpl\n" + text)
 
 
+@pytest.mark.slow
 def test_the_list_gives_origins_and_failures(cli, plugin):
     listed = json.loads(
         cli("plugins", "--json", "--plugin", plugin(OWN_CLASS), "--plugin", plugin("import absent", "oops.py")).out

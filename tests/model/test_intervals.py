@@ -21,6 +21,7 @@ def test_intervals_cover_what_they_promise_and_widen_with_the_errors(search, cli
     assert widths[new["loudness"] > 2.5].mean() > 3 * widths[new["loudness"] < 0.6].mean()
 
 
+@pytest.mark.slow
 def test_in_time_order_they_allow_for_a_level_that_wanders(search):
     def coverage(seed):
         generator = np.random.default_rng(seed)

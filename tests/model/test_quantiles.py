@@ -55,6 +55,7 @@ class TestAQuantileRun:
             LEVELS, abs=0.03
         )
 
+    @pytest.mark.slow
     def test_they_outlive_blend_refit_and_export(self, run, runtime, executor):
         exported = run_export(run.folder, None, executor)["oof/model"]
         blended = run_blend(

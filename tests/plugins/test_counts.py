@@ -26,6 +26,7 @@ def drawn(metric, rows=800, seed=0):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("metric", SCORES)
 def test_members_and_stacks_come_near_the_best_predictions(search, metric):
     options = {

@@ -41,6 +41,7 @@ def test_a_blend_leaves_it_out(whole, runtime, file):
     assert blended.evaluate(table(seed=1)) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", FILES)
 def test_a_resumed_search_and_an_export_go_on_without_it(whole, search, executor, file):
     run = damaged(whole, file)

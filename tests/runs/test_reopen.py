@@ -20,6 +20,7 @@ QUIET = {"tracking": False}
 LINEAR = {"learners": "linear", "trials": 1}
 
 
+@pytest.mark.slow
 def test_a_deleted_runs_number_is_not_taken_again(search):
     first, _ = search(table(), **LINEAR), search(table(), **LINEAR)
     shutil.rmtree(first.folder)
@@ -35,6 +36,7 @@ def test_a_clustering_cannot_be_resumed(search, runtime):
     assert Path("runs/table-1/summary.json").read_text() == before
 
 
+@pytest.mark.slow
 def test_settings_that_json_would_change_come_back_as_they_were(search, runtime):
     def build(trial, task):
         class Picky(Ridge):
@@ -64,6 +66,7 @@ def test_class_weights_may_have_text_for_keys(search):
     assert plain.equals(weighted)
 
 
+@pytest.mark.slow
 def test_members_pinned_on_resuming_are_trained_once(search):
     old, new = {"learner": "linear", "penalty": 2.0}, {"learner": "linear", "penalty": 77.0}
     search(table(), learners="linear", members=[old], combiners="mean")
@@ -74,6 +77,7 @@ def test_members_pinned_on_resuming_are_trained_once(search):
     assert {"linear-1", "linear-3"} <= {one["name"] for one in run.summary["members"]}
 
 
+@pytest.mark.slow
 def test_a_blend_says_what_it_inherits_and_refuses_to_mix_weights_with_none(search, runtime):
     frame = table().assign(weight=[1, 2, 3] * 80)
     plain = search(frame, target="outcome", drop="weight", **LINEAR)
@@ -85,6 +89,7 @@ def test_a_blend_says_what_it_inherits_and_refuses_to_mix_weights_with_none(sear
             run_blend(pair, None, QUIET, runtime)
 
 
+@pytest.mark.slow
 def test_a_refit_keeps_a_setting_that_the_recipe_lacks_and_passes_warnings_on(search, runtime):
     run = search(table(rows=90), learners="kernel_ridge", trials=1)
     saved = json.loads((path := run.folder / "pool/members/kernel_ridge-1/member.json").read_text())

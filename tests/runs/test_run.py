@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from samples import table
 
 
@@ -13,6 +15,7 @@ def test_a_library_that_cannot_load_the_model_is_named(search, cli):
     assert "pip install scikit-learn==0.1" in cli("predict", folder, "new.csv").err
 
 
+@pytest.mark.slow
 def test_a_run_shows_its_summary_in_a_notebook_with_names_as_text(search):
     page = search(table().assign(**{"<script>": 1}), target="outcome")._repr_html_()
     assert "Expected accuracy" in page

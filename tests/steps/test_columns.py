@@ -41,12 +41,14 @@ def test_near_copies_get_one_seat_and_the_model_needs_no_other_columns_ever_afte
         run_blend([run.folder, search(with_copies()).folder], None, {"tracking": False}, runtime)
 
 
+@pytest.mark.slow
 def test_kept_columns_take_their_seats_first_and_constraints_on_others_are_moot(search):
     options = {"max_columns": 2, "keep": "NOTE", "monotone": "x7=+", "holdout": 0.3}
     summary = search(with_copies(), drop="copy1,copy2", **options).summary
     assert (summary["column_selection"]["columns"], summary["monotone"]) == (["note", "x0"], None)
 
 
+@pytest.mark.slow
 def test_choosing_among_many_columns_of_noise_promises_nothing(search):
     generator = np.random.default_rng(0)
     noise = pd.DataFrame(generator.normal(size=(200, 300))).add_prefix("x").assign(y=generator.integers(2, size=200))

@@ -59,6 +59,7 @@ def test_every_bundled_plugin_that_says_so_keeps_it_on_every_view(search, catalo
     assert broken_rows(run) == run.summary["monotone"]["broken_rows"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"metric": "mae"}, {"quantiles": [0.9]}])
 def test_the_tree_stack_keeps_it_though_it_reads_the_features(search, options):
     settings = {"tree_stack": {"rounds": 120}}

@@ -31,6 +31,7 @@ def test_a_search_refuses(search, options, expected):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_pinned_members_and_fixed_settings_hold(search):
     Path("search.toml").write_text(
         'trials = 5\ncombiners = "mean"\n[settings.lightgbm]\nnum_leaves = 2\n'

@@ -111,6 +111,11 @@ def test_a_row_alone_gets_the_same_answer(server, written):
     pd.testing.assert_frame_equal(pd.concat(answers, ignore_index=True), written("--proba"))
 
 
+def test_reasons(server, written):
+    answer = ask(server, {"dataframe_records": records(), "params": {"reasons": 2}})
+    pd.testing.assert_frame_equal(answer, written("--reasons", 2))
+
+
 def test_a_threshold(server, written):
     answer = ask(server, {"dataframe_records": records(), "params": {"threshold": 0.999}})
     pd.testing.assert_frame_equal(answer, written("--threshold", 0.999))

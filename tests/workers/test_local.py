@@ -42,6 +42,7 @@ def workbench_learners():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fatal", [1.0, 2.0], ids=["first", "second"])
 def test_a_worker_killed_for_memory_costs_one_member(search, plugin, fatal):
     run = search(table(), plugins=[plugin(GREEDY.format(fatal=fatal))], learners="hungry", trials=5)
@@ -115,6 +116,7 @@ def test_workers_share_one_copy_of_the_table_and_none_is_in_dev_shm(executor, tm
     assert max(copied) < 0.01 * size
 
 
+@pytest.mark.slow
 @linux_only
 def test_a_search_uses_no_dev_shm(search):
     search(table(), learners="random_forest,lightgbm")

@@ -37,7 +37,7 @@ def effect_tables(
     players = np.full(problem.task.n_columns, len(columns))
     players[list(columns)] = np.arange(len(columns))
     shapley = Shapley(
-        lambda table: to_user_scale(problem.task.metric.log_target, model.graph.predict(table)),
+        [lambda table: to_user_scale(problem.task.metric.log_target, model.graph.predict(table))],
         problem.rows_of(typical_rows(problem.table, held_out, predictions, BACKGROUND_ROWS)),
         players,
         steps=0,

@@ -1,6 +1,7 @@
 """Why a model predicts what it does for a row: each of the user's columns' share of the prediction."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -37,17 +38,25 @@ def explained_outputs(target: Target, rule: Rule, outputs: np.ndarray) -> np.nda
 
 def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A typed table's rows in batches, with a column for each feature and then the base value."""
-    background = reference_in(model).background(model.schema)
-    shapley = Shapley(
-        lambda rows: to_user_scale(model.log_target, model.outputs(rows)), background, np.arange(table.shape[1])
-    )
-    outputs, names = explained_outputs(model.target, model.rule, model.outputs(table)), [*table, BASE]
+    background, names = reference_in(model).background(model.schema), [*table, BASE]
     while names[-1] in table:
         names[-1] += "_"
     if table.empty:
         yield pd.DataFrame(columns=names, dtype=float)
+    predictions, bases = _predictions(model, table), _predictions(model, background).mean(axis=0)
+    outputs = explained_outputs(model.target, model.rule, predictions)
+    shapley = Shapley([partial(_predictions, fold) for fold in model.folds], background, np.arange(table.shape[1]))
     for batch in batches(len(table), shapley.batch_size):
-        yield pd.DataFrame(np.column_stack(shapley.values(table.take(batch), outputs[batch])), batch, names)
+        effects, base = shapley.values(table.take(batch), outputs[batch])[0], bases[outputs[batch]]
+        # The whole model is not quite the mean of its folds. The effects share the rest by their sizes.
+        rest, sizes = predictions[batch, outputs[batch]] - base - effects.sum(axis=1), np.abs(effects)
+        sizes[~sizes.any(axis=1)] = 1
+        effects += sizes * (rest / sizes.sum(axis=1))[:, None]
+        yield pd.DataFrame(np.column_stack([effects, base]), batch, names)
+
+
+def _predictions(model: Model, table: pd.DataFrame) -> np.ndarray:
+    return to_user_scale(model.log_target, model.outputs(table))
 
 
 def with_reasons(model: Model, table: pd.DataFrame, options: PredictOptions, count: int) -> Iterator[pd.DataFrame]:

@@ -4,7 +4,7 @@ A walk turns a background row into the row to explain, one column at a time, and
 it makes. A walk's steps add up to the whole change, so the values add up to the prediction however few walks there are.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -16,12 +16,14 @@ from workbench.explain.held_out import BATCH_CELLS, mixed
 
 EXACT_PLAYERS = 5  # up to so many, every order is walked
 STEPS = 32  # from each background row, which set the number of walks
-BATCH_ROWS = 40_000
+BATCH_ROWS = 50_000
 
 
 @dataclass(frozen=True)
 class Shapley:
-    predict: Callable[[pd.DataFrame], np.ndarray]  # from a typed table, shaped (rows, outputs)
+    """Of the mean of some `models`, which take turns at the background rows, so that a walk costs only one of them."""
+
+    models: Sequence[Callable[[pd.DataFrame], np.ndarray]]  # from a typed table, shaped (rows, outputs)
     background: pd.DataFrame
     players: np.ndarray  # for each column, the number of the player that it belongs to
     steps: int = STEPS
@@ -41,12 +43,16 @@ class Shapley:
         table, orders = pd.concat([rows, self.background], ignore_index=True), self._orders
         keys = self._keys(table, len(rows))  # shaped (rows, backgrounds, walks, players + 1)
         _, firsts, lines = np.unique(keys, return_index=True, return_inverse=True)
-        turns, predictions = np.argsort(orders, axis=2), []
-        for some in np.array_split(firsts, len(firsts) * table.shape[1] // BATCH_CELLS + 1):
-            row, background, walk, step = np.unravel_index(some, keys.shape)
-            is_background = turns[background, walk][:, self.players] >= step[:, None]
-            predictions.append(self.predict(mixed(table, row, len(rows) + background, is_background)))
-        walked = np.concatenate(predictions)[lines.reshape(keys.shape), outputs[:, None, None, None]]
+        turns, predictions, done = np.argsort(orders, axis=2), [], []
+        for index, model in enumerate(self.models[: len(self.background)]):
+            own = np.flatnonzero(np.unravel_index(firsts, keys.shape)[1] % len(self.models) == index)
+            for some in np.array_split(own, len(own) * table.shape[1] // BATCH_CELLS + 1):
+                row, background, walk, step = np.unravel_index(firsts[some], keys.shape)
+                is_background = turns[background, walk][:, self.players] >= step[:, None]
+                predictions.append(model(mixed(table, row, len(rows) + background, is_background)))
+            done.append(own)
+        lines = np.argsort(np.concatenate(done))[lines].reshape(keys.shape)
+        walked = np.concatenate(predictions)[lines, outputs[:, None, None, None]]
         effects = np.take_along_axis(np.diff(walked, axis=3), turns[None], axis=3)
         return effects.mean(axis=(1, 2)), walked[..., 0].mean(axis=(1, 2))
 
@@ -63,7 +69,7 @@ class Shapley:
         return both[: backgrounds * walks].reshape(backgrounds, walks, count)
 
     def _keys(self, table: pd.DataFrame, count: int) -> np.ndarray:
-        """A hash of each mixed row. Many are equal, and need only one prediction."""
+        """A hash of each mixed row and its model. Many are equal, and need only one prediction."""
         hashes = np.zeros((len(table), self.players.max() + 1), np.uint64)
         for index, (player, (_, cells)) in enumerate(zip(self.players, table.items(), strict=True)):
             own = pd.util.hash_pandas_object(cells, index=False).to_numpy()
@@ -71,4 +77,5 @@ class Shapley:
         rows, background = hashes[:count], hashes[count:]
         changes = np.take_along_axis((rows[:, None] - background)[:, :, None], self._orders[None], axis=3)
         walked = np.concatenate([np.zeros_like(changes[..., :1]), changes], axis=3).cumsum(axis=3)
-        return background.sum(axis=1)[:, None, None] + walked
+        models = np.arange(len(background), dtype=np.uint64) % np.uint64(len(self.models))
+        return (background.sum(axis=1) + models)[:, None, None] + walked

@@ -126,6 +126,16 @@ class Model:
         return np.concatenate(chunks)
 
     @cached_property
+    def folds(self) -> list["Model"]:
+        """Models with one fold model of each member. Their mean is close to this one."""
+        graph, count = self.graph, max(len(member.fold_models) for member in self.graph.members)
+        members = [
+            [replace(one, fold_models=[one.fold_models[fold % len(one.fold_models)]]) for one in graph.members]
+            for fold in range(count)
+        ]
+        return [self] if count == 1 else [replace(self, graph=replace(graph, members=own)) for own in members]
+
+    @cached_property
     def _threading(self) -> tuple[ThreadpoolController, int]:
         """Finding these takes longer than predicting a row does."""
         return ThreadpoolController(), cpu_count()

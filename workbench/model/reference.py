@@ -13,7 +13,7 @@ from workbench.data.problem import Problem
 from workbench.data.sampling import sample
 from workbench.data.schema import Schema
 
-BACKGROUND_ROWS = 32
+BACKGROUND_ROWS = 20
 CANDIDATES = 2000
 MATCHED_COLUMNS = 100
 MATCHED_LEVELS = 8
