@@ -218,6 +218,8 @@ def test_the_weighted_curves_and_counts_agree_with_scikit_learn(random):
     assert curve.average_precision == pytest.approx(average_precision_score(y, positive, sample_weight=shares))
     counts = confusion_matrix(y, positive >= 0.3, sample_weight=shares)
     assert found["confusion"].set_index(["actual", "predicted"]).rows["z", "a"] == pytest.approx(counts[0, 1])
+    for recall in (0.8, 0.85, 0.9):
+        assert found["thresholds"].recall.between(recall, recall + 0.03).any()
     used = found["thresholds"].query("used").iloc[0]
     assert used.lift == pytest.approx(counts[1, 1] / counts[:, 1].sum() / np.average(y, weights=shares))
     assert np.average(found["calibration"].observed, weights=found["calibration"].rows) == pytest.approx(

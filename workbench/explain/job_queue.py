@@ -19,7 +19,7 @@ class JobQueue:
         self.context, self.problem, self.findings = context, context.problem, Findings()
         self._end = time.monotonic() + max(seconds, SHORTEST)
         self._cap = min(5 * context.hung_after, 2 * max(seconds, 0) + PATIENCE)
-        self._asked: list[tuple[str, Future[Tables]]] = []
+        self._asked: list[tuple[str, Future[Tables], bool]] = []
 
     def left(self) -> float:
         return max(self._end - time.monotonic(), 0.0)
@@ -34,9 +34,9 @@ class JobQueue:
     def on_problem(self, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
         return self.context.submit(job, *arguments, timeout=self._cap)
 
-    def ask(self, what: str, job: Future[Tables]) -> None:
+    def ask(self, what: str, job: Future[Tables], *, is_needed: bool = False) -> None:
         """Its tables join the findings at the end."""
-        self._asked.append((what, job))
+        self._asked.append((what, job, is_needed))
 
     def gather(self, what: str, jobs: Sequence[Future[Value]], share: float = 1.0, needed: int = 0) -> dict[int, Value]:
         """The results, by index, of the jobs that end within this share of the time left. The rest are stopped.
@@ -68,7 +68,7 @@ class JobQueue:
         self.findings.tables |= {name: table for name, table in tables.items() if len(table)}
 
     def finish(self) -> Findings:
-        for what, job in self._asked:
-            for tables in self.gather(what, [job]).values():
+        for what, job, is_needed in self._asked:
+            for tables in self.gather(what, [job], needed=is_needed).values():
                 self.keep(tables)
         return self.findings

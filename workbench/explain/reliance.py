@@ -82,7 +82,8 @@ def attribute(
     columns = [column for feature in order for column in feature.columns][:COLUMNS]
     rows = np.clip(sizes.cells // (EFFECT_COST * row_cost(queue.problem)), FIRST_ROWS, sizes.rows // 20)
     arguments = model, blend.predictions[model.indices], columns, int(rows), queue.each_of(1, EFFECTS_SHARE)
-    queue.ask("the effects of columns on rows", queue.on_problem(effect_tables, target, blend.rule, *arguments))
+    job = queue.on_problem(effect_tables, target, blend.rule, *arguments)
+    queue.ask("the effects of columns on rows", job, is_needed=True)
 
 
 def trace(

@@ -90,10 +90,10 @@ def rule(summary: Mapping[str, Any]) -> str:
     """How probabilities become labels, unless the likeliest class simply wins."""
     tuned = f"tuned for {summary['metric']}, so a label is not always the likeliest class."
     if summary.get("costs") and summary["threshold"] is None:
-        return "It takes the decision with the least expected cost, which is not always the likeliest class."
+        return "The model takes the decision with the least expected cost, which is not always the likeliest class."
     if summary.get("costs"):
         threshold = figure(summary["threshold"], 3)
-        return f"It says {summary['positive']} from a probability of {threshold}, where that is the cheaper decision."
+        return f"The model says {summary['positive']} from a probability of {threshold}, where that is cheaper."
     if summary["threshold"] not in (None, 0.5):
         return f"It says {summary['positive']} from a probability of {summary['threshold']:.2f}. That is {tuned}"
     if summary.get("class_weights"):
@@ -109,15 +109,15 @@ def decisions(summary: Mapping[str, Any]) -> list[str]:
     if covered := summary.get("quantile_coverage"):
         lines.append(f"Of held-out rows, {coverage(covered)}")
     if monotone := summary.get("monotone"):
-        ways = ", ".join(
-            f"{'rises' if way == '+' else 'falls'} with {name}" for name, way in monotone["directions"].items()
+        ways = ", and ".join(
+            f"only {'rises' if way == '+' else 'falls'} with {name}" for name, way in monotone["directions"].items()
         )
         kept = f"{monotone['rows'] - monotone['broken_rows']} of {monotone['rows']}"
         left_out = f" Left out, as they cannot keep to it: {', '.join(monotone['left_out'])}." * bool(
             monotone["left_out"]
         )
         subject = "prediction" if summary["positive"] is None else f"probability of {summary['positive']}"
-        lines.append(f"The {subject} only {ways}. On the finished model, that held for {kept} rows tested.{left_out}")
+        lines.append(f"The {subject} {ways}. On the finished model, that held for {kept} rows tested.{left_out}")
     if (chosen := summary.get("column_selection")) and chosen["curve"]:
         names = chosen["columns"]
         lines.append(f"It needs only {len(names)} of {chosen['offered']:,} columns: {_first(names, 20)}.")
