@@ -63,7 +63,15 @@ def test_many_classes_take_the_cheapest_decision_and_need_the_file_only_once(sea
 
 
 @pytest.mark.parametrize(
-    "text", [FILE, FILE.replace("truth", ""), FILE.replace(",", ";").replace("8", "8,0"), FILE.replace(",0", ",")]
+    "text",
+    [
+        FILE,
+        FILE.replace("truth", ""),
+        FILE.replace(",", ";").replace("8", "8,0"),
+        FILE.replace(",0", ","),
+        FILE.upper(),
+        FILE.replace("\n", ",\n,,,,\n"),
+    ],
 )
 def test_a_matrix_is_matched_by_its_labels_however_it_is_saved(text):
     Path("costs.csv").write_text(text)

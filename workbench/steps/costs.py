@@ -10,11 +10,12 @@ from workbench.api.errors import UserError, listed
 from workbench.data.cells import as_text, is_blank, to_numbers
 from workbench.data.dialect import Dialect
 from workbench.data.marks import file_decimal
+from workbench.data.names import renamed
 from workbench.data.reading import read_sheet
 from workbench.data.target import Target
 from workbench.options.checks import OUTCOMES, is_cost_file
 
-LAYOUT = "Its first column holds the true labels, and each other column is headed by a decision."
+LAYOUT = "Its first line names the decisions, and its first column the true labels."
 
 
 def read_costs(cost: Any) -> Any:
@@ -24,16 +25,20 @@ def read_costs(cost: Any) -> Any:
     if not os.path.exists(cost):
         raise UserError(f"--cost takes fn=A,fp=B or a CSV file, and there is no file {cost}.")
     sheet = read_sheet(cost, Dialect(header=1))
-    first, *decisions = sheet.cells
-    labels, decimal = as_text(sheet.cells[first]), file_decimal(sheet, decisions)
+    is_filled = ~sheet.cells.apply(is_blank).astype(bool)
+    table = sheet.cells.loc[is_filled.any(axis=1), is_filled.any() | sheet.cells.empty]
+    first, *decisions = table
+    labels, decimal = as_text(table[first]), file_decimal(sheet, decisions)
     if labels.duplicated().any():
         raise UserError(f"{sheet.name} has two rows for {labels[labels.duplicated()].iloc[0]!r}. {LAYOUT}")
     costs = {}
     for name in decisions:
-        cells = sheet.cells[name]
+        cells = table[name]
         costs[name] = to_numbers(cells, decimal).mask(is_blank(cells) & (labels == name), 0)
         if len(faulty := labels[~np.isfinite(costs[name])]):
-            raise UserError(f"{sheet.name} has no number for deciding {name!r} when the truth is {faulty.iloc[0]!r}.")
+            raise UserError(
+                f"{sheet.name} has no number for deciding {name!r} when the truth is {faulty.iloc[0]!r}. {LAYOUT}"
+            )
     return pd.DataFrame(costs, labels.index).set_axis(labels).to_dict("index")
 
 
@@ -58,7 +63,7 @@ def cost_matrix(cost: dict[str, Any], target: Target) -> list[list[float]]:
 
 def _in_order(by_label: dict[str, Any], target: Target, role: str) -> list[Any]:
     labels = list(by_label)
-    codes = target.class_numbers(pd.Series(labels, dtype="str"), ".")
+    codes = target.class_numbers(pd.Series(renamed(labels, list(map(str, target.classes))), dtype="str"), ".")
     if sorted(codes.fillna(-1)) != list(range(len(target.classes))):
         raise UserError(
             f"The cost matrix needs each of {listed(target.labels)} once as a {role}, "
