@@ -52,6 +52,13 @@ def test_long_tails_ratings_and_true_nines_are_no_suspects():
     assert suspicions(trained(frame, target="outcome")) == []
 
 
+def test_minus_one_is_suspect_only_far_from_the_rest():
+    frame = with_value("size", 0, [3])
+    for level, count in ((100, 1), (0, 0)):
+        marked = frame.assign(size=(frame["size"] + level).mask(frame.index == 3, -1))
+        assert len(suspicions(trained(marked))) == count
+
+
 def test_the_model_blanks_them_in_new_rows_however_they_are_written():
     dataset = trained(with_value("size", -999, [3]), missing=["-999", "COLOUR=blue"])
     new, warnings = typed(dataset, "size,colour,noise\n-999.0,blue,1\n2,red,-9.99e2\n")

@@ -299,3 +299,9 @@ def test_an_unclear_file_is_refused_with_the_cause(cause):
 def test_a_bad_flag_is_named(flag):
     with pytest.raises(UserError, match=f"--{next(iter(flag))} takes"):
         Dialect(**flag)
+
+
+def test_a_json_file_is_refused_by_name(tmp_path):
+    CLEAN.to_json(path := tmp_path / "data.json")
+    with pytest.raises(UserError, match="is JSON, which is not read"):
+        read_sheet(path)

@@ -60,6 +60,13 @@ def test_times_with_no_zone_take_the_zone_of_training(saved):
         assert "'x' has times with no zone" in warning
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London", "Australia/Adelaide"])
+def test_a_files_offsets_that_change_with_the_seasons_give_a_zone_that_does(zone):
+    clocks = pd.Series(pd.date_range("2023-01-01 12:00", periods=len(FRAME), freq="11D"))
+    dataset = trained(FRAME.assign(x=clocks.dt.tz_localize(zone)).to_csv(index=False), target="outcome")
+    assert typed(dataset, FRAME.assign(x=clocks).to_csv(index=False))[0]["x"].equals(dataset.table["x"])
+
+
 def test_a_zone_that_training_lacked_and_bare_numbers_for_durations_get_a_warning():
     dataset = trained(FRAME.assign(x=TIMES, took=KINDS["durations"]), target="outcome")
     warnings = typed(dataset, FRAME.assign(x=KINDS["tokyo"], took=1000))[1]

@@ -244,4 +244,5 @@ def test_shorthand_is_read_as_people_mean_it(cells, numbers):
 def test_shorthand_that_may_be_a_label_is_kept_or_pointed_out():
     assert read(grades := ["1", "1+", "2", "2+"]) == ("category", grades, [])
     assert "'2B' is read as 2,000,000,000" in read([*map(str, range(30)), "2B"])[2][0]
+    assert "'12M' is read as 12,000,000" in read(["3M", "6M", "12M", "1"])[2][0]
     assert trained(with_column(["5k", "10k", "21k"]), target="x").target.labels == ["10k", "21k", "5k"]

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from samples import table
+
 
 def test_intervals_cover_what_they_promise_and_widen_with_the_errors(search, cli):
     def rows(count, seed):
@@ -19,6 +21,11 @@ def test_intervals_cover_what_they_promise_and_widen_with_the_errors(search, cli
     assert run.summary["interval_coverage"]["0.8"] == pytest.approx(0.8, abs=0.03)
     widths = bounds["y_upper"] - bounds["y_lower"]
     assert widths[new["loudness"] > 2.5].mean() > 3 * widths[new["loudness"] < 0.6].mean()
+
+
+def test_a_date_in_the_year_9999_does_not_cost_the_intervals(search):
+    rows = table("regression", rows=120).assign(ends=["2024-05-01", "2025-01-31", "9999-12-31"] * 40)
+    assert search(rows, target="outcome", learners="linear", trials=1).predict_interval(rows).notna().all(axis=None)
 
 
 @pytest.mark.slow

@@ -67,8 +67,13 @@ class TestAQuantileRun:
         refitted = run_refit(run.folder, fanning(600, 2), {"tracking": False}, runtime)
         assert list(exported)[-3:] == list(refitted.predict(fanning(5))) == NAMES
         assert blended.summary["quantiles"] == LEVELS
-        with pytest.raises(UserError, match="not fitted for the same --quantiles"):
+        with pytest.raises(UserError, match=r"--quantiles 0\.1,0\.5,0\.9, not for single values"):
             run_blend([run.folder], None, {"tracking": False, "metric": "rmse"}, runtime)
+
+    def test_each_group_has_its_own_shares(self, run):
+        new = fanning(400, 1).assign(shop=["a", "b"] * 200)
+        under = (new["y"] < run.predict(new)["y_q0.9"]).groupby(new["shop"]).mean()
+        assert run.evaluate(new, by="shop")["under_q0.9"].tolist() == pytest.approx(under.tolist())
 
     def test_the_commands_speak_of_them(self, run, cli):
         fanning(400, 1).to_csv("new.csv", index=False)

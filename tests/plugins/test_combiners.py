@@ -138,6 +138,12 @@ def test_the_tree_stack_corrects_what_the_linear_one_cannot():
     assert row_losses("squared_error", y, trees).mean() < 0.5 * row_losses("squared_error", y, line).mean()
 
 
+def test_the_tree_stack_goes_on_after_a_round_that_finds_no_split():
+    X = pd.DataFrame(np.linspace(-1, 1, 120))
+    y, flat = X[0].to_numpy(), np.zeros((1, 120, 1))
+    assert row_losses("squared_error", y, combined("tree_stack", flat, y, X, rounds=100)).mean() < 0.8 * y.var()
+
+
 NAMES = [
     *("gating", "greedy", "linear_stack", "majority_vote", "mean", "median", "product"),
     *("rank_mean", "tree_stack", "vote_veto", "weighted_vote", "weights"),

@@ -46,6 +46,7 @@ def test_kept_columns_take_their_seats_first_and_constraints_on_others_are_moot(
     options = {"max_columns": 2, "keep": "NOTE", "monotone": "x7=+", "holdout": 0.3}
     summary = search(with_copies(), drop="copy1,copy2", **options).summary
     assert (summary["column_selection"]["columns"], summary["monotone"]) == (["note", "x0"], None)
+    assert any("--max-columns left out 'x7'" in one for one in summary["warnings"])
 
 
 @pytest.mark.slow
@@ -58,9 +59,25 @@ def test_choosing_among_many_columns_of_noise_promises_nothing(search):
     assert not summary["has_learnt"]
 
 
+@pytest.mark.slow
+def test_the_allowance_for_choosing_follows_a_new_metric_and_lapses_on_new_rows(search, runtime):
+    def drawn(seed):
+        X = pd.DataFrame(np.random.default_rng(seed).normal(size=(400, 40))).add_prefix("x")
+        return X.drop(columns="x1").assign(y=(X["x0"] + X["x1"] > 0).astype(int))
+
+    run = search(drawn(0), cost="fn=5000,fp=1000", max_columns=5)
+    blended = run_blend([run.folder], None, {"tracking": False, "metric": "roc_auc"}, runtime).summary
+    assert blended["column_selection"]["optimism"] > 0
+    assert 0.7 < blended["expected_score"] < blended["validation_score"]
+    assert run_refit(run.folder, drawn(1), {"tracking": False}, runtime).summary["column_selection"]["optimism"] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"keep": "size"}, "needs --max-columns"), ({"keep": "sise", "max_columns": 2}, "Did you mean 'size'")],
+    [
+        ({"keep": "size"}, "--max-columns must be 1 or more"),
+        ({"keep": "sise", "max_columns": 2}, "Did you mean 'size'"),
+    ],
 )
 def test_a_wrong_keep_is_refused(search, options, message):
     with pytest.raises(UserError, match=message):

@@ -87,7 +87,8 @@ def test_a_matrix_may_be_a_frame_or_have_numbers_for_labels():
 @pytest.mark.parametrize(
     ("cost", "message"),
     [
-        ("fn=5", "fn=A,fp=B"),
+        ("fn=5", "both fn=A,fp=B"),
+        ("fn=5,fp=1,fn=2", "gives an outcome twice"),
         ("fn=5,fp=cheap", "a number for each cost"),
         ("fn=5,fp=0", "cheapest whatever the truth"),
         ("fn=0,fp=0,tp=5,tn=1", "Write a gain as a negative cost"),

@@ -62,7 +62,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         wrong = re.search(r"invalid choice: '([^']*)'|unrecognized arguments:.*?(--[\w-]+)", message)
         nearest = (
-            get_close_matches(wrong[1] or wrong[2], self._words(), n=1, cutoff=0.7)
+            get_close_matches(wrong[1] or wrong[2], self._words(is_flag=bool(wrong[2])), n=1, cutoff=0.7)
             if wrong and any(wrong.groups())
             else []
         )
@@ -70,8 +70,8 @@ class Parser(argparse.ArgumentParser):
         hint = f"Did you mean {nearest[0]!r}?" if is_new else f"See `{self.prog} --help`."
         self.exit(2, f"Error: {message}. {hint}\n")
 
-    def _words(self) -> list[str]:
-        return [word for action in self._actions for word in [*action.option_strings, *(action.choices or ())]]
+    def _words(self, is_flag: bool) -> list[str]:
+        return [word for one in self._actions for word in (one.option_strings if is_flag else one.choices or ())]
 
 
 class _Once(argparse.Action):

@@ -71,14 +71,18 @@ def expected_score(
     # The more rows, the less there is to correct, and the more a resample costs.
     resamples = int(np.clip(40_000 / (len(truth) * max(1, task.n_outputs / 4)), 2, 40))
     gaps = _finite([optimism() for _ in range(resamples)])
-    correction = (max(float(gaps.mean()), 0.0) if len(gaps) else 0.0) + (selection.optimism if selection else 0.0)
-    expected = blend.score - direction(task.metric) * correction
+    correction = max(float(gaps.mean()), 0.0) if len(gaps) else 0.0
     error = standard_error(truth, problem.units, blend.predictions, blend.rule)
 
-    constant = constant_guess(problem)
+    constant, sign = constant_guess(problem), direction(task.metric)
     chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
-    edge, gain, gain_error = direction(task.metric) * (expected - chance), gains.mean(), problem.standard_error(gains)
-    gain -= selection.loss_optimism if selection else 0.0
+    gain, gain_error = float(gains.mean()), problem.standard_error(gains)
+    if selection and (flattery := selection.optimism * truth.mean_loss(constant)):
+        # The score loses the same share of its edge as the loss does of its gain, whatever the metric is now.
+        correction += max(sign * (blend.score - chance) - correction, 0) * flattery / max(gain, flattery)
+        gain -= flattery
+    expected = blend.score - sign * correction
+    edge = sign * (expected - chance)
     whole_error = _whole_error(error, edge, expected - blend.score)
     if gain > EVIDENCE * gain_error or edge > 2 * whole_error:
         evidence = CLEAR

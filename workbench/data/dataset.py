@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import READABLE_SHARE, SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike
+from workbench.data.cells import SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike
 from workbench.data.column import Column, loss_warning, lost_cells, usual_range
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
@@ -33,8 +33,8 @@ class ColumnSelection:
     columns: list[str]  # in the order in which they were chosen
     offered: int
     curve: list[dict[str, Any]]  # the "score" for several numbers of "columns"
-    optimism: float = 0.0  # by how much choosing on all rows flatters their score
-    loss_optimism: float = 0.0
+    metric: str = ""  # of those scores. A later blend may have another
+    optimism: float = 0.0  # by how much choosing on all rows flatters the loss, as a share of a constant guess's
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ def typed_columns(
             name not in types
             and column.kind == "number"
             and not column.unit
-            and (note := _rare_shorthand(cells, values))
+            and (note := _doubtful_shorthand(cells, values))
         ):
             losses.append(note)
         if name not in types and (reason := why_useless(column, values)):
@@ -169,11 +169,11 @@ def typed_columns(
     return columns, pd.DataFrame(typed, copy=len(typed) > 100), left_out, notes + losses
 
 
-def _rare_shorthand(cells: pd.Series, values: np.ndarray) -> str | None:
-    """Among plain numbers, a stray 2B is likelier to be a flat than two billion."""
+def _doubtful_shorthand(cells: pd.Series, values: np.ndarray) -> str | None:
+    """2B may be a flat, and 3M three months. Amounts show by a currency or a fraction, as in $2B and 1.5M."""
     if not is_text(cells) or not cells.iloc[top := np.nan_to_num(values, nan=-np.inf).argmax()].endswith(tuple("kKMB")):
         return None
-    if cells.str.contains(SHORTHAND).mean() > 1 - READABLE_SHARE:
+    if not cells[cells.str.contains(SHORTHAND)].str.fullmatch("[0-9]+[kKMB]").all():
         return None
     return (
         f"Column {cells.name!r}: {cells.iloc[top]!r} is read as {values[top]:,.0f}. "

@@ -4,6 +4,8 @@ import re
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import tzinfo
+from zoneinfo import available_timezones
 
 import numpy as np
 import pandas as pd
@@ -21,6 +23,8 @@ ISO = "ISO8601"
 DAY_FIRST, MONTH_FIRST = DATE_ORDERS
 MARKS = "/.-"
 USUAL_ORDERS = {".": DAY_FIRST}
+# Of the zones whose clocks agree, the names that people know best.
+USUAL_ZONES = ("America/New_York", "America/Chicago", "America/Los_Angeles", "Europe/London", "Europe/Berlin")
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -68,16 +72,27 @@ def are_zoned(cells: pd.Series) -> np.ndarray:
     return by_value(cells, lambda text: text.str.match(f"(?:.*{_ZONED}|{_EPOCH}$)", case=False)).to_numpy(bool)
 
 
-def zone_of(cells: pd.Series) -> str:
-    """A frame's own zone, or the offset that most cells have, or "" if most have none."""
+def zone_of(cells: pd.Series, layout: str) -> str:
+    """A frame's own zone, or one that has the cells' offsets, or the offset of most cells, or "" if most have none."""
     if cells.dtype.kind == "M":
         with suppress(KeyError, ValueError):  # some kinds of zone have no name that can be looked up
             return "" if (zone := _own_zone(cells)) is None else str(pd.Timestamp(0, tz=str(zone)).tz)
-    offsets = (
-        as_text(some_of(cells[~is_missing(cells)], GLANCE)).str.extract(_ZONED, re.IGNORECASE, expand=False).fillna("")
-    )
-    offset = offsets.mode().iloc[0].upper() if len(offsets) else ""
-    return offset and str(pd.Timestamp(f"2000-01-01 00:00{'Z' if offset.isalpha() else offset}").tz)
+    text = as_text(some_of(cells[~is_missing(cells)], GLANCE)).reset_index(drop=True)
+    offsets = text.str.extract(_ZONED, re.IGNORECASE, expand=False).fillna("").str.upper()
+    if not len(offsets) or not (usual := offsets.mode().iloc[0]):
+        return ""
+    moments = _parsed(text[offsets != ""], layout).dropna()
+    if offsets[moments.index].nunique() == 2:  # as under daylight saving
+        instants = pd.DatetimeIndex(moments).tz_localize("UTC")
+        clocks = pd.DatetimeIndex(moments + offsets[moments.index].map(lambda one: _fixed_zone(one).utcoffset(None)))
+        for zone in [*USUAL_ZONES, *sorted(name for name in available_timezones() if "/" in name)]:
+            if instants.tz_convert(zone).tz_localize(None).equals(clocks):
+                return zone
+    return str(_fixed_zone(usual))
+
+
+def _fixed_zone(offset: str) -> tzinfo:
+    return pd.Timestamp(f"2000-01-01 00:00{'Z' if offset.isalpha() else offset}").tz
 
 
 def find_layout(values: pd.Series, stated: str | None) -> tuple[str, Orders] | None:

@@ -133,7 +133,7 @@ def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> t
     if "%" not in asked:
         return _read(Column(str(cells.name), asked), cells)
     try:
-        return _read(Column(str(cells.name), "date", layout=asked, zone=zone_of(cells)), cells)
+        return _read(Column(str(cells.name), "date", layout=asked, zone=zone_of(cells, asked)), cells)
     except (ValueError, re.error) as error:
         raise UserError(f"--type gives {cells.name!r} a date format that cannot be used: {error}.") from None
 
@@ -151,12 +151,12 @@ def _as_number(cells: pd.Series, decimal: str, dialect: Dialect, unit: str = "")
 def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Column, Any] | None:
     if not (found := len(values) and find_layout(values, dialect.dates)):
         return None
-    column = Column(str(cells.name), "date", layout=found[0], zone=zone_of(values))
+    column = Column(str(cells.name), "date", layout=found[0], zone=zone_of(values, found[0]))
     return column, column.read(cells, orders=found[1])
 
 
 def _as_iso_date(cells: pd.Series) -> tuple[Column, Any]:
-    return _read(Column(str(cells.name), "date", layout=ISO, zone=zone_of(cells)), cells)
+    return _read(Column(str(cells.name), "date", layout=ISO, zone=zone_of(cells, ISO)), cells)
 
 
 def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:

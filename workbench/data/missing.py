@@ -78,7 +78,12 @@ def _suspects(values: np.ndarray, gap: float) -> list[float]:
         for index, (value, nearest) in enumerate(pairwise(inwards)):
             distance = abs(nearest - value)
             span = reach + abs(nearest - inwards[-1])
-            if distance > gap * span or ((distance > NINES_GAP * span or value < 0 <= nearest) and _is_nines(value)):
+            is_apart = distance > NINES_GAP * span
+            if (
+                distance > gap * span
+                or (is_apart and value == -1)
+                or ((is_apart or value < 0 <= nearest) and _is_nines(value))
+            ):
                 count = index + 1
         suspects += inwards[:count]
     return suspects

@@ -51,6 +51,8 @@ def _read_file(path: Path, dialect: Dialect, cells: int) -> Iterator[Sheet]:
         data = start + file.read() if is_held else b""
     if start == OLD_EXCEL:
         raise UserError(f"{path.name} is an old or encrypted Excel workbook. Save it as .xlsx or CSV.")
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson") and start.lstrip().startswith((b"{", b"[")):
+        raise UserError(f"{path.name} is JSON, which is not read. Save it as CSV, or pass the frame from pd.read_json.")
     if start == ZIP:
         data, dialect = worksheet_as_csv(data, path.name, dialect.sheet), replace(dialect, separator=",")
     location, size = (pyarrow.py_buffer(data), len(data)) if is_held else (str(path), path.stat().st_size)

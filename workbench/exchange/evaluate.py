@@ -129,7 +129,9 @@ def _groups(sheet: Sheet, table: pd.DataFrame, by: Sequence[str], decimal: str) 
         is_date = name in table and table[name].dtype.kind == "M"
         slices = Slices.of(table[name]) if is_date else slices_of_cells(sheet.cells[name], decimal, sheet.dialect)
         if slices is None:
-            raise UserError(f"--by cannot make groups of {name!r}: it is an identifier or free text, or needs --dates.")
+            raise UserError(
+                f"--by cannot make groups of {name!r}: too few cells are alike. If it holds dates, give --dates."
+            )
         groups[name] = slices
     return groups
 

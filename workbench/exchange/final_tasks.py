@@ -64,7 +64,7 @@ class FinalTasks:
             if task and model.reference and not model.graph.outside and len(task.table) >= FEWEST_ROWS:
                 details = measure_drift(model, task.table, is_quick=True).details()
                 found.append(details | {"file": task.name, "columns": details["columns"][: len(details["drifted"])]})
-        return found
+        return found[:1] if found[:1] == found[1:] else found  # one file may serve both
 
     @classmethod
     def plan(cls, options: Options, dataset: Dataset, metric: Metric, test: Sheet | None, sample: Sheet | None) -> Self:

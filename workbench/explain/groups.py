@@ -9,6 +9,7 @@ from scipy.special import ndtri, stdtrit
 
 from workbench.data.slicing import Slices
 from workbench.data.truth import Truth
+from workbench.model.intervals import shares_under
 from workbench.model.scoring import Rule, score
 
 RATES = ("selection_rate", "false_positive_rate", "false_negative_rate")
@@ -40,7 +41,9 @@ def compare_groups(
             found |= _rates(own, rule.decide(outputs)) if is_binary else dict.fromkeys(RATES, Estimate())
             line = {"column": name, "level": label, "rows": len(rows)} | {key: one.value for key, one in found.items()}
             ends = {f"{key}_{end}": getattr(one, end) for key, one in found.items() for end in ("low", "high")}
-            lines.append(line | ends | {"loss": own.mean_loss(outputs)})
+            covered = shares_under(own, outputs) if own.loss.levels and own.shares.sum() > 0 else {}
+            under = {f"under_q{level}": share for level, share in covered.items()}
+            lines.append(line | ends | {"loss": own.mean_loss(outputs)} | under)
             groups.append((label, found))
         for measure in ("score", *RATES):
             gaps += _largest_gap(name, measure, [(label, found[measure]) for label, found in groups])

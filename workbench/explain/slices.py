@@ -15,7 +15,7 @@ from workbench.explain.groups import compare_groups
 from workbench.model.scoring import Rule
 from workbench.options.search import Options
 
-SLICEABLE = "the columns that the run can slice by, which are not identifiers or unused free text"
+SLICEABLE = "the table, apart from its identifiers and unused text"
 
 
 def check_slices(dataset: Dataset, options: Options) -> list[str]:

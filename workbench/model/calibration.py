@@ -53,7 +53,6 @@ class Calibration:
 
 def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = False) -> tuple[Calibration, np.ndarray]:
     """The calibration for the scored rows' predictions, and those calibrated: in time order, by earlier rows only."""
-    always |= bool(problem.task.quantiles)
     if (floor := problem.floor) is None:
         return _calibrated(problem, predictions, always)
     # Raising them to the floor first, or the scale would correct a bias that the floor removes.

@@ -109,7 +109,7 @@ def _reach(scores: np.ndarray, coverage: float) -> np.ndarray:
 def _features(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
     def as_number(column: pd.Series) -> Any:
         if column.dtype.kind == "M":
-            return (column - pd.Timestamp(0)) / pd.Timedelta(days=1)
+            return (column.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
         if column.dtype == "category":
             return column.cat.codes
         return column if column.dtype.kind == "f" else column.str.len()

@@ -111,7 +111,7 @@ def directions(name: str, value: Any) -> dict[str, str]:
 
 def cost(name: str, value: Any) -> Any:
     """Costs by outcome, such as `fn=5,fp=1`; a matrix by true label and then by decision; or the path of one."""
-    expected = "fn=A,fp=B, or a CSV file with true labels down and decisions across"
+    expected = "both fn=A,fp=B, or a CSV file or frame with true labels down and decisions across"
     if is_cost_file(value):
         return os.fspath(value)
     given = value.to_dict("index") if hasattr(value, "columns") else value
@@ -121,6 +121,8 @@ def cost(name: str, value: Any) -> Any:
             given = json.loads(given) if given.startswith("{") else {key.strip(): one for key, one in pairs}
         except ValueError:
             given = None
+        if given and not value.startswith("{") and len(given) < len(pairs):
+            raise UserError(f"{flag(name)} gives an outcome twice, in {value!r}.")
     _required(isinstance(given, Mapping) and bool(given), flag(name), expected, value)
     if all(isinstance(row, Mapping) for row in given.values()):
         return {str(true): {str(said): _cost(one) for said, one in row.items()} for true, row in given.items()}

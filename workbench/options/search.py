@@ -98,7 +98,7 @@ class Options(Declared):
             if getattr(self, name) is not None and getattr(self, needed) is None:
                 raise UserError(f"{flag(name)} needs {flag(needed)}.")
         if len(set(self.keep)) > (self.max_columns or 0):
-            raise UserError(f"--keep needs --max-columns, of {len(set(self.keep))} or more.")
+            raise UserError(f"For the columns in --keep, --max-columns must be {len(set(self.keep))} or more.")
         if self.cost is not None and self.quantiles:
             raise UserError("--cost is for classes, and --quantiles for values. Give only one.")
         for name, metric in OWN_METRICS.items():

@@ -108,6 +108,8 @@ def decisions(summary: Mapping[str, Any]) -> list[str]:
         lines.append(f"It is expected to {saving(costs, summary['baseline_score'])}")
     if covered := summary.get("quantile_coverage"):
         lines.append(f"Of held-out rows, {coverage(covered)}")
+    if covered := (summary.get("evaluation") or {}).get("quantile_coverage"):
+        lines.append(f"Of {summary['evaluation']['file']}, {coverage(covered)}")
     if monotone := summary.get("monotone"):
         ways = ", and ".join(
             f"only {'rises' if way == '+' else 'falls'} with {name}" for name, way in monotone["directions"].items()
@@ -149,7 +151,7 @@ def evaluation(result: Mapping[str, Any]) -> list[str]:
 def gap(found: Mapping[str, Any], metric: str) -> str:
     is_score = found["measure"] == "score"
     size, low, high = (
-        figure(found[key], 2) if is_score else f"{100 * found[key]:.0f}" for key in ("gap", "low", "high")
+        figure(found[key], 2) if is_score else f"{100 * found[key]:z.0f}" for key in ("gap", "low", "high")
     )
     return (
         f"By {found['column']}, the largest gap in {metric if is_score else found['measure'].replace('_', ' ')} is "

@@ -119,7 +119,11 @@ def _check_fitting(setup: Setup, pools: Sequence[Pool], added: Collection[str]) 
         if not any(options.get(name) for name in OWN_METRICS):
             is_logged = setup.context.catalogue.choose("metric", [former], task.kind)[0].log_target
         if tuple(pool.details["target"].get("quantiles", ())) != task.quantiles:
-            raise UserError(f"The members of {pool.run} were not fitted for the same --quantiles. Search again.")
+            fitted, wanted = (
+                f"--quantiles {','.join(map(str, levels))}" if levels else "single values"
+                for levels in (pool.details["target"].get("quantiles"), task.quantiles)
+            )
+            raise UserError(f"The members of {pool.run} were fitted for {fitted}, not for {wanted}. Search again.")
         if is_logged != task.metric.log_target:
             raise UserError(
                 f"The members of {pool.run} were fitted for {former}, on another scale than {task.metric.name} needs. "
@@ -150,7 +154,7 @@ def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: She
         raise UserError(f"The test predictions of {name} need the rows that they are for. Give those with --test.")
     predictions = read_out_of_fold(tables[0], setup.dataset, problem, setup.options.fold_column)
     if problem.task.n_classes or problem.task.quantiles:
-        calibration, predictions = calibrated(problem, predictions)
+        calibration, predictions = calibrated(problem, predictions, always=bool(problem.task.quantiles))
     if tables[1:] and test:
         for_test = read_for_rows(tables[1], test, setup.dataset.target, problem.task.metric.log_target)
     member = Member(name, Recipe(name, {}, OUTSIDE, 0), problem.as_stored(predictions), calibration, 0, 0)

@@ -43,7 +43,10 @@ def read_as_before(
     # The types are given, which silences the doubts that a search would have had.
     doubts = filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns))
     for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
-    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old], selection=pool.selection())
+    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old])
+    if selection := pool.selection():  # the choice of columns flatters only the rows that it was made on
+        old_share = 1 - _are_new(table, pool.dataset()).mean()
+        dataset = replace(dataset, selection=replace(selection, optimism=float(old_share * selection.optimism)))
     if lost := [name for name in pool.slice_by() if name in options.slice_by and name not in sheet.cells]:
         dataset.warnings.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
         options = replace(options, slice_by=[name for name in options.slice_by if name not in lost])
@@ -61,8 +64,7 @@ def members_of_model(pool: Pool, setup: Setup) -> list[Member]:
 def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table: pd.DataFrame) -> dict[str, Any]:
     """Both models on the scored rows that the old one was not trained on, and how the new rows differ."""
     problem, now = setup.context.problem, setup.dataset
-    are_distinct = len(before.table.drop_duplicates()) > len(before.y) / 2
-    is_new = ~is_among(table, before.table) if are_distinct else np.ones(len(table), bool)
+    is_new = _are_new(table, before)
     indices = np.flatnonzero(is_new[problem.scored])
     if len(indices) < FEWEST_ROWS:
         return {"old_score": None, "new_score": None, "rows": len(indices), "drift": []}
@@ -81,6 +83,12 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
         "rows": len(indices),
         "drift": drifted(_with_target(before.table, before, before), _with_target(table, now, before)[is_new]),
     }
+
+
+def _are_new(table: pd.DataFrame, before: Dataset) -> np.ndarray:
+    """Where rows are mostly alike, an equal one is no sign of an old one."""
+    are_distinct = len(before.table.drop_duplicates()) > len(before.y) / 2
+    return ~is_among(table, before.table) if are_distinct else np.ones(len(table), bool)
 
 
 def _as_before(options: Options, old: Model, sheet: Sheet) -> Options:

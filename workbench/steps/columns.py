@@ -16,7 +16,7 @@ from workbench.fitting.forward_selection import forward_selection
 from workbench.fitting.learner import sample_of
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.model.calibration import calibrate
-from workbench.model.scoring import direction, tuned_score
+from workbench.model.scoring import constant_guess, tuned_score
 from workbench.options.search import Options
 from workbench.workers.executor import JobError
 
@@ -32,7 +32,7 @@ def select_columns(context: SearchContext, options: Options) -> ColumnSelection:
     problem, view, names = context.problem, context.selected.views[VIEW], list(context.problem.table)
     for name in options.keep:
         if name not in names:
-            raise unknown_name("feature", name, names, "the table, for --keep")
+            raise unknown_name("feature", name, names, "those that are not dropped, for --keep")
     if (count := options.max_columns or len(names)) >= len(names):
         return ColumnSelection(names, len(names), [])
     keep, furthest = list(dict.fromkeys(options.keep)), min(count + max(count // 2, 2), len(names))
@@ -51,10 +51,9 @@ def select_columns(context: SearchContext, options: Options) -> ColumnSelection:
         *curve, flattered = context.submit(_scored, np.concatenate([one.test for one in splits]), predictions).result()
     except JobError as error:
         raise SearchError(f"The columns for --max-columns could not be chosen. {error}") from None
-    (score, loss), sign = curve[sizes.index(count)], direction(problem.task.metric)
     points = [{"columns": size, "score": found} for size, (found, _) in zip(sizes, curve, strict=True)]
-    optimism = np.fmax([sign * (flattered[0] - score), loss - flattered[1]], 0).tolist()
-    return ColumnSelection(chosen, len(names), points, *optimism)
+    optimism = max(curve[sizes.index(count)][1] - flattered[1], 0) / problem.truth.mean_loss(constant_guess(problem))
+    return ColumnSelection(chosen, len(names), points, problem.task.metric.name, optimism)
 
 
 def with_selection(dataset: Dataset, selection: ColumnSelection, slice_by: Sequence[str]) -> Dataset:

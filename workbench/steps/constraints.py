@@ -27,7 +27,7 @@ def checked_directions(dataset: Dataset, monotone: Mapping[str, str]) -> dict[st
     kinds = {column.name: column.kind for column in dataset.schema.columns}
     for name in monotone:
         if name not in kinds and not dataset.selection:
-            raise unknown_name("feature", name, kinds, "the table, for --monotone")
+            raise unknown_name("feature", name, kinds, "those that are not dropped, for --monotone")
         if kinds.get(name, "number") not in ("number", "boolean"):
             raise UserError(
                 f"--monotone needs numbers or booleans, and {name!r} is a column of the kind {kinds[name]}."
@@ -46,6 +46,11 @@ def verify_monotone(
         found = {"directions": directions, **asdict(result), "left_out": context.selected.unconstrained}
         if result.columns:
             warnings.append(f"The model breaks --monotone {_where(result)}. A plugin that says it keeps it does not.")
+    if unused := [name for name in options.monotone if name not in asked]:
+        warnings.append(
+            f"--max-columns left out {listed(unused)}, so --monotone has nothing to bind there, and a near copy "
+            "would be free. To keep a column, name it in --keep."
+        )
     stored = {
         name: way
         for settings in [*options.settings.values(), *options.members]

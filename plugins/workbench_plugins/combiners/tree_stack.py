@@ -82,7 +82,8 @@ class TreeStack(SavedTrees):
         )
         booster = lightgbm.Booster(parameters, data)
         for _ in range(min(self.rounds, MOST_TREES // start.shape[1] + 1)):
-            if booster.update(fobj=gradients) or time.monotonic() > deadline:
+            booster.update(fobj=gradients)  # a round that finds no split is no end: the next draws other columns
+            if time.monotonic() > deadline:
                 break
         self._keep(booster.model_to_string())
         return self

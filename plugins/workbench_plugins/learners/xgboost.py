@@ -27,7 +27,7 @@ class XGBoost(Booster):
         binary=["binary:logistic", "reg:logistic"],
         multiclass=["multi:softprob"],
         of_residuals=["reg:squarederror", "reg:pseudohubererror", *QUANTILES, "rmse", "mae", "mphe", "quantile"],
-        of_values=["count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredlogerror", "reg:logistic"],
+        of_values=["count:poisson", "reg:tweedie", "reg:gamma", "reg:logistic"],  # squaredlogerror hardly learns
         of_quantiles=QUANTILES,
     )
 

@@ -95,8 +95,9 @@ def worked_row(run: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def score_by_columns(run: ReportData, table: pd.DataFrame) -> Chart:
-    some, count = table.iloc[:-1], len(run.summary["column_selection"]["columns"])
-    axes = canvas.plot("Columns", run.score)
+    selection = run.summary["column_selection"]
+    some, count = table.iloc[:-1], len(selection["columns"])
+    axes = canvas.plot("Columns", f"{selection['metric']}, in the search")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.axhline(table["score"].iloc[-1], color=GREY, linestyle="--", linewidth=1)
     axes.plot(some["columns"], some["score"], "o-", color=BLUE)
