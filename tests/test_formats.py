@@ -106,6 +106,7 @@ def test_a_pickled_estimator_predicts_as_it_did(saved, name):
     assert_as_saved(answers, saved / "estimators" / f"{name}.csv")
 
 
+@pytest.mark.slow
 def test_a_pickled_run_opens_in_a_new_process(saved):
     shutil.copytree(FIXTURES / "format_1/run", "run")
     script = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).summary['target'])"

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import workbench
@@ -80,6 +81,7 @@ def test_a_new_loss_is_one_class(plugin):
     data = table("regression")
     data.loc[::12, "outcome"] += 100
     data.to_csv("data.csv", index=False)
+    (new := table("regression", seed=1)).to_csv("new.csv", index=False)
     script = f"""
 import json, workbench
 from workbench.host.sources import File
@@ -87,9 +89,10 @@ File.read({str(plugin(HUBER))!r}).load()
 learners = "linear,lightgbm,xgboost,mlp,knn,gradient_boosting"
 options = dict(learners=learners, combiners="weights,greedy,linear_stack,tree_stack,gating", trials=6, folds=2, jobs=1)
 run = workbench.search("data.csv", metric="huber", plugins=["mine.py"], tracking=False, out="run", **options)
+run.predict("new.csv").to_csv("predictions.csv")
 """
     subprocess.run([sys.executable, "-c", script], check=True)
     run = workbench.load("run")
     assert (run.summary["loss"], run.summary["failures"]) == ("huber", {})
     assert run.summary["validation_loss"] == pytest.approx(run.summary["validation_score"])
-    assert (run.predict(table("regression", seed=1)) - table("regression", seed=1)["outcome"]).abs().mean() < 1
+    assert (pd.read_csv("predictions.csv")["outcome"] - new["outcome"]).abs().mean() < 1

@@ -55,6 +55,7 @@ def test_the_background_stands_for_the_table_far_better_than_random_rows():
     assert (chosen.std() - 1).abs().max() < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("splits", "tolerance"), [({"holdout": 0.3}, 1e-9), ({"folds": 5}, 0.02)], ids=str)
 def test_a_runs_reasons_match_enumeration_for_any_plugin_and_do_not_depend_on_other_rows(
     search, cli, splits, tolerance

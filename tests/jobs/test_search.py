@@ -109,6 +109,7 @@ def test_trials_give_the_same_predictions_whatever_the_workers(search):
     )
 
 
+@pytest.mark.slow
 def test_without_a_budget_it_stops_when_nothing_improves(search):
     run = search(table("regression", rows=100), trials=None, learners="linear")
     started = json.loads((run.folder / "events.jsonl").read_text().splitlines()[0])
@@ -141,6 +142,7 @@ def test_noise_is_not_promised_as_skill(search):
     assert summary["expected_score"] == pytest.approx(0.5, abs=0.07)
 
 
+@pytest.mark.slow
 def test_a_second_search_gets_a_new_folder(search):
     first, second = search(table(), trials=1), search(table(), trials=1)
     assert (first.folder.name, second.folder.name) == ("table-1", "table-2")

@@ -35,6 +35,7 @@ def run(search, tmp_path_factory):
     return search(fanning(), quantiles="0.9,0.1,0.5", out=out, test=fanning(20, 5).drop(columns="y"), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("quantiles")
 class TestAQuantileRun:
     def test_they_never_cross_cover_their_share_and_come_near_the_true_ones(self, run):
@@ -55,7 +56,6 @@ class TestAQuantileRun:
             LEVELS, abs=0.03
         )
 
-    @pytest.mark.slow
     def test_they_outlive_blend_refit_and_export(self, run, runtime, executor):
         exported = run_export(run.folder, None, executor)["oof/model"]
         blended = run_blend(
@@ -82,7 +82,6 @@ class TestAQuantileRun:
         assert covered["0.9"] == (fanning(400, 1)["y"] < run.predict("new.csv")["y_q0.9"]).mean()
         assert "any two of those bound an interval" in cli("predict", run.folder, "new.csv", "--interval", 0.9).err
 
-    @pytest.mark.slow
     def test_the_whole_report_is_drawn(self, run, executor):
         page = run_report(run.folder, executor, deep=True).read_text()
         assert "fell under q0.9" in page

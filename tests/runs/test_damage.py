@@ -29,6 +29,7 @@ def damaged(whole, file):
     return Path("run")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", [*FILES, "0.pkl of format 1"])
 def test_a_blend_leaves_it_out(whole, runtime, file):
     run = damaged(whole, file.split()[0])

@@ -50,6 +50,7 @@ def test_two_classes_are_cut_where_the_costs_meet_and_that_outlives_blend_refit_
         search(table(), out="run", resume=True, cost="fn=2,fp=1")
 
 
+@pytest.mark.slow
 def test_many_classes_take_the_cheapest_decision_and_need_the_file_only_once(search, runtime):
     Path("costs.csv").write_text(FILE)
     run, new = search(table("multiclass"), cost="costs.csv", has_report=True), table("multiclass", seed=1)

@@ -102,6 +102,7 @@ def test_a_first_member_that_outlasts_the_budget_is_kept_with_a_warning(search):
     assert any("raise --time or use --holdout" in message for message in run.summary["warnings"])
 
 
+@pytest.mark.slow
 def test_importances_from_few_of_many_rows_are_called_rough(search, capsys):
     run = search(table())
     show_run(run.folder, run.summary)

@@ -132,6 +132,7 @@ def test_the_users_folds_are_the_splits(search):
     assert "fold" not in run.summary["importances"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["binary", "regression"])
 def test_on_noise_the_score_is_chance_and_nothing_was_learnt(search, kind):
     frame = table(kind).assign(outcome=table(kind, seed=1)["outcome"])

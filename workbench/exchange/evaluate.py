@@ -130,7 +130,7 @@ def _groups(sheet: Sheet, table: pd.DataFrame, by: Sequence[str], decimal: str) 
         slices = Slices.of(table[name]) if is_date else slices_of_cells(sheet.cells[name], decimal, sheet.dialect)
         if slices is None:
             raise UserError(
-                f"--by cannot make groups of {name!r}: too few cells are alike. If it holds dates, give --dates."
+                f"--by cannot make groups of {name!r}: it seems an identifier or text. For dates, give --dates."
             )
         groups[name] = slices
     return groups

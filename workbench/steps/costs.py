@@ -26,7 +26,7 @@ def read_costs(cost: Any) -> Any:
         raise UserError(f"--cost takes fn=A,fp=B or a CSV file, and there is no file {cost}.")
     sheet = read_sheet(cost, Dialect(header=1))
     is_filled = ~sheet.cells.apply(is_blank).astype(bool)
-    table = sheet.cells.loc[is_filled.any(axis=1), is_filled.any() | sheet.cells.empty]
+    table = sheet.cells.loc[is_filled.any(axis=1), is_filled.any() | (not is_filled.any(axis=None))]
     first, *decisions = table
     labels, decimal = as_text(table[first]), file_decimal(sheet, decisions)
     if labels.duplicated().any():
