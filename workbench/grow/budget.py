@@ -16,14 +16,14 @@ CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
 STOPPING_SECONDS = 0.7  # for each phase that is left
 SHORTEST_CAP = 2.0  # seconds: however late it is, a job that is not hanging gets to finish
 TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
-SHUFFLED_ROWS = 1000  # that a large table's importances should rest on
+SHUFFLED_ROWS = 1000  # that the importances should rest on
 MOST_SHARES = (0.08, 0.6)  # of the budget, for those and for predicting further files
 THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them side by side
 
 
 def shuffling_seconds(problem: Problem, members: Sequence[Member], slots: int, budget: float) -> float:
-    """What a large table's importances need, beyond the usual time for explaining."""
-    rows = SHUFFLED_ROWS * min(problem.task.n_columns, 100) * problem.is_large
+    """What the importances need, beyond the usual time for explaining."""
+    rows = min(SHUFFLED_ROWS, len(problem.scored) // 4) * min(problem.task.n_columns, 100)
     return min(2 * rows * sum(one.row_seconds for one in members) / min(slots, 2), MOST_SHARES[0] * budget)
 
 
