@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
@@ -19,7 +18,6 @@ MOST_ROWS = 8000
 MOST_COLUMNS = 60
 MOST_SCORES = 2000
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
-FEWEST_PERIODS, COVERED_PERIODS = 3, 0.9
 ROUNDS = 40
 SETTINGS = {"objective": "gamma", "num_leaves": 6, "min_data_in_leaf": 30, "learning_rate": 0.08, "max_bin": 31}
 
@@ -60,14 +58,14 @@ def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalI
         levels = (np.arange(count := min(len(indices), MOST_SCORES)) + 0.5) / count
         if not problem.is_ordered:
             return np.quantile(scores[indices], levels, weights=truth.shares[indices], method="inverted_cdf")
-        # A whole period's errors lean one way, and the next may lean the other. So each coverage gets, to both
-        # sides, a reach that is enough for a bad period.
+        # A whole period's errors lean one way, and the next may lean the other. So each coverage gets the reach that
+        # the worst period needed, to both sides.
         periods = [rows for _, test in problem.scored_splits if len(rows := np.intersect1d(test, indices))]
         reaches = [
             np.quantile(abs(scores[rows]), abs(2 * levels - 1), weights=truth.shares[rows], method="inverted_cdf")
             for rows in periods
         ]
-        return np.sort(np.sign(levels - 0.5) * _in_a_bad_period(np.array(reaches)))
+        return np.sign(levels - 0.5) * np.max(reaches, axis=0)
 
     scores = np.full(len(truth), np.nan)
     for train, test in problem.scored_splits:
@@ -100,14 +98,6 @@ def shares_under(truth: Truth, quantiles: np.ndarray) -> dict[str, float]:
     under, up_to = (truth.shares @ compare(truth.y[:, None], quantiles) for compare in (np.less, np.less_equal))
     shares = np.clip(truth.loss.levels, under / len(truth), up_to / len(truth))
     return {f"{level:g}": float(share) for level, share in zip(truth.loss.levels, shares, strict=True)}
-
-
-def _in_a_bad_period(reaches: np.ndarray) -> np.ndarray:
-    """The worst of a few periods is often exceeded, so this is at least Student's bound on the next one."""
-    if (count := len(reaches)) < FEWEST_PERIODS:
-        return reaches.max(axis=0)
-    margin = stdtrit(count - 1, COVERED_PERIODS) * reaches.std(axis=0, ddof=1) * np.sqrt(1 + 1 / count)
-    return np.maximum(reaches.max(axis=0), reaches.mean(axis=0) + margin)
 
 
 def _reach(scores: np.ndarray, coverage: float) -> np.ndarray:
