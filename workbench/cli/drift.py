@@ -33,6 +33,6 @@ def run(flags: argparse.Namespace) -> int:
     if flags.out or not flags.json:
         with open_output(flags.out, flags.file) as write:
             write([drift.columns])
-    if not printed_as_json(flags, drift.details()):
-        print(printable(wording.drift(drift.details())), file=sys.stdout if flags.out else sys.stderr)
-    return int(flags.fail_on_drift and bool(drift.drifted or drift.predictions["drifted"]))
+    if not printed_as_json(flags, details := drift.details()):
+        print(printable(wording.drift(details)), file=sys.stdout if flags.out else sys.stderr)
+    return int(flags.fail_on_drift and wording.has_drifted(details))
