@@ -27,5 +27,5 @@ browser:
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[test,lint]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[onnx,test,lint]'
 	touch $@

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from workbench.api.columns import Columns
     from workbench.api.errors import SearchError, UserError
     from workbench.api.hooks import hookimpl
     from workbench.api.losses import get_loss, row_losses, solve_weights
@@ -17,7 +18,9 @@ if TYPE_CHECKING:
     from workbench.jobs.check import check_combiner, check_learner, check_metric
     from workbench.jobs.cluster import cluster
     from workbench.jobs.compare import compare
+    from workbench.jobs.distill import distill
     from workbench.jobs.export import export
+    from workbench.jobs.export_onnx import export_onnx
     from workbench.jobs.list_plugins import list_plugins
     from workbench.jobs.query import query
     from workbench.jobs.refit import refit
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 
 # Any other name is that of a job, and of its file.
 _HOMES = {
+    "api.columns": ["Columns"],
     "api.errors": ["SearchError", "UserError"],
     "api.hooks": ["hookimpl"],
     "api.losses": ["get_loss", "row_losses", "solve_weights"],
@@ -40,10 +44,10 @@ _HOMES = {
 
 # Written out, since editors read it without running it.
 __all__ = [
-    "ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Run", "SearchError", "Task", "UserError", "View",
-    "WorkbenchClassifier", "WorkbenchRegressor", "blend", "check_combiner", "check_learner", "check_metric", "cluster",
-    "compare", "export", "get_loss", "hookimpl", "list_plugins", "load", "query", "refit", "row_losses", "search",
-    "solve_weights", "sync", "write_report",
+    "ClusterTask", "Clusterer", "Columns", "Combiner", "Learner", "Metric", "Run", "SearchError", "Task", "UserError",
+    "View", "WorkbenchClassifier", "WorkbenchRegressor", "blend", "check_combiner", "check_learner", "check_metric",
+    "cluster", "compare", "distill", "export", "export_onnx", "get_loss", "hookimpl", "list_plugins", "load", "query",
+    "refit", "row_losses", "search", "solve_weights", "sync", "write_report",
 ]  # fmt: skip
 
 # A `Run` that was pickled with format 1 looks for its class under these names.

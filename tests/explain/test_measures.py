@@ -14,6 +14,7 @@ from samples import task_for
 from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.diversity import split_of_loss
+from workbench.data.mixing import mixed
 from workbench.data.problem import Problem
 from workbench.data.slicing import Slices
 from workbench.data.splits import RowStructure, make_folds
@@ -22,7 +23,7 @@ from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.errors import error_tables
 from workbench.explain.features import screened_features, single_features
 from workbench.explain.findings import Findings
-from workbench.explain.held_out import Feature, HeldOutModel, mixed
+from workbench.explain.held_out import Feature, HeldOutModel
 from workbench.explain.history import history_tables, setting_importances, tuned_learners
 from workbench.explain.importance import loss_rises, ranked
 from workbench.explain.members import diversity_tables, without_each

@@ -12,7 +12,7 @@ from samples import built, fitted, task_for
 from workbench import UserError, row_losses
 from workbench.data.splits import RowStructure, make_folds
 from workbench_plugins.learners import xgboost
-from workbench_plugins.learners._forest import _flatten, _mean_leaf
+from workbench_plugins.learners._grove import grove_of, leaf_values
 from workbench_plugins.learners._kernel import TEST, TRAIN, Kernel, distances
 from workbench_plugins.learners._ties import are_tied, roles_in
 from workbench_plugins.learners.cascade import Stage, _divided
@@ -302,5 +302,5 @@ def test_many_rows_are_predicted_in_chunks_as_few_are():
 
 def test_flattened_trees_predict_as_scikit_learns_do():
     forest, (new, _) = ExtraTreesRegressor(5, random_state=0).fit(*friedman(0)), friedman(1)
-    grove = _flatten([tree.tree_ for tree in forest.estimators_])
-    assert _mean_leaf(grove, new.astype(np.float32))[:, 0] == pytest.approx(forest.predict(new), rel=1e-5)
+    grove = grove_of([one.tree_ for one in forest], [one.tree_.value[:, 0] for one in forest])
+    assert leaf_values(grove, new).mean(axis=0)[:, 0] == pytest.approx(forest.predict(new), rel=1e-5)

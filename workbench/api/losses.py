@@ -5,8 +5,7 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import kl_div
+import scipy
 
 from workbench.api.errors import unknown_name
 
@@ -157,7 +156,7 @@ class Poisson(Deviance):
     name = "poisson"
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
-        return 2 * kl_div(y, self.clip(margins))
+        return 2 * scipy.special.kl_div(y, self.clip(margins))
 
 
 class Tweedie(Deviance):
@@ -282,7 +281,9 @@ def solve_weights(
         active = np.union1d(np.flatnonzero(weights), wanted[np.argsort(slopes[wanted])][:ADMITTED_AT_ONCE])
         start = 0.8 * weights[active] + 0.2 / len(active)  # log loss is too steep at a corner to start from
         bounds = [(0, 1)] * len(active)
-        found = minimize(objective, start, (members[active],), "SLSQP", True, bounds=bounds, constraints=sum_is_one).x
+        found = scipy.optimize.minimize(
+            objective, start, (members[active],), "SLSQP", True, bounds=bounds, constraints=sum_is_one
+        ).x
         found[found < 1e-6] = 0
         if found.sum() > 0:
             weights[active] = found / found.sum()
@@ -296,6 +297,6 @@ def shares_of(y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     # With classes along the first axis, numpy reduces over few of them several times faster.
-    by_class = np.array(logits.T, order="C")
+    by_class = logits.T.copy()
     by_class = np.exp(by_class - by_class.max(axis=0))
-    return np.ascontiguousarray((by_class / by_class.sum(axis=0)).T)
+    return (by_class / by_class.sum(axis=0)).T.copy()

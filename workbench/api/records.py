@@ -90,6 +90,7 @@ class Learner:
     `view` names the view that feeds it, or several for the search to choose from. `presets` are
     settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
     the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
+    `students` are settings with which it can learn from an ensemble, for `workbench distill`.
     """
 
     name: str
@@ -101,6 +102,7 @@ class Learner:
     cost: float = 1.0
     late: bool = False
     keeps: Collection[str] = ()
+    students: Presets = ()
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)

@@ -4,7 +4,7 @@ import math
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.learner import Fitter, Recipe, fit_view
 from workbench.fitting.proposal import propose_for, view_of
 from workbench.host.sources import PluginSource
-from workbench.model.fitted import Fitted, FittedCombiner, FittedLearner
+from workbench.model.fitted import Fitted, FittedCombiner, FittedLearner, Table
 from workbench.model.scoring import Rule, score, signed_score
 
 NOISES = [0.5, 0.8, 1.2]
@@ -33,6 +33,7 @@ class Case:
     problem: Problem
     views: Mapping[str, View]
     plugins: list[PluginSource]  # those that a model would carry
+    saved_as: ClassVar[type[Fitted] | None] = None  # if it becomes a part of a model
 
     def __init_subclass__(cls, kind: str) -> None:
         CASES[kind] = cls
@@ -43,11 +44,28 @@ class Case:
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def has_converter(self, fitted: bytes) -> bool:
+        if not self.saved_as:
+            return False
+        part = self.saved_as.loads(fitted)
+        own = part.transformer if part.estimator is None else getattr(part, "estimators", [part.estimator])[0]
+        return hasattr(own, "to_onnx")
+
+    def exported(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        """What `apply` should give, from ONNX."""
+        from workbench.portable.alone import exported_outputs
+
+        assert self.saved_as
+        members = sample_predictions(self.problem, NOISES)[:, rows]
+        return exported_outputs(self.saved_as.loads(fitted), self.problem.rows_of(rows), members)
+
     def _settings(self, turn: int) -> dict[str, Any]:
         return propose_for(self.record, self.problem.task, turn, turn).settings
 
 
 class LearnerCase(Case, kind="learner"):
+    saved_as = FittedLearner
+
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         settings = self._settings(turn)
         recipe = Recipe(self.record.name, settings, view_of(self.record, settings), 0)
@@ -61,16 +79,20 @@ class LearnerCase(Case, kind="learner"):
 
 
 class CombinerCase(Case, kind="combiner"):
+    saved_as = FittedCombiner
+
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         fitter = CombinerFitter(self.problem, self.record, self.views[self.record.view], self._settings(turn), 0)
         return fitter.fit(sample_predictions(self.problem, NOISES), rows, math.inf).dumps()
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         members = sample_predictions(self.problem, NOISES)[:, rows]
-        return FittedCombiner.loads(fitted).predict(members, self.problem.rows_of(rows))
+        return FittedCombiner.loads(fitted).predict(members, Table(self.problem.rows_of(rows)))
 
 
 class ViewCase(Case, kind="view"):
+    saved_as = Fitted
+
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         self.problem.fitted_views.clear()
         return Fitted(None, fit_view(self.record, self.problem, rows)[0], 0).dumps()

@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.api.errors import UserError, describe
 from workbench.checks.cases import Case
+from workbench.portable import TOLERANCE, missing_libraries
 
 OTHER_TURNS = (1, 7)  # a second preset if there is one, and a random draw from the search space
 
@@ -37,7 +38,17 @@ def check_in_one_process(case: Case) -> Saved:
     if problem.task.kind == "multiclass":
         with _step("With a class missing from the fold", "Count the classes from the predictions, not from `y`."):
             case.apply(case.fit(train[problem.y[train] != problem.task.n_classes - 1], 0), test)
+    if case.has_converter(fitted) and not missing_libraries() and problem.table.select_dtypes("string").empty:
+        with _step("Exporting to ONNX", "Make `to_onnx` compute its result from its argument, with numpy."):
+            check_export(case, fitted, test)
     return Saved(fitted, outputs)
+
+
+def check_export(case: Case, fitted: bytes, rows: np.ndarray) -> None:
+    expected, found = case.apply(fitted, rows), case.exported(fitted, rows)
+    unit = 1 if case.problem.task.is_classification else case.problem.y.std()
+    if found.shape != expected.shape or not np.allclose(found, expected, 0, TOLERANCE * unit, equal_nan=True):
+        raise UserError("The results differ. Make `to_onnx` give the same as the method that it stands for.")
 
 
 def check_in_a_new_process(case: Case, saved: Saved) -> None:

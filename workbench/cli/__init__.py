@@ -15,7 +15,7 @@ from typing import Any
 from workbench.api.errors import SearchError, UserError
 from workbench.cli.parser import Parser
 
-NAMES = "search predict evaluate drift report blend export refit query cluster compare plugins ui sync"
+NAMES = "search predict evaluate drift report blend export distill refit query cluster compare plugins ui sync"
 COMMANDS = {name: import_module(f"workbench.cli.{name}") for name in NAMES.split()}
 
 

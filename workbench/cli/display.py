@@ -132,6 +132,8 @@ def _introduction(start: Event) -> list[str]:
 def _budget(start: Event) -> str | None:
     if start["command"] == "compare":
         return f"{start['options']['trials']} trials each (--trials)"
+    if start["command"] == "distill":
+        return f"{start['budget']:g} s (--time)"
     if start["command"] != "search":
         return None
     limits = [f"{start['budget']:g} s"] if start["budget"] else []

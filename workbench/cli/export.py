@@ -1,21 +1,40 @@
-"""Write a run's folds and out-of-fold predictions as CSV files."""
+"""Write a run's model as one ONNX file, or its folds and out-of-fold predictions as CSV files."""
 
 import argparse
 from pathlib import Path
 
+from workbench.api.errors import UserError
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
+    parser.add_argument("run", metavar="RUN", help="a run's folder")
+    parser.add_argument("--onnx", metavar="FILE", type=Path, help="write the model to this file, and no CSV files")
     parser.add_argument("-o", "--out", metavar="FOLDER", type=Path, help="a new folder; default: RUN/export")
     parser.add_argument("--all", action="store_true", help="every member of the pool, not just those of the model")
 
 
 def run(flags: argparse.Namespace) -> None:
+    if flags.onnx and (flags.out or flags.all):
+        raise UserError("--onnx writes the model alone, so it does not go with -o or --all.")
+    if flags.onnx:
+        _write_model(flags.run, flags.onnx)
+    else:
+        _write_tables(Path(flags.run), flags.out or Path(flags.run, "export"), flags.all)
+
+
+def _write_model(run: str, file: Path) -> None:
+    from workbench.jobs.export_onnx import run_export_onnx
+
+    rows, difference = run_export_onnx(run, file)
+    print(f"Wrote {file} ({file.stat().st_size / 2**20:.1f} MB).")
+    print(f"On {rows:,} training rows, and copies with blanks, it is within {difference:.0e} of `predict`.")
+
+
+def _write_tables(run: Path, out: Path, has_all: bool) -> None:
     from workbench.workers.start import start_workers
 
-    out = flags.out or flags.run / "export"
     with start_workers(None) as executor:
         from workbench.jobs.export import run_export
 
-        names = run_export(flags.run, out, executor, has_all=flags.all)
+        names = run_export(run, out, executor, has_all=has_all)
     print("\n".join(str(out / f"{name}.csv") for name in names))

@@ -43,6 +43,7 @@ def expected_score(
     used: Sequence[int],
     compositions: Sequence[np.ndarray],
     selection: ColumnSelection | None = None,
+    least_correction: float = 0.0,
 ) -> Expectation:
     """A worker's job. `pool` stacks the members' predictions, and `used` are those in the model."""
     task, truth = problem.task, problem.truth
@@ -81,7 +82,7 @@ def expected_score(
         # The score loses the same share of its edge as the loss does of its gain, whatever the metric is now.
         correction += max(sign * (blend.score - chance) - correction, 0) * flattery / max(gain, flattery)
         gain -= flattery
-    expected = blend.score - sign * correction
+    expected = blend.score - sign * max(correction, least_correction)
     edge = sign * (expected - chance)
     whole_error = _whole_error(error, edge, expected - blend.score)
     if gain > EVIDENCE * gain_error or edge > 2 * whole_error:

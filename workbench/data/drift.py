@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, rel_entr
+import scipy
 
 from workbench.data.sampling import sample
 
@@ -42,10 +42,12 @@ class Histogram:
         if counts.shape[1] == 1:
             return 0.0, 1.0
         sizes, totals, rows = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
-        freedom, statistic = len(totals) - 1, 2 * rel_entr(counts, np.outer(sizes, totals) / rows).sum()
+        freedom, statistic = len(totals) - 1, 2 * scipy.special.rel_entr(counts, np.outer(sizes, totals) / rows).sum()
         # A G-test with Williams' correction: on few rows, Pearson's test cries out at one rare value.
         statistic /= 1 + (rows / sizes).sum() * min((rows / totals).sum(), 4 * len(totals) ** 2) / (6 * rows * freedom)
-        return float(np.abs(np.subtract(*counts / sizes[:, None])).sum() / 2), float(chdtrc(freedom, max(statistic, 0)))
+        return float(np.abs(np.subtract(*counts / sizes[:, None])).sum() / 2), float(
+            scipy.special.chdtrc(freedom, max(statistic, 0))
+        )
 
 
 def histograms_of(table: pd.DataFrame) -> dict[str, Histogram]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
+import scipy
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers
@@ -114,7 +114,8 @@ class TableReader:
         found = [
             f"{name!r} is outside {usual[name][0]:.4g} to {usual[name][1]:.4g} in {count:,} of {rows:,} rows"
             for name, count in self._far.most_common()
-            if count >= max(FAR_SHARE * rows, FEWEST_FAR) and bdtrc(count - 1, rows, usual[name][2]) < 1e-3 / len(usual)
+            if count >= max(FAR_SHARE * rows, FEWEST_FAR)
+            and scipy.special.bdtrc(count - 1, rows, usual[name][2]) < 1e-3 / len(usual)
         ]
         rest = f"; and so on in {len(found) - 3} more columns" * (len(found) > 3)
         warning = (

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
+import scipy
 
 from workbench.api.errors import listed
 from workbench.data.dataset import Dataset
@@ -114,7 +114,7 @@ def _sample(y: np.ndarray, size: int) -> np.ndarray:
 def _leaks(table: pd.DataFrame, y: np.ndarray) -> list[str]:
     """Columns that, once the rows are sorted by them, leave nearly every row beside one with its own target."""
     is_regression = y.dtype.kind == "f"
-    values = rankdata(y) if is_regression else y
+    values = scipy.stats.rankdata(y) if is_regression else y
     steps = np.diff(values[np.argsort(as_numbers(table), axis=0, kind="stable")], axis=0)
     if is_regression:
         ratios = (steps**2).mean(axis=0) / (2 * values.var() or 1)

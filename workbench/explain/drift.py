@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+import scipy
 
 from workbench.api.errors import UserError
 from workbench.api.losses import middle
 from workbench.data.drift import FALSE_ALARMS, column_drift
+from workbench.data.mixing import mixed
 from workbench.data.sampling import sample
-from workbench.explain.held_out import mixed
 from workbench.explain.reasons import reference_in
 from workbench.model.model import Model
 from workbench.model.scoring import to_user_scale
@@ -69,7 +69,11 @@ def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[
     """Only means are compared: held-out predictions, which come from single fold models, are spread more widely."""
     target, before, now = model.target, np.array(training["means"]), outputs.mean(axis=0)
     spreads = np.maximum(training["spreads"], outputs.std(axis=0))
-    chance = ndtri(1 - FALSE_ALARMS / 2 / len(now)) * spreads * np.sqrt(1 / len(outputs) + 1 / training["rows"])
+    chance = (
+        scipy.special.ndtri(1 - FALSE_ALARMS / 2 / len(now))
+        * spreads
+        * np.sqrt(1 / len(outputs) + 1 / training["rows"])
+    )
     least = LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
     excess = np.abs(now - before) / np.maximum(chance, least)
     shown = {"binary": 1, "multiclass": excess.argmax(), "regression": middle(target.quantiles)}[target.kind]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 
+from workbench.data.mixing import mixed
 from workbench.data.problem import Problem
 from workbench.data.suspicions import as_numbers
 from workbench.explain.sampling import row_cost
@@ -89,18 +89,3 @@ def batch_size(problem: Problem, variants: int) -> int:
 
 def batches(count: int, size: int) -> list[np.ndarray]:
     return [np.arange(start, end) for start, end in pairwise([*range(0, count, size), count])]
-
-
-def mixed(table: pd.DataFrame, rows: np.ndarray, donors: np.ndarray, is_swapped: np.ndarray) -> pd.DataFrame:
-    needed, inverse = np.unique(np.append(rows, donors), return_inverse=True)
-    table, (own, other) = table.take(needed), np.split(inverse, 2)
-    # Numbers go as one matrix, since thousands of columns one by one would take longer than predicting.
-    is_number = np.array([dtype.kind == "f" for dtype in table.dtypes])
-    values = table.loc[:, is_number].to_numpy()
-    numbers = np.where(is_swapped[:, is_number], values[other], values[own])
-    rest = {
-        table.columns[index]: table.iloc[:, index].array.take(np.where(is_swapped[:, index], other, own))
-        for index in np.flatnonzero(~is_number)
-    }
-    parts = [pd.DataFrame(numbers, columns=table.columns[is_number], copy=False), pd.DataFrame(rest, range(len(rows)))]
-    return pd.concat(parts, axis=1)[table.columns]

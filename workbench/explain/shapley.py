@@ -12,7 +12,8 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from workbench.explain.held_out import BATCH_CELLS, mixed
+from workbench.data.mixing import mixed
+from workbench.explain.held_out import BATCH_CELLS
 
 EXACT_PLAYERS = 5  # up to so many, every order is walked
 STEPS = 32  # from each background row, which set the number of walks

@@ -13,7 +13,7 @@ from workbench.api.records import Combiner, Task, View
 from workbench.data.problem import Problem
 from workbench.fitting.learner import NO_WEIGHTS, constraints_for, fit_view, offers_for, seeded
 from workbench.fitting.proposal import build_with
-from workbench.model.fitted import FittedCombiner
+from workbench.model.fitted import FittedCombiner, Table
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ class CombinerFitter:
             return FittedCombiner([estimator for estimator, _ in fits], fits[0][1], task.n_outputs)
         fitted = FittedCombiner(*self._fit(task, members, rows, deadline), task.n_outputs)
         if self.combiner.returns_scores and task.is_classification:
-            fitted.score_scale = float(fitted.scores(members, self.problem.rows_of(rows)).std()) or 1.0
+            fitted.score_scale = float(fitted.scores(members, Table(self.problem.rows_of(rows))).std()) or 1.0
         return fitted
 
     def predict(self, fitted: FittedCombiner, members: np.ndarray, indices: np.ndarray) -> np.ndarray:
         table = pd.DataFrame() if fitted.transformer is None else self.problem.rows_of(self.problem.scored[indices])
-        return fitted.predict(members[:, indices], table)
+        return fitted.predict(members[:, indices], Table(table))
 
     def _fit(self, task: Task, members: np.ndarray, rows: np.ndarray, deadline: float) -> tuple[Any, Any]:
         """The combiner's object, and its view's if it reads the features."""

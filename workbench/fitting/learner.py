@@ -19,6 +19,7 @@ from workbench.fitting.proposal import build_with, preset_for
 from workbench.model.fitted import FittedLearner
 
 MOST_KEPT_CELLS = 16_000_000
+NEEDS_TEACHER = "A student cannot be fitted again without its teacher. Use the teacher's run, and distill the result."
 NO_WEIGHTS = "It cannot take weights: its `fit` has no argument `sample_weight`."
 
 
@@ -30,6 +31,7 @@ class Recipe:
     seed: int
     columns: list[str] | None = None  # a subset, if it is not to see them all
     rows: int | None = None  # the most that it trains on, if it is not to see them all
+    is_student: bool = False  # it learns from a teacher's predictions
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Fitter:
         deadline: float = math.inf,
     ) -> FittedLearner:
         problem, task = self.problem.with_columns(self.recipe.columns), self.problem.task
+        if self.recipe.is_student:
+            raise UserError(NEEDS_TEACHER)
         if problem.weights is not None and not self.takes_weights:
             raise UserError(NO_WEIGHTS)
         train = sample_of(problem, train, self.recipe.rows)
@@ -77,9 +81,7 @@ class Fitter:
             seen, y = np.unique(y, return_inverse=True)
             classes = seen.tolist()
             if len(classes) == 1:
-                from sklearn.dummy import DummyClassifier
-
-                estimator = DummyClassifier()
+                return FittedLearner(None, transformer, task.n_outputs, None, classes, self.recipe.columns)
         X_val = y_val = None
         if validation is not None:
             y_val = problem.y[validation]

@@ -19,7 +19,7 @@ from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, round
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import propose_for, repeated, view_of
 from workbench.model.calibration import calibrate, calibrated
-from workbench.model.fitted import FittedLearner
+from workbench.model.fitted import FittedLearner, Table, as_wanted_by
 from workbench.model.monotone import violations
 from workbench.model.scoring import score, tune_rule
 from workbench.workers.executor import JobError
@@ -84,7 +84,8 @@ def refit_member(
 
 def refit_seconds(problem: Problem, member: Member) -> float:
     """How long that should take, or 0 if it would gain nothing: a random sample would be no larger."""
-    if not problem.is_refitted or member.is_outside or (is_sampled(problem, member) and not problem.is_ordered):
+    is_fixed = member.is_outside or member.recipe.is_student
+    if not problem.is_refitted or is_fixed or (is_sampled(problem, member) and not problem.is_ordered):
         return 0.0
     rows = [len(split.train) for split in problem.splits]
     return member.fit_seconds * (1 / len(rows) if is_sampled(problem, member) else len(problem.y) / sum(rows))
@@ -134,7 +135,8 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
         rounds.append(rounds_of(fitted))
         curves.append(_curves_of(fitted))
         if hasattr(fitted.estimator, "findings"):
-            findings += fitted.estimator.findings(fitted.matrix(problem.rows_of(split.test)), problem.y[split.test])
+            X = as_wanted_by(fitted.estimator, fitted.matrix(Table(problem.rows_of(split.test))))
+            findings += fitted.estimator.findings(X, problem.y[split.test])
         if len(fold_models[-1]) * len(problem.splits) > LARGEST_MEMBER:
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
         if job.ensemble is not None and 2 * len(fold_models) < len(problem.splits):

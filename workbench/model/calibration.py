@@ -6,7 +6,7 @@ Values are freed of a bias, and quantiles are moved to where they cover their sh
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
+import scipy
 
 from workbench.api.losses import Pinball, softmax
 from workbench.data.problem import Problem
@@ -41,11 +41,10 @@ class Calibration:
         if self.lines:
             intercepts, slopes = np.transpose(self.lines)
             return self.bounded(np.sort(intercepts + slopes * predictions, axis=1))
-        if predictions.shape[1] == 1 or self.least is not None:
+        if (width := predictions.shape[1]) == 1 or self.least is not None:
             return self.bounded(self.scale * predictions)
         logits = self.power * np.log(predictions + self.floor)
-        logits[:, -1] += self.shift
-        return softmax(logits)
+        return softmax(logits + self.shift * np.eye(1, width, width - 1, logits.dtype) if self.shift else logits)
 
     def bounded(self, values: np.ndarray) -> np.ndarray:
         return values if self.least is None else np.maximum(values, self.least)
@@ -100,7 +99,7 @@ def _quantile_line(truth: Truth, level: float, values: np.ndarray) -> list[float
     def objective(slope: float) -> float:
         return loss.value(truth.y, intercept(slope) + slope * values - truth.y) @ shares
 
-    slope = float(minimize_scalar(objective, bounds=(0, STEEPEST_LINE), options={"xatol": 1e-3}).x)
+    slope = float(scipy.optimize.minimize_scalar(objective, bounds=(0, STEEPEST_LINE), options={"xatol": 1e-3}).x)
     slope = min((1.0, 0.0, slope), key=objective)  # the search never lands on these exactly
     return [intercept(slope), slope]
 
@@ -123,5 +122,7 @@ def _fit(truth: Truth, predictions: np.ndarray, floor: float) -> tuple[float, Ca
         return truth.mean_loss(tried), [np.vdot(errors, logs), errors[:, -1].sum()]
 
     shifts = (-10, 10) if predictions.shape[1] == 2 else (0, 0)
-    found = minimize(objective, [1, 0], jac=True, method="L-BFGS-B", bounds=[(0.02, 20), shifts], tol=1e-6)
+    found = scipy.optimize.minimize(
+        objective, [1, 0], jac=True, method="L-BFGS-B", bounds=[(0.02, 20), shifts], tol=1e-6
+    )
     return found.fun, Calibration(floor, float(found.x[0]), float(found.x[1]))

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import entr
 
 from workbench.api.errors import UserError, unknown_name
+from workbench.model.fitted import Table
 from workbench.model.model import Model
 
 FOR_CLASSES, FOR_VALUES = ("vote_entropy", "kl"), ("variance",)  # the first is the default
@@ -33,9 +34,10 @@ class Committee:
 
     def disagreement(self, table: pd.DataFrame) -> np.ndarray:
         """For each row of a typed table. A member's weight in the model is shared among its fold models."""
-        members, outputs = zip(*self.model.graph.fold_outputs(table), strict=True)
+        members, outputs = zip(*self.model.graph.fold_outputs(Table(table)), strict=True)
+        calibrated = [member.calibration.apply(one) for member, one in zip(members, outputs, strict=True)]
         weights = np.array([member.weight / len(member.fold_models) for member in members])
-        return disagreement(np.stack(outputs), weights / weights.sum(), self.measure)
+        return disagreement(np.stack(calibrated), weights / weights.sum(), self.measure)
 
 
 def disagreement(outputs: np.ndarray, weights: np.ndarray, measure: str) -> np.ndarray:

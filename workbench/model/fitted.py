@@ -5,6 +5,7 @@ Each is pickled as a plain dict, so that a saved model names none of the host's 
 
 import pickle
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import cloudpickle
@@ -12,8 +13,20 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.arguments import wanted
+from workbench.api.columns import Columns
 from workbench.api.errors import UserError
 from workbench.api.losses import softmax
+
+
+@dataclass
+class Table:
+    """Typed rows. The bundled plugins read them as `Columns`, since pandas would take most of a single row's time."""
+
+    frame: pd.DataFrame
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns.of(self.frame)
 
 
 @dataclass
@@ -30,6 +43,13 @@ class Fitted:
     def dumps(self) -> bytes:
         return cloudpickle.dumps(vars(self))
 
+    def viewed(self, table: Table, names: list[str] | None = None) -> Any:
+        """What the view makes of these columns."""
+        if _takes_columns(self.transformer):
+            columns = table.columns
+            return self.transformer.transform(columns if names is None else columns.take(columns.places(names)))
+        return self.transformer.transform(table.frame if names is None else table.frame[names])
+
 
 @dataclass
 class FittedLearner(Fitted):
@@ -40,18 +60,21 @@ class FittedLearner(Fitted):
     view_key: str | None = None  # equal for fold models whose views give the same matrix
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
-        return self.predict_matrix(self.matrix(table), len(table))
+        return self.predict_matrix(self.matrix(Table(table)), len(table))
 
-    def matrix(self, table: pd.DataFrame) -> Any:
-        return self.transformer.transform(table if self.columns is None else table[self.columns])
+    def matrix(self, table: Table) -> Any:
+        return self.viewed(table, self.columns)
 
     def predict_matrix(self, X: Any, rows: int) -> np.ndarray:
+        X = as_wanted_by(self.estimator, X)
         if self.classes is None:
             values = np.asarray(self.estimator.predict(X))
             if values.shape == (rows, self.n_outputs):
                 return checked(values, rows, self.n_outputs)
             return checked(values, rows, 1).repeat(self.n_outputs, axis=1)  # calibration makes quantiles of them
-        if self.score_scale is None:
+        if len(self.classes) == 1:
+            seen = np.ones((rows, 1))
+        elif self.score_scale is None:
             seen = as_probabilities(checked(self.estimator.predict_proba(X), rows, len(self.classes)))
         else:
             seen = softmax(self.scores(X, rows) / self.score_scale)
@@ -76,17 +99,25 @@ class FittedCombiner(Fitted):
     def estimators(self) -> list[Any]:
         return self.estimator if isinstance(self.estimator, list) else [self.estimator]
 
-    def predict(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
+    def predict(self, members: np.ndarray, table: Table) -> np.ndarray:
         outputs = self.scores(members, table)
         if self.n_outputs == len(self.estimators):
             return np.sort(outputs, axis=1)  # quantiles must not cross
         return as_probabilities(outputs) if self.score_scale is None else softmax(outputs / self.score_scale)
 
-    def scores(self, members: np.ndarray, table: pd.DataFrame) -> np.ndarray:
-        X = None if self.transformer is None else self.transformer.transform(table)
+    def scores(self, members: np.ndarray, table: Table) -> np.ndarray:
+        X = None if self.transformer is None else as_wanted_by(self.estimators[0], self.viewed(table))
         pairs = zip(self.estimators, np.split(members, len(self.estimators), axis=2), strict=True)
         outputs = [one.predict(own.astype(float), **wanted(one.predict, X=X)) for one, own in pairs]
         return np.hstack([checked(one, members.shape[1], self.n_outputs // len(outputs)) for one in outputs])
+
+
+def as_wanted_by(estimator: Any, X: Any) -> Any:
+    return X.to_frame() if isinstance(X, Columns) and not _takes_columns(estimator) else X
+
+
+def _takes_columns(fitted: Any) -> bool:
+    return getattr(fitted, "takes_columns", False)
 
 
 def checked(outputs: Any, rows: int, columns: int) -> np.ndarray:
@@ -101,6 +132,6 @@ def checked(outputs: Any, rows: int, columns: int) -> np.ndarray:
 
 def as_probabilities(outputs: np.ndarray) -> np.ndarray:
     totals = outputs.sum(axis=1, keepdims=True)
-    if outputs.min(initial=0) < -1e-6 or not np.allclose(totals, 1, atol=1e-3):
+    if outputs.min(initial=0) < -1e-6 or np.abs(totals - 1).max(initial=0) > 1e-3:
         raise UserError("Its predictions are not probabilities. Make each row sum to one, with nothing negative.")
     return np.maximum(outputs, 0) / totals

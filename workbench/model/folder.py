@@ -1,11 +1,10 @@
 """A model as files: a plain manifest, pickled fold models and combiners, and the text of any one-file plugins."""
 
 import json
-import platform
 import random
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +12,18 @@ from workbench.api.errors import UserError, describe
 from workbench.data.schema import Schema
 from workbench.data.target import Target
 from workbench.host import sources
-from workbench.host.sources import DISTRIBUTION, Installed, PluginSource, versions_of
+from workbench.host.sources import Installed, PluginSource
 from workbench.model.calibration import Calibration
 from workbench.model.graph import CompositionNode, Graph, MemberNode
 from workbench.model.intervals import ConformalIntervals
 from workbench.model.model import Model
 from workbench.model.reference import Reference
 from workbench.model.scoring import Rule
+from workbench.model.versions import MadeWith
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 REFERENCE = "reference.json"
-LIBRARIES = (DISTRIBUTION, "numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "xgboost", "xgboost-cpu")
 
 Reader = Callable[[str], bytes]  # a file's contents, by its name
 
@@ -47,8 +46,7 @@ def write_model(model: Model, folder: Path) -> None:
 
     manifest = {
         "format": FORMAT,
-        "python": platform.python_version(),
-        "libraries": versions_of([*LIBRARIES, *(s.origin for s in model.plugins if isinstance(s, Installed))]),
+        **asdict(MadeWith.now(model.plugins)),
         "plugins": [sources.write_source(source, write) for source in model.plugins],
         "metric": {
             "name": model.metric,
@@ -89,11 +87,12 @@ def load_model(folder: Path) -> Model:
     return open_model(in_folder(folder), folder)
 
 
-def open_model(read: Reader, where: object) -> Model:
-    """This runs code from the model's pickles and plugins."""
+def open_model(read: Reader, where: object, graph: Graph | None = None) -> Model:
+    """This runs code from the model's pickles and plugins. `graph` stands in for the model's own."""
     manifest, generator = read_manifest(read, where), random.getstate()
     try:
         model = assemble(manifest, read)
+        model = replace(model, graph=graph or model.graph)
         for source in model.plugins:
             if not sources.is_bundled(source):
                 load_plugin(source)
@@ -104,7 +103,9 @@ def open_model(read: Reader, where: object) -> Model:
     except UserError:
         raise
     except Exception as error:
-        raise UserError(f"Cannot load the model in {where}. {describe(error)}. {_remedy(manifest)}") from error
+        remedy = _made_with(manifest).remedy()
+        remedy = remedy or f"It is damaged, or needs Python {manifest.get('python')}, which it was made with."
+        raise UserError(f"Cannot load the model in {where}. {describe(error)}. {remedy}") from error
     finally:
         random.setstate(generator)  # importing scikit-learn draws from the caller's generator
     return model
@@ -144,7 +145,12 @@ def assemble(manifest: dict[str, Any], read: Reader) -> Model:
         weight_column=manifest.get("weight_column"),
         intervals=ConformalIntervals(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
         reference=_reference(manifest, read),
+        made_with=_made_with(manifest),
     )
+
+
+def _made_with(manifest: dict[str, Any]) -> MadeWith:
+    return MadeWith(manifest.get("python"), manifest.get("libraries", {}))
 
 
 def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
@@ -152,12 +158,3 @@ def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
     with suppress(FileNotFoundError):
         return Reference(read(manifest["reference"])) if manifest.get("reference") else None
     return None
-
-
-def _remedy(manifest: dict[str, Any]) -> str:
-    made_with = {name: number for name, number in manifest.get("libraries", {}).items() if name != DISTRIBUTION}
-    here = versions_of(list(made_with))
-    if not (others := {name: number for name, number in made_with.items() if here.get(name) != number}):
-        return f"It is damaged, or needs Python {manifest.get('python')}, which it was made with."
-    changes = ", ".join(f"{name} {number} (here: {here.get(name, 'none')})" for name, number in others.items())
-    return f"It was made with {changes}. Run: pip install {' '.join(map('=='.join, others.items()))}"

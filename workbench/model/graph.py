@@ -1,17 +1,17 @@
 """The layers of a model: members, compositions of them, and the blend on top."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
-from typing import Any
+from operator import add
 
 import numpy as np
 import pandas as pd
 
 from workbench.model.calibration import Calibration
-from workbench.model.fitted import FittedCombiner, FittedLearner
+from workbench.model.fitted import FittedCombiner, FittedLearner, Table
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,11 @@ class MemberNode:
     @cached_property
     def fitted(self) -> list[FittedLearner]:
         return [FittedLearner.loads(pickled) for pickled in self.fold_models]
+
+    def mean_of(self, folds: Sequence[np.ndarray]) -> np.ndarray:
+        """From its fold models' predictions, which are calibrated in one go."""
+        calibrated = self.calibration.apply(np.concatenate(folds))
+        return calibrated.reshape(len(folds), *folds[0].shape).mean(axis=0) if folds[1:] else calibrated
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,14 @@ class Graph:
     def outside(self) -> list[str]:
         return [member.name for member in self.members if not member.fold_models]
 
+    @cached_property
+    def is_bundled(self) -> bool:
+        """Whether all its parts are of the bundled plugins' classes."""
+        folds = [fitted for member in self.members for fitted in member.fitted]
+        parts = [part for one in folds for part in (one.estimator, one.transformer)]
+        parts += [part for one in self.compositions for part in (*one.fitted.estimators, one.fitted.transformer)]
+        return all(part is None or type(part).__module__.startswith("workbench_plugins.") for part in parts)
+
     def predict(
         self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
     ) -> np.ndarray:
@@ -66,26 +79,25 @@ class Graph:
         self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
     ) -> dict[str, np.ndarray]:
         """What every member and composition predicts, and under FINAL the whole."""
-        outputs: dict[str, Any] = defaultdict(float)
-        for member, predictions in self.fold_outputs(table, mapper):
-            outputs[member.name] += predictions / len(member.fold_models)
-        outputs |= {one.name: one.calibration.apply(outside[one.name]) for one in self.members if not one.fold_models}
+        rows, folds = Table(table), defaultdict(list)
+        for member, predictions in self.fold_outputs(rows, mapper):
+            folds[member.name].append(predictions)
+        outputs = {one.name: one.mean_of(folds.pop(one.name, []) or [outside[one.name]]) for one in self.members}
         for node in self.compositions:
             inputs = np.stack([outputs[name] for name in node.members])
-            outputs[node.name] = node.calibration.apply(node.fitted.predict(inputs, table))
-        blended = np.sum([weight * outputs[name] for name, weight in self.blend.items()], axis=0)
-        return {**outputs, FINAL: self.calibration.apply(blended)}
+            outputs[node.name] = node.calibration.apply(node.fitted.predict(inputs, rows))
+        return outputs | {FINAL: self.blended(outputs)}
 
-    def fold_outputs(self, table: pd.DataFrame, mapper: Callable = map) -> Iterator[tuple[MemberNode, np.ndarray]]:
-        """Each fold model's calibrated predictions. Those that share a view share its matrix."""
+    def blended(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        return self.calibration.apply(reduce(add, [weight * outputs[name] for name, weight in self.blend.items()]))
+
+    def fold_outputs(self, table: Table, mapper: Callable = map) -> Iterator[tuple[MemberNode, np.ndarray]]:
+        """Each fold model's predictions, not yet calibrated. Those that share a view share its matrix."""
 
         def predict(users: list[tuple[MemberNode, FittedLearner]]) -> list[tuple[MemberNode, np.ndarray]]:
-            X = users[0][1].matrix(table)
+            X, rows = users[0][1].matrix(table), len(table.frame)
             is_shared = len(users) > 1 and hasattr(X, "copy")  # an estimator may work in place
-            return [
-                (member, member.calibration.apply(fitted.predict_matrix(X.copy() if is_shared else X, len(table))))
-                for member, fitted in users
-            ]
+            return [(member, fitted.predict_matrix(X.copy() if is_shared else X, rows)) for member, fitted in users]
 
         by_view = defaultdict(list)
         for member in self.members:

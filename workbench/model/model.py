@@ -1,9 +1,10 @@
 """The model: from a user's table to predictions, spelt as in training."""
 
+import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from workbench.model.graph import NONE_OUTSIDE, Graph, OutsidePredictions
 from workbench.model.intervals import ConformalIntervals
 from workbench.model.reference import Reference
 from workbench.model.scoring import Rule, to_user_scale
+from workbench.model.versions import MadeWith
 
 MOST_ROWS = 20_000  # at once
 MOST_CELLS = 4_000_000
@@ -56,6 +58,7 @@ class Model:
     weight_column: str | None = None
     intervals: ConformalIntervals | None = None
     reference: Reference | None = None
+    made_with: MadeWith = field(default_factory=lambda: MadeWith(None, {}))
 
     def predict(
         self, sheet: Sheet, options: PredictOptions = PLAIN, outside: OutsidePredictions = NONE_OUTSIDE
@@ -115,15 +118,22 @@ class Model:
 
     def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:
         """Probabilities, or values on the fitting scale, for a typed table."""
-        width = self.target.n_outputs
-        chunks, size = [np.empty((0, width))], min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
-        controller, cpus = self._threading
-        with controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
-            for start in range(0, len(table), size):
-                rows = table.iloc[start : start + size].reset_index(drop=True)
+        rows, width, (controller, cpus) = len(table), self.target.n_outputs, self._threading
+        size = min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
+        with self.made_with.blamed(), controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
+            over_chunks: Callable = map
+            over_views: Callable = map
+            if rows >= ROWS_FOR_THREADS and self.graph.is_bundled:
+                over_chunks, size = threads.map, math.ceil(rows / cpus / math.ceil(rows / size))
+            elif rows >= ROWS_FOR_THREADS:  # a plugin's estimator may not bear being called twice at once
+                over_views = threads.map
+
+            def predict(start: int) -> np.ndarray:
+                chunk = table if rows <= size else table.iloc[start : start + size]
                 given = {name: values[start : start + size] for name, values in outside.items()}
-                chunks.append(self.graph.predict(rows, threads.map if len(rows) >= ROWS_FOR_THREADS else map, given))
-        return np.concatenate(chunks)
+                return self.graph.predict(chunk.reset_index(drop=True), over_views, given)
+
+            return np.concatenate([np.empty((0, width)), *over_chunks(predict, range(0, rows, size))])
 
     @cached_property
     def folds(self) -> list["Model"]:

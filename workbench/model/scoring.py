@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from workbench.api.records import Metric
 from workbench.data.problem import Problem
@@ -42,7 +42,7 @@ class Rule:
         if self.costs:
             return (probabilities @ np.array(self.costs)).argmin(axis=1)
         if self.cuts:
-            return np.searchsorted(self.cuts, _expected_ranks(probabilities))
+            return (_expected_ranks(probabilities)[:, None] > np.array(self.cuts)).sum(axis=1)
         return (probabilities * (self.class_weights or 1)).argmax(axis=1)
 
 
@@ -108,8 +108,10 @@ def _called(truth: Truth, y: np.ndarray, given: np.ndarray) -> float:
 
 
 def _best_threshold(truth: Truth, predictions: np.ndarray) -> Rule:
-    span = logit(np.clip([predictions[:, 1].min(), predictions[:, 1].max()], 1e-3, 1 - 1e-3).astype(float))
-    rules = [Rule(float(threshold)) for threshold in expit(np.linspace(span[0], span[1], THRESHOLDS))]
+    span = scipy.special.logit(
+        np.clip([predictions[:, 1].min(), predictions[:, 1].max()], 1e-3, 1 - 1e-3).astype(float)
+    )
+    rules = [Rule(float(threshold)) for threshold in scipy.special.expit(np.linspace(span[0], span[1], THRESHOLDS))]
     scores = np.array([signed_score(truth, predictions, rule) for rule in rules])
     scores[np.isnan(scores)] = -np.inf
     # A broad peak carries over to new rows, and a lone spike does not.

@@ -17,7 +17,7 @@ from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY
 from workbench.store.pool import Pool
 
 # Older runs lack these keys.
-OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit"
+OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit teacher"
 OPTIONAL += " costs quantiles quantile_coverage monotone column_selection drift"
 
 

@@ -31,9 +31,10 @@ def expectation(summary: Mapping[str, Any]) -> str:
 
 
 def gain(summary: Mapping[str, Any]) -> str:
-    """The ensemble against the best member, both as validated."""
-    best, ours = summary["best_member"], summary["validation_score"]
-    rival = f"the best single member ({best['name']}, {figure(best['validation_score'])})"
+    """The ensemble against the best member, or a student against its teacher, both as validated."""
+    best, ours = summary.get("teacher") or summary["best_member"], summary["validation_score"]
+    validated = figure(best["validation_score"])
+    rival = f"the best single member ({best['name']}, {validated})" if "name" in best else f"its teacher ({validated})"
     if ours is None or best["validation_score"] is None:
         return f"Not comparable with {rival}."
     lead = (ours - best["validation_score"]) * (1 if summary["greater_is_better"] else -1)
@@ -43,6 +44,10 @@ def gain(summary: Mapping[str, Any]) -> str:
 
 def standing(summary: Mapping[str, Any]) -> str:
     """Whether the ensemble beats its best member, and what decided that."""
+    if teacher := summary.get("teacher"):
+        return (
+            f"The teacher, with {teacher['members']} members, is expected to score {figure(teacher['expected_score'])}."
+        )
     if not summary["beats_best_member"]:
         return "The ensemble is not clearly better than its best single member."
     if (decided_by := summary.get("ahead_in")) in (None, summary["metric"]):
@@ -55,6 +60,8 @@ def standing(summary: Mapping[str, Any]) -> str:
 
 def model_kind(summary: Mapping[str, Any]) -> str:
     combiners = ", ".join(summary["combiners"])
+    if summary.get("teacher"):
+        return f"one student ({summary['members'][0]['learner']})"
     if len(summary["members"]) == 1 and combiners:
         return f"one member, passed through {combiners}"
     return CHOICES[summary["choice"]] + (f" ({combiners})" if combiners else "")
@@ -72,8 +79,9 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     if not summary.get("has_learnt", True):
         lines.append(DOUBTS[summary.get("evidence", "none")])
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
-    counts = f"{len(summary['members'])} of {sum(summary['trained'].values())} members"
-    lines.append(f"The model is {model_kind(summary)}, with {counts}, in {summary['seconds']:.0f} s.")
+    counts = f"with {len(summary['members'])} of {sum(summary['trained'].values())} members"
+    counts = f"distilled from {summary['teacher']['members']} members" if summary.get("teacher") else counts
+    lines.append(f"The model is {model_kind(summary)}, {counts}, in {summary['seconds']:.0f} s.")
     lines += filter(None, [rule(summary), *decisions(summary)])
     lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]
     if light := summary.get("light"):

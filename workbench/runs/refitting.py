@@ -14,6 +14,7 @@ from workbench.data.drift import drifted
 from workbench.data.inference import doubt_about
 from workbench.data.reading import read_sheet
 from workbench.exchange.evaluate import is_among
+from workbench.fitting.learner import NEEDS_TEACHER
 from workbench.fitting.member import Member
 from workbench.model.model import Model
 from workbench.model.scoring import Rule, score
@@ -58,6 +59,8 @@ def members_of_model(pool: Pool, setup: Setup) -> list[Member]:
     growth = max(len(setup.context.problem.splits[0].train) / len(pool.splits()[0].train), 1)
     stored = {one["name"]: one | {"rows": one.get("rows") and round(one["rows"] * growth)} for one in pool.members()}
     names = [one["name"] for one in Run(pool.run).summary["members"] if one["name"] in stored]
+    if any(stored[name].get("is_student") for name in names):
+        raise UserError(NEEDS_TEACHER)
     return [Member.from_details(restored(stored[name]), np.empty(0)) for name in names]
 
 

@@ -35,6 +35,13 @@ def reopen(folder: Path, given: Mapping[str, Any], executor: Executor) -> tuple[
     pool = Pool(folder)
     options = inherited_options(pool, given, without=[*FILES, "submit", "time"])
     setup = pose_problem(inputs_of(pool.dataset(), *load_plugins(options, executor, pool.plugins())), pool.splits())
+    ensemble, notes = ensemble_of(setup, pool)
+    return replace(setup, dataset=replace(setup.dataset, warnings=notes)), pool, ensemble
+
+
+def ensemble_of(setup: Setup, pool: Pool) -> tuple[Ensemble, list[str]]:
+    """That of the pool's run, and the warnings that were given about any damage."""
+    folder = pool.run
     summary, members = Run(folder).summary, pool_state_of(setup, stored_outcomes(pool)).members
     notes = pool.damage_warnings()
     if lacking := [one["name"] for one in summary["members"] if one["name"] not in members]:
@@ -45,8 +52,7 @@ def reopen(folder: Path, given: Mapping[str, Any], executor: Executor) -> tuple[
         raise UserError(" ".join([*notes[:-1], f"The pool in {folder} lacks its model's members. Go on by --resume."]))
     for message in notes:
         warnings.warn(message, stacklevel=2)
-    setup = replace(setup, dataset=replace(setup.dataset, warnings=notes))
-    return setup, pool, composed_again(setup.context, members, summary)
+    return composed_again(setup.context, members, summary), notes
 
 
 def inherited_options(pool: Pool, given: Mapping[str, Any], without: Collection[str] = ()) -> Options:

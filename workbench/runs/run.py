@@ -20,7 +20,7 @@ from workbench.exchange.predict import needed_tables, read_outside
 from workbench.explain.drift import measure_drift
 from workbench.explain.reasons import effects_of, with_reasons
 from workbench.model.calibration import Calibration
-from workbench.model.folder import MANIFEST, assemble, in_folder, load_model, load_plugin, read_manifest
+from workbench.model.folder import MANIFEST, in_folder, load_model, load_plugin, open_model
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import DataWarning, Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
@@ -208,7 +208,7 @@ def member_model(folder: Path, name: str) -> Model:
         raise UserError(pool.damage_warnings()[-1])
     node = MemberNode(name, members[name]["learner"], Calibration(**members[name]["calibration"]), fold_models)
     graph = Graph([node], [], {name: 1.0}, Calibration())
-    return replace(assemble(read_manifest(read, folder), read), graph=graph, rule=Rule(), intervals=None)
+    return replace(open_model(read, folder, graph), rule=Rule(), intervals=None)
 
 
 def model_folder(folder: Path) -> Path:

@@ -25,9 +25,9 @@ from workbench.store.pool import FOR_TEST
 MOST_CANDIDATES = 100  # members, for the expected score to choose among again
 
 
-def assess_model(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
-    """The run's summary."""
-    ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run)
+def assess_model(saved: SavedModel, run: ActiveRun, flattery: float = 0.0) -> dict[str, Any]:
+    """The run's summary. The validation score is known to be too good by at least `flattery`."""
+    ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run, flattery)
     done = _do_final_tasks(saved.model, run) | saved.measured
     run.phase("explaining")
     found = summary_of(Findings())
@@ -59,14 +59,14 @@ def write_results(summary: dict[str, Any], run: ActiveRun, *, has_report: bool =
         write_summary()
 
 
-def _expect(choice: Choice, run: ActiveRun) -> Future[Expectation]:
+def _expect(choice: Choice, run: ActiveRun, flattery: float) -> Future[Expectation]:
     ensemble, pool = choice.ensemble, choice.among.pool
     others = [] if choice.among.light else [one for one in pool.members.values() if one.name not in ensemble.weights]
     candidates = [*ensemble.members, *sorted(others, key=lambda member: member.loss)[:MOST_CANDIDATES]]
     members, used = np.stack([member.predictions for member in candidates]), range(len(ensemble.members))
     compositions = [composition.predictions for composition in choice.among.study.compositions]
     arguments = ensemble.blend, pool.best_member(), members, used, compositions, run.setup.dataset.selection
-    return run.context.submit(expected_score, *arguments)
+    return run.context.submit(expected_score, *arguments, flattery)
 
 
 def _do_final_tasks(model: Model, run: ActiveRun) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,7 +29,8 @@ class SavedModel:
     measured: dict[str, Any]  # for the summary
 
 
-def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
+def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] = {}) -> SavedModel:
+    """`final` holds, by member, any models that are to be saved in place of its fold models."""
     ensemble, study, problem = choice.ensemble, choice.among.study, run.context.problem
     write_json(run.folder / COMPOSITIONS, [study.details(one) for one in study.compositions])
     for composition in study.winners():
@@ -48,7 +49,7 @@ def save_model(choice: Choice, run: ActiveRun) -> SavedModel:
     fold_models = {member.name: run.pool.fold_models(member.name) for member in ensemble.members}
     if problem.is_ordered:  # the last has seen the most
         fold_models = {name: models[-1:] for name, models in fold_models.items()}
-    fold_models |= _refitted([member for member in ensemble.members if refit_seconds(problem, member)], run)
+    fold_models |= _refitted([member for member in ensemble.members if refit_seconds(problem, member)], run) | {**final}
     model = Model(
         schema=run.setup.dataset.schema,
         target=run.setup.dataset.target,

@@ -57,6 +57,7 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "diversity_weight": setup.options.diversity,
         "light": choice.among.light and _light(choice.among.light),
         "refit": None,
+        "teacher": None,
         "trained": dict(Counter(outcome.learner for outcome in state.outcomes if outcome.member)),
         "failures": setup.failures | state.failures() | study.failures,
     }

@@ -11,7 +11,7 @@ from workbench.tracking.environment import TRAINING_VIEW
 NOTE = "mlflow.note.content"
 COLUMNS = ["validation_score", "loss", "weight"]
 CLUSTER_COLUMNS = ["distance", "n_clusters"]
-MADE_FROM = {"blend": "Blended from", "refit": "Refitted from"}
+MADE_FROM = {"blend": "Blended from", "refit": "Refitted from", "distill": "Distilled from"}
 
 
 def members_view(run_id: str, start: dict[str, Any]) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """Logging a run's model, so that `runs:/<run>/model` is always the newest."""
 
 import hashlib
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,9 +10,10 @@ from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ParamSchema, ParamSpec
 
-from workbench.store.files import read_json
+from workbench.tracking import loader
+from workbench.tracking.requirements import Needs
 
-LOADER = "workbench.tracking.pyfunc"
+LOADER = "workbench_loader"
 DIGEST = "workbench.digest"
 # Inputs have no signature, because a typed one would refuse blanks and other ordinary cells.
 PARAMS = [
@@ -37,14 +39,16 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
         return
     # MLflow finds runs:/RUN_ID/model by this name, so it is the params that tell models apart.
     model = client.create_logged_model(experiment, "model", run, {DIGEST: digest}, facts)
-    with tempfile.TemporaryDirectory() as packed:
+    with tempfile.TemporaryDirectory() as packed, tempfile.TemporaryDirectory() as code:
+        (needs := Needs.of(folder)).pack(carried := Path(code, loader.CARRIED))
         pyfunc.save_model(
             packed,
             loader_module=LOADER,
             data_path=str(folder),
+            code_paths=[shutil.copy(loader.__file__, f"{code}/{LOADER}.py"), str(carried)],
             mlflow_model=Model(model.artifact_location, run, model_uuid=model.model_id, model_id=model.model_id),
             signature=ModelSignature(params=ParamSchema([ParamSpec(*one) for one in PARAMS])),
-            pip_requirements=[f"{name}=={version}" for name, version in read_json(manifest)["libraries"].items()],
+            pip_requirements=needs.requirements,
         )
         client.log_model_artifacts(model.model_id, packed)
     client.log_outputs(run, [LoggedModelOutput(model.model_id, step=0)])

@@ -1,7 +1,8 @@
 """What the bundled combiners share."""
 
 import numpy as np
-from scipy.special import softmax
+
+from workbench_plugins.learners._network import softmax
 
 CLIP = 1e-6
 
@@ -17,7 +18,7 @@ class WeightedAverage:
 
 def centred_logs(predictions: np.ndarray) -> np.ndarray:
     """Logits shaped (members, classes, rows): numpy sums over few classes faster along an early axis."""
-    logs = np.log(np.maximum(np.ascontiguousarray(predictions.transpose(0, 2, 1)), CLIP))
+    logs = np.log(np.maximum(predictions.transpose(0, 2, 1).copy(), CLIP))
     return logs - logs.mean(axis=1, keepdims=True)
 
 

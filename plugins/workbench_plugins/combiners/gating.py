@@ -8,13 +8,11 @@ import time
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
-from scipy.special import softmax
 
 from workbench import Combiner, Task, get_loss, hookimpl, row_losses, solve_weights
 from workbench_plugins.combiners._pooling import shares_of
-from workbench_plugins.learners._estimator import Splits
-from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters
+from workbench_plugins.learners._estimator import Splits, Trial
+from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
 
 STEPS = 400
 BATCH = 128
@@ -66,7 +64,7 @@ class Gating:
 
     def predict(self, predictions: np.ndarray, X: np.ndarray) -> np.ndarray:
         logits = forward(as_layers(self.parameters_, self.sizes_), X)[-1].astype(float)
-        return np.einsum("rm,mro->ro", softmax(logits, axis=1), predictions)
+        return (softmax(logits, axis=1).T[..., None] * predictions).sum(axis=0)
 
     def _slope(self, weights: np.ndarray, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Of each row's loss, at the gate's logits."""
@@ -77,7 +75,7 @@ class Gating:
         return loss.slope(y[:, None], mixed + floor) * weights * (margins - mixed)
 
 
-def build(trial: BaseTrial, task: Task) -> Gating:
+def build(trial: Trial, task: Task) -> Gating:
     width, rate = (
         trial.suggest_int("width", 8, 64, log=True),
         trial.suggest_float("learning_rate", 3e-3, 3e-2, log=True),

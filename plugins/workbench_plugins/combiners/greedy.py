@@ -3,10 +3,10 @@
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
 
 from workbench import Combiner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.combiners._pooling import WeightedAverage
+from workbench_plugins.learners._estimator import Trial
 
 
 class Greedy(WeightedAverage):
@@ -28,7 +28,7 @@ class Greedy(WeightedAverage):
         return self
 
 
-def build(trial: BaseTrial, task: Task) -> Greedy:
+def build(trial: Trial, task: Task) -> Greedy:
     return Greedy(task.loss, trial.suggest_int("picks", 5, 30))
 
 

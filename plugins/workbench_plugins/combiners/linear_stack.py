@@ -6,12 +6,12 @@ Wolpert 1992, "Stacked generalization"; Ting and Witten 1999, "Issues in stacked
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
-from scipy.optimize import minimize
-from scipy.special import softmax
+import scipy
 
 from workbench import Combiner, Task, get_loss, hookimpl
 from workbench_plugins.combiners._pooling import centred_logs, cross_entropy, shares_of
+from workbench_plugins.learners._estimator import Trial
+from workbench_plugins.learners._network import softmax
 
 
 class LinearStack:
@@ -44,7 +44,7 @@ class LinearStack:
             return loss + pull * ((point - prior) ** 2).sum() / 2, gradient + pull * (point - prior)
 
         bounds = [(0, None)] * count + [(0 if is_positive else None, None)] * outputs
-        found = minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds).x
+        found = scipy.optimize.minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds).x
         self.weights_, self.offsets_ = found[:count], found[count:]
         return self
 
@@ -75,7 +75,7 @@ class LinearStack:
         return loss.value(y, rounded)[0] @ shares, loss.slope(y, rounded) * errors / rounded * shares
 
 
-def build(trial: BaseTrial, task: Task) -> LinearStack:
+def build(trial: Trial, task: Task) -> LinearStack:
     return LinearStack(task.loss, trial.suggest_float("penalty", 3, 300, log=True))
 
 

@@ -7,11 +7,11 @@ Heskes 1998, "Selecting weighting factors in logarithmic opinion pools".
 from typing import Self
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import softmax
+import scipy
 
 from workbench import Combiner, hookimpl
 from workbench_plugins.combiners._pooling import centred_logs, cross_entropy, shares_of
+from workbench_plugins.learners._network import softmax
 
 
 class Product:
@@ -25,7 +25,9 @@ class Product:
         start = np.full(len(logits), 1 / len(logits))
         sum_is_one = {"type": "eq", "fun": lambda weights: weights.sum() - 1, "jac": np.ones_like}
         bounds = [(0, 1)] * len(start)
-        self.weights_ = minimize(objective, start, jac=True, method="SLSQP", bounds=bounds, constraints=sum_is_one).x
+        self.weights_ = scipy.optimize.minimize(
+            objective, start, jac=True, method="SLSQP", bounds=bounds, constraints=sum_is_one
+        ).x
         return self
 
     def predict(self, predictions: np.ndarray) -> np.ndarray:

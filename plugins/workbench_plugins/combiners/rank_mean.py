@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from workbench import Combiner, hookimpl
+from workbench_plugins.learners._lookup import interpolated
 
 MOST_KNOTS = 2000
 
@@ -19,8 +20,7 @@ class RankMean:
         return self
 
     def predict(self, predictions: np.ndarray) -> np.ndarray:
-        ranks = [np.interp(member[:, 1], *scale) for member, scale in zip(predictions, self.scales_, strict=True)]
-        mean = np.mean(ranks, axis=0)
+        mean = interpolated(predictions[..., 1].T, self.scales_).mean(axis=1)
         return np.column_stack([1 - mean, mean])
 
 

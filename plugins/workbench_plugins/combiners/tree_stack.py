@@ -11,11 +11,13 @@ from typing import Self
 import lightgbm
 import numpy as np
 import pandas as pd
-from optuna.trial import BaseTrial
 
-from workbench import Combiner, Task, get_loss, hookimpl
+from workbench import Columns, Combiner, Task, get_loss, hookimpl
 from workbench_plugins.combiners.linear_stack import LinearStack
+from workbench_plugins.learners._booster_trees import lightgbm_scores
 from workbench_plugins.learners._boosting import SavedTrees
+from workbench_plugins.learners._estimator import Trial
+from workbench_plugins.learners._lookup import is_traced
 from workbench_plugins.learners._precision import as_matrix, table_origins
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 
@@ -88,10 +90,13 @@ class TreeStack(SavedTrees):
         self._keep(booster.model_to_string())
         return self
 
-    def predict(self, predictions: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+    def predict(self, predictions: np.ndarray, X: pd.DataFrame | Columns) -> np.ndarray:
         start = self._start(predictions)
-        changes = self._booster.predict(self._inputs(predictions, start, X), raw_score=True, num_threads=1)
-        scores = start + np.asarray(changes).reshape(start.shape)
+        if is_traced(inputs := self._inputs(predictions, start, X)):
+            changes = lightgbm_scores(self.model_, inputs)
+        else:
+            changes = self._booster.predict(inputs, raw_score=True, num_threads=1)
+        scores = start + changes.reshape(start.shape)
         scores = np.exp(scores) if get_loss(self.linear.loss).is_positive else scores
         return self.linear.from_scores(np.hstack([0 * scores, scores]) if predictions.shape[2] == 2 else scores)
 
@@ -106,13 +111,13 @@ class TreeStack(SavedTrees):
             return np.log(np.maximum(scores, LEAST_MEAN))
         return np.diff(scores) if scores.shape[1] == 2 else scores
 
-    def _inputs(self, predictions: np.ndarray, start: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+    def _inputs(self, predictions: np.ndarray, start: np.ndarray, X: pd.DataFrame | Columns) -> np.ndarray:
         departures = (predictions - predictions.mean(axis=0))[..., -start.shape[1] :]
         is_narrow = len(predictions) * start.shape[1] <= MOST_INPUTS and not self.is_monotone_
         return np.hstack([start, *(departures if is_narrow else []), as_matrix(X, self.origins_)], dtype=np.float32)
 
 
-def build(trial: BaseTrial, task: Task) -> TreeStack:
+def build(trial: Trial, task: Task) -> TreeStack:
     rounds, leaves = (trial.suggest_int("rounds", 5, 120, log=True), trial.suggest_int("leaves", 3, 24, log=True))
     return TreeStack(task.loss, rounds, leaves, task.seed)
 

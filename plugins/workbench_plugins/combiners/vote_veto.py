@@ -6,10 +6,10 @@ Kern, Seifert, Zechner and Granitzer 2011, "Vote/veto meta-classifier for author
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
 
 from workbench import Combiner, Task, hookimpl
 from workbench_plugins.combiners._pooling import votes, with_ties_broken
+from workbench_plugins.learners._estimator import Trial
 
 
 class VoteVeto:
@@ -30,7 +30,7 @@ class VoteVeto:
         return with_ties_broken(np.where(votes(predictions), self.votes_, -self.vetoes_).sum(axis=0), predictions)
 
 
-def build(trial: BaseTrial, task: Task) -> VoteVeto:
+def build(trial: Trial, task: Task) -> VoteVeto:
     return VoteVeto(trial.suggest_float("least_precision", 0.2, 0.95), trial.suggest_float("least_recall", 0.2, 0.95))
 
 

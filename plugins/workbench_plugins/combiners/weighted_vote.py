@@ -6,10 +6,10 @@ Shapley and Grofman 1984, "Optimizing group judgmental accuracy"; Kuncheva and R
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
 
 from workbench import Combiner, Task, hookimpl
 from workbench_plugins.combiners.majority_vote import MajorityVote
+from workbench_plugins.learners._estimator import Trial
 
 
 class WeightedVote(MajorityVote):
@@ -26,7 +26,7 @@ class WeightedVote(MajorityVote):
         return self
 
 
-def build(trial: BaseTrial, task: Task) -> WeightedVote:
+def build(trial: Trial, task: Task) -> WeightedVote:
     return WeightedVote(trial.suggest_float("sharpness", 0.5, 8, log=True))
 
 

@@ -11,16 +11,25 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from workbench import Task
 from workbench_plugins.learners._precision import FromOrigin
+from workbench_plugins.learners._saving import SavedAsArrays
 from workbench_plugins.learners._weighing import ClassifierCommittee, RegressorCommittee
 
 FOR_TWO_CLASSES = ("linear", "svm", "tree")
 
 
-class RegressionTree(FromOrigin, DecisionTreeRegressor):
+class ClassificationTree(SavedAsArrays, DecisionTreeClassifier):
     pass
 
 
-class RidgeRegression(FromOrigin, Ridge):
+class Logistic(SavedAsArrays, LogisticRegression):
+    pass
+
+
+class RegressionTree(SavedAsArrays, FromOrigin, DecisionTreeRegressor):
+    pass
+
+
+class RidgeRegression(SavedAsArrays, FromOrigin, Ridge):
     pass
 
 
@@ -39,7 +48,7 @@ def base_learner(trial: BaseTrial, task: Task, choices: Sequence[str] = ("tree",
 
 def decision_tree(task: Task, **settings: object) -> BaseEstimator:
     lightest = {"min_weight_fraction_leaf": 0.1 / task.n_rows}  # rows that hardly count cannot fill a leaf
-    return (DecisionTreeClassifier if task.is_classification else RegressionTree)(**lightest | settings)
+    return (ClassificationTree if task.is_classification else RegressionTree)(**lightest | settings)
 
 
 def committee(trial: BaseTrial, task: Task, **sampling: object) -> BaseEstimator:

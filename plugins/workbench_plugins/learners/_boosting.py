@@ -11,11 +11,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from workbench import UserError
-from workbench_plugins.learners._estimator import Curves, Estimator
+from workbench import Columns, UserError
+from workbench_plugins.learners._estimator import Caching, Curves, Estimator
+from workbench_plugins.learners._network import softmax
 from workbench_plugins.learners._precision import as_matrix, table_origins
 
 MOST_ROUNDS = 4000
+STUDENT_ROUNDS = 600  # a teacher's answers have no noise to stop for, so this is as many as stay quick to predict
 MOST_DROPOUT_ROUNDS = 200  # each takes longer than the last
 METRICS = ("metric", "eval_metric")  # what the libraries call the score that stops them
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
@@ -54,15 +56,14 @@ class Criteria:
     of_quantiles: Collection[str]  # objectives that set each leaf anew, whatever the constraints
 
 
-class SavedTrees:
-    """`model_` is in the library's own format. Subclasses cache its parsed form as `_booster`, which is not pickled."""
+class SavedTrees(Caching):
+    """`model_` is in the library's own format. Subclasses cache its parsed form."""
+
+    takes_columns = True
 
     def _keep(self, model: Any) -> None:
         self.model_ = model
-        self.__dict__.pop("_booster", None)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_booster"}
+        self._forget()
 
 
 @dataclass(eq=False, repr=False)
@@ -93,12 +94,15 @@ class Booster(SavedTrees, Estimator):
         sample_weight: np.ndarray | None = None,
         sample_weight_val: np.ndarray | None = None,
         directions: np.ndarray | None = None,
+        teacher: np.ndarray | None = None,
     ) -> Self:
         """Rounds are counted at `learning_rate`: one at twice that rate, to meet the deadline, counts as two."""
         if not isinstance(self.parameters or {}, dict):
             raise UserError("`parameters` takes a table from the library's parameter names to their values.")
         own, validation = self._own_parameters(), None
-        standardised, self.origins_ = self._fit_target(y, sample_weight), table_origins(X)
+        standardised, self.origins_ = self._fit_target(y, sample_weight, teacher), table_origins(X)
+        if teacher is not None:
+            standardised, rounds = teacher[:, 1] if self.n_classes_ == 2 else standardised, STUDENT_ROUNDS
         if self._needs_raw_target(own):
             self.power, self.centre_, self.spread_, standardised = 1.0, 0.0, 1.0, y
         if X_val is not None and y_val is not None:
@@ -192,12 +196,21 @@ class Booster(SavedTrees, Estimator):
     def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         raise NotImplementedError
 
-    def _outputs(self, X: pd.DataFrame) -> np.ndarray:
+    def _outputs(self, X: pd.DataFrame | Columns) -> np.ndarray:
         outputs = self._predict(as_matrix(X, self.origins_)).astype(float)
         return np.column_stack([1 - outputs, outputs]) if self.n_classes_ == 2 else outputs
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+
+def through_link(scores: np.ndarray, link: str) -> np.ndarray:
+    """From sums of leaves, shaped (rows, outputs)."""
+    if link == "softmax":
+        return softmax(scores)
+    if link == "logistic":
+        return 1 / (1 + np.exp(-np.maximum(scores, -700)))
+    return np.exp(scores) if link == "log" else scores
 
 
 def check_parameter(name: str, library: str, known: Collection[str], managed: Collection[str]) -> None:

@@ -1,15 +1,20 @@
 """What the bundled estimators share."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from inspect import signature
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from optuna.trial import BaseTrial
-from scipy.special import boxcox1p, inv_boxcox1p
-from sklearn.base import BaseEstimator
+import scipy
 
 from workbench import Task, get_loss
 from workbench_plugins.learners._chunks import in_chunks
+
+if TYPE_CHECKING:
+    from optuna.trial import BaseTrial as Trial
+else:
+    Trial = Any  # a saved model loads without Optuna
 
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 Curves = dict[str, list[tuple[int, float]]]
@@ -20,7 +25,21 @@ ROWS_AT_ONCE = 20_000
 MOST_POINTS = 48  # on a curve, besides its last and its lowest
 
 
-class Estimator(BaseEstimator):
+class Caching:
+    """What it keeps in cached properties is not saved."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not self._is_cached(name)}
+
+    def _forget(self) -> None:
+        """For a new fit."""
+        self.__dict__ = self.__getstate__()
+
+    def _is_cached(self, name: str) -> bool:
+        return isinstance(getattr(type(self), name, None), cached_property)
+
+
+class Estimator(Caching):
     """One class for both jobs: `loss` says which, and subclasses work on classes 0..k-1 or a standardised target.
 
     A `power` under 1 first draws in the target's long tail, down to its logarithm at 0 (Box and Cox 1964).
@@ -31,14 +50,23 @@ class Estimator(BaseEstimator):
     power: float = 1.0
     has_log_link = False  # whether it fits a positive loss through a logarithm, for which it cannot centre the target
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """As scikit-learn's. Importing that would take longer than loading a model and predicting a small file."""
+        return {name: getattr(self, name) for name in signature(type(self)).parameters}
+
+    def set_params(self, **parameters: Any) -> Self:
+        vars(self).update(parameters)
+        return self
+
     def predict(self, X: Any) -> np.ndarray:
         outputs = self._all_outputs(X)
         if self.n_classes_:
             return outputs.argmax(axis=1)
-        values = (outputs if len(self._levels) > 1 else outputs.ravel()) * self.spread_ + self.centre_
+        values = (outputs if len(self._levels) > 1 else outputs.reshape(-1)) * self.spread_ + self.centre_
         if self.power == 1:
             return values
-        return self.unit_ * inv_boxcox1p(np.clip(values, 0, self.ceiling_), self.power)
+        values = np.clip(values, 0, self.ceiling_)
+        return self.unit_ * np.expm1(np.log1p(self.power * values) / self.power if self.power else values)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._all_outputs(X)
@@ -60,16 +88,16 @@ class Estimator(BaseEstimator):
         return np.exp(np.clip(scores, -20, np.log(2 * self.ceiling_ / self.spread_))) if self._is_logged else scores
 
     def _all_outputs(self, X: Any) -> np.ndarray:
-        if len(X) <= ROWS_AT_ONCE:
-            return self._outputs(X)
-        return in_chunks(lambda rows: self._outputs(X[rows]), len(X), ROWS_AT_ONCE)
+        return in_chunks(lambda rows: self._outputs(X[rows]), X.shape[0], ROWS_AT_ONCE)
 
     def _outputs(self, X: Any) -> np.ndarray:
         """Probabilities, or standardised values."""
         raise NotImplementedError
 
-    def _fit_target(self, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        self.n_classes_ = int(y.max()) + 1 if self._estimates == "probabilities" else 0
+    def _fit_target(self, y: np.ndarray, weights: np.ndarray | None, teacher: np.ndarray | None = None) -> np.ndarray:
+        self._forget()
+        classes = int(y.max()) + 1 if teacher is None else teacher.shape[1]
+        self.n_classes_ = classes if self._estimates == "probabilities" else 0
         self.unit_ = float(np.average(np.abs(y), weights=weights)) / 20 or 1.0
         drawn_in = self._drawn_in(y)
         self.centre_ = float(np.average(drawn_in, weights=weights))
@@ -83,7 +111,7 @@ class Estimator(BaseEstimator):
         return y if self.n_classes_ else (self._drawn_in(y) - self.centre_) / self.spread_
 
     def _drawn_in(self, y: np.ndarray) -> np.ndarray:
-        return y if self.power == 1 else boxcox1p(y / self.unit_, self.power)
+        return y if self.power == 1 else scipy.special.boxcox1p(y / self.unit_, self.power)
 
     def _keep_curves(self, curves: Curves, is_root: bool = False) -> None:
         """From losses on the standardised target. `is_root` says that a squared error comes as its root."""
@@ -101,11 +129,11 @@ def thinned(curve: list[tuple[int, float]]) -> list[tuple[int, float]]:
     return sorted({*curve[:: len(curve) // MOST_POINTS + 1], lowest, curve[-1]})
 
 
-def suggest_power(trial: BaseTrial, task: Task) -> float:
+def suggest_power(trial: Trial, task: Task) -> float:
     return trial.suggest_float("power", 0, 1, step=0.25) if _has_long_tail(task) else 1.0
 
 
-def suggest_loss(trial: BaseTrial, task: Task) -> str:
+def suggest_loss(trial: Trial, task: Task) -> str:
     """Quantiles are fitted directly, or made from the mean by the host. Boosters keep constraints only for the mean."""
     is_direct = task.quantiles and not task.monotone and trial.suggest_categorical("direct", [False, True])
     return task.quantile_loss if is_direct else task.loss

@@ -1,7 +1,7 @@
 """A kernel whose distances are learnt from the data, as a Gaussian process learns them.
 
 Rasmussen and Williams 2006, "Gaussian processes for machine learning", chapter 5; Chen et al. 2020 for the
-mini-batches. Everything is in single precision, which is twice as fast.
+mini-batches. Learning is in single precision, which is twice as fast.
 """
 
 import math
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+import scipy
 
 BATCH = 320
 SAMPLE = 4 * BATCH  # a batch is one row's neighbours in a sample of at least this, so that fine detail counts
@@ -35,9 +35,9 @@ class Kernel:
         return X * self.scales if self.mixing is None else (X * self.scales) @ self.mixing
 
     def at(self, away: np.ndarray) -> np.ndarray:
-        gram = np.exp(np.negative(np.minimum(away, FURTHEST)))
+        gram = np.exp(np.negative(away := np.minimum(away, FURTHEST)))
         if self.smooth:
-            gram += gram * np.minimum(away, FURTHEST)
+            gram += gram * away
         return gram
 
     def factor(self, away: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -46,7 +46,7 @@ class Kernel:
         gram = self.at(away)
         for extra in (0, 1e-3, 1e-1, 10):  # rounding can leave it short of positive definite
             np.fill_diagonal(gram, 1 + noise + extra)
-            factor, trouble = lapack.spotrf(gram.T)
+            factor, trouble = scipy.linalg.lapack.spotrf(gram.T)
             if not trouble:
                 break
         return factor
@@ -124,7 +124,7 @@ class Kernel:
 
     def _slope_within(self, away: np.ndarray, targets: np.ndarray, criterion: str) -> np.ndarray:
         """At the Gram matrix, where every row is judged by all the others."""
-        root = lapack.strtri(self.factor(away))[0]
+        root = scipy.linalg.lapack.strtri(self.factor(away))[0]
         inverse = root @ root.T
         weights = inverse @ targets
         if criterion == "likelihood":
@@ -141,10 +141,12 @@ class Kernel:
             train, test = np.flatnonzero(role == TRAIN), np.flatnonzero(role == TEST)
             if len(train) and len(test):
                 factor, across = (self.factor(away[np.ix_(train, train)]), False), self.at(away[np.ix_(test, train)])
-                weights = cho_solve(factor, targets[train], check_finite=False)
+                weights = scipy.linalg.cho_solve(factor, targets[train], check_finite=False)
                 errors = across @ weights - targets[test]
                 slope[np.ix_(test, train)] += errors @ weights.T
-                slope[np.ix_(train, train)] -= cho_solve(factor, across.T @ errors, check_finite=False) @ weights.T
+                slope[np.ix_(train, train)] -= (
+                    scipy.linalg.cho_solve(factor, across.T @ errors, check_finite=False) @ weights.T
+                )
                 misfit += float((errors**2).sum())
         return (slope + slope.T) / self._typical(misfit)
 

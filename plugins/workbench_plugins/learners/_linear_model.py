@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import Bounds, minimize
-from scipy.special import expit
+import scipy
 
 from workbench import get_loss
 from workbench_plugins.learners._estimator import Estimator
@@ -40,9 +39,11 @@ class LinearModel(Estimator):
             gradient = np.append(slopes @ X + pull * coefficients, slopes.sum())
             return losses @ shares + pull * coefficients @ coefficients / 2, gradient
 
-        bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+        bounds = scipy.optimize.Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
         options = {"maxiter": MOST_STEPS, "ftol": 1e-7}
-        found = minimize(objective, np.zeros(len(signs)), jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+        found = scipy.optimize.minimize(
+            objective, np.zeros(len(signs)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        ).x
         self.coefficients_, self.intercept_ = found[:-1], found[-1]
         return self
 
@@ -50,7 +51,7 @@ class LinearModel(Estimator):
         """Each row's loss, and its slope at the row's score."""
         loss = get_loss(self.loss)
         if self.n_classes_:
-            return np.logaddexp(0, scores) - y * scores, expit(scores) - y
+            return np.logaddexp(0, scores) - y * scores, scipy.special.expit(scores) - y
         if loss.has_corner:
             return (rounded := np.hypot(scores - y, CORNER)), (scores - y) / rounded
         if self._is_logged:
@@ -60,4 +61,4 @@ class LinearModel(Estimator):
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         scores = X @ self.coefficients_ + self.intercept_
-        return expit(np.column_stack([-scores, scores])) if self.n_classes_ else self._from_link(scores)
+        return scipy.special.expit(np.column_stack([-scores, scores])) if self.n_classes_ else self._from_link(scores)

@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+LOWEST_LOGIT = -25  # below the highest: subnormal numbers are very slow
+
 Layers = list[tuple[np.ndarray, np.ndarray]]
 
 
@@ -51,9 +53,10 @@ def backward(layers: Layers, outputs: list[np.ndarray], slope: np.ndarray, gradi
                 slope *= 1 / kept
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    powers = np.exp(np.maximum(logits - logits.max(axis=-1, keepdims=True), -25))  # subnormal numbers are very slow
-    return powers / powers.sum(axis=-1, keepdims=True)
+def softmax(logits: np.ndarray, axis: int = -1, lowest: float | None = None) -> np.ndarray:
+    gaps = logits - logits.max(axis=axis, keepdims=True)
+    powers = np.exp(gaps if lowest is None else np.maximum(gaps, lowest))
+    return powers / powers.sum(axis=axis, keepdims=True)
 
 
 class Adam:

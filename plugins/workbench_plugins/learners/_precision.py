@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from workbench import Columns
 from workbench_plugins.learners._chunks import in_chunks
 
 FAR = 1e4  # interquartile ranges from zero
@@ -29,8 +30,10 @@ def table_origins(table: pd.DataFrame) -> np.ndarray | None:
     return origins if origins.any() else None
 
 
-def as_matrix(table: pd.DataFrame, origins: np.ndarray | None = None, dtype: type = np.float32) -> np.ndarray:
+def as_matrix(table: pd.DataFrame | Columns, origins: np.ndarray | None = None, dtype: type = np.float32) -> np.ndarray:
     """Categories as their codes. An array also keeps the user's column names from libraries that refuse some."""
+    if isinstance(table, Columns):
+        return (table.values if origins is None else table.values - origins).astype(dtype)
     if len(table) > ROWS_AT_ONCE:
         return in_chunks(lambda rows: as_matrix(table.iloc[rows], origins, dtype), len(table), ROWS_AT_ONCE)
     if origins is not None:

@@ -7,6 +7,8 @@ from sklearn import config_context
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 
+from workbench_plugins.learners._saving import SavedAsArrays
+
 
 class RoutesWeights:
     """For the wrappers that make two-class problems, which pass weights on only by metadata routing."""
@@ -31,14 +33,14 @@ class DrawsByWeight:
         return super().fit(X, y, sample_weight=sample_weight)  # type: ignore[misc]
 
 
-class ClassifierCommittee(DrawsByWeight, BaggingClassifier):
+class ClassifierCommittee(SavedAsArrays, DrawsByWeight, BaggingClassifier):
     pass
 
 
-class RegressorCommittee(DrawsByWeight, BaggingRegressor):
+class RegressorCommittee(SavedAsArrays, DrawsByWeight, BaggingRegressor):
     pass
 
 
-class ScaledTarget(TransformedTargetRegressor):
+class ScaledTarget(SavedAsArrays, TransformedTargetRegressor):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         return super().fit(X, y, sample_weight=sample_weight)

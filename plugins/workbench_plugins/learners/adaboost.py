@@ -9,10 +9,19 @@ from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import decision_tree
+from workbench_plugins.learners._saving import SavedAsArrays
+
+
+class Classifier(SavedAsArrays, AdaBoostClassifier):
+    pass
+
+
+class Regressor(SavedAsArrays, AdaBoostRegressor):
+    pass
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
-    return (AdaBoostClassifier if task.is_classification else AdaBoostRegressor)(
+    return (Classifier if task.is_classification else Regressor)(
         decision_tree(task, max_depth=trial.suggest_int("max_depth", 1, 6), min_weight_fraction_leaf=0.0),
         n_estimators=trial.suggest_int("rounds", 20, 200, log=True),
         learning_rate=trial.suggest_float("learning_rate", 0.05, 1.0, log=True),

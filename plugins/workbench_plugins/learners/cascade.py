@@ -6,7 +6,7 @@ Viola and Jones 2001, "Rapid object detection using a boosted cascade of simple 
 import math
 import time
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from optuna.trial import BaseTrial
@@ -16,21 +16,23 @@ from sklearn.ensemble import AdaBoostClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._estimator import Splits
+from workbench_plugins.learners._saving import as_arrays
 
 FIRST_SIZE = 2  # stumps
 LARGEST_SIZE = 256
 SETTING_FOLDS = 2  # the last of the inner folds, kept aside to set the thresholds
 FEWEST_NEGATIVES = 5
+ROUNDING = 1e-12  # a threshold is some rows' very score, and they must pass
 
 
 @dataclass(frozen=True)
 class Stage:
-    booster: AdaBoostClassifier
+    booster: Any  # in arrays, or in format 1 scikit-learn's own
     threshold: float
 
     def margins(self, X: np.ndarray) -> np.ndarray:
         """A row passes if its margin is not negative."""
-        return self.booster.decision_function(X) - self.threshold if len(X) else np.zeros(0)
+        return as_arrays(self.booster).decision_function(X) - self.threshold + ROUNDING if X.shape[0] else np.zeros(0)
 
 
 class Cascade(BaseEstimator):
@@ -79,6 +81,15 @@ class Cascade(BaseEstimator):
             alive = alive[margins >= 0]
         return scores - len(self.stages_) + 0.5
 
+    def to_onnx(self, X: Any) -> Any:
+        """In a graph, every row goes through every stage."""
+        scores = None
+        for depth, stage in reversed(list(enumerate(self.stages_))):
+            margins = stage.margins(X)
+            own = depth + expit(4 * margins)
+            scores = own if scores is None else np.where(margins >= 0, scores, own)
+        return scores - (len(self.stages_) - 0.5)  # type: ignore[operator]
+
     def predict(self, X: np.ndarray) -> np.ndarray:
         return (self.decision_function(X) >= 0).astype(int)
 
@@ -96,7 +107,7 @@ class Cascade(BaseEstimator):
             table.append(
                 {
                     "stage": number,
-                    "stumps": len(stage.booster.estimators_),
+                    "stumps": len(stage.booster.grove["roots"]),
                     "hit rate": _share(passes[reached == 1]),
                     "false alarms": _share(passes[reached == 0]),
                     "hit rate so far": _share(alive[y == 1]),
@@ -115,7 +126,8 @@ class Cascade(BaseEstimator):
         booster = AdaBoostClassifier(n_estimators=size, random_state=self.random_state)
         booster.fit(X[rows], y[rows], weights[rows] / np.bincount(y[rows], weights[rows])[y[rows]])
         scores = booster.decision_function(X[positives])
-        return Stage(booster, np.quantile(scores, 1 - self.hit_rate, weights=weights[positives], method="inverted_cdf"))
+        threshold = np.quantile(scores, 1 - self.hit_rate, weights=weights[positives], method="inverted_cdf")
+        return Stage(as_arrays(booster), threshold)
 
 
 def _divided(is_wanted: np.ndarray, cv: Splits) -> tuple[np.ndarray, np.ndarray]:

@@ -8,11 +8,12 @@ from typing import Any, Self
 import catboost
 import numpy as np
 import pandas as pd
-from optuna.trial import BaseTrial
 
-from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._estimator import WIDE, Estimator
-from workbench_plugins.learners._precision import table_origins
+from workbench import Columns, Learner, Task, hookimpl
+from workbench_plugins.learners._catboost_trees import catboost_scores
+from workbench_plugins.learners._estimator import WIDE, Estimator, Trial
+from workbench_plugins.learners._network import softmax
+from workbench_plugins.learners._precision import as_matrix, table_origins
 
 MOST_ROUNDS = 2000
 PATIENCE = 60
@@ -76,9 +77,14 @@ class CatBoost(Estimator):
             return {"poisson": "Poisson", "tweedie": "Tweedie:variance_power=1.5"}[self.loss]
         return {"mean": "RMSE", "median": "MAE"}[self._estimates]
 
-    def _outputs(self, X: pd.DataFrame) -> np.ndarray:
-        kind = "Probability" if self.n_classes_ else "RawFormulaVal"
-        return self._from_link(self.model_.predict(self._pool(X), kind, thread_count=1))
+    def _outputs(self, X: pd.DataFrame | Columns) -> np.ndarray:
+        if isinstance(X, Columns):  # only in an export
+            scores = catboost_scores(self.model_, X, as_matrix(X, self.origins_))
+        else:
+            scores = self.model_.predict(self._pool(X), "RawFormulaVal", thread_count=1).reshape(len(X), -1)
+        if not self.n_classes_:
+            return self._from_link(scores)
+        return softmax(scores * np.arange(2.0) if self.n_classes_ == 2 else scores)
 
     def _pool(self, table: pd.DataFrame, y: np.ndarray | None = None, weights: Any = None) -> catboost.Pool:
         """Categories go as codes, since CatBoost refuses a missing one."""
@@ -92,7 +98,7 @@ class CatBoost(Estimator):
         return catboost.Pool(coded, y, weight=weights, cat_features=categories, thread_count=1)
 
 
-def build(trial: BaseTrial, task: Task) -> CatBoost:
+def build(trial: Trial, task: Task) -> CatBoost:
     settings: dict[str, Any] = {
         "depth": trial.suggest_int("depth", 4, 8),
         "learning_rate": trial.suggest_float("learning_rate", 0.04, 0.2, log=True),

@@ -5,23 +5,19 @@ Dietterich and Bakiri 1995, "Solving multiclass learning problems via error-corr
 
 import numpy as np
 from optuna.trial import BaseTrial
-from sklearn.metrics import euclidean_distances
 from sklearn.multiclass import OutputCodeClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import FOR_TWO_CLASSES, base_learner
+from workbench_plugins.learners._saving import SavedAsArrays, as_arrays
 from workbench_plugins.learners._weighing import RoutesWeights
 
 
-class OutputCodes(RoutesWeights, OutputCodeClassifier):
+class OutputCodes(SavedAsArrays, RoutesWeights, OutputCodeClassifier):
     """scikit-learn's gives only the nearest class. The distances say how sure that is."""
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
-        if hasattr(self.estimator, "decision_function"):
-            bits = [np.tanh(one.decision_function(X)) for one in self.estimators_]
-        else:
-            bits = [one.predict_proba(X)[:, 1] for one in self.estimators_]
-        return -euclidean_distances(np.column_stack(bits), self.code_book_, squared=True)
+        return as_arrays(self).decision_function(X)
 
 
 def build(trial: BaseTrial, task: Task) -> OutputCodes:

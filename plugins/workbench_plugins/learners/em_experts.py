@@ -14,6 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._saving import as_arrays
 
 MOST_STARTS = 12
 MOST_ROUNDS = 25
@@ -22,6 +23,8 @@ SMALLEST_SHARE = 1e-4  # so that every expert sees every class
 
 
 class Experts(Estimator):
+    experts_: list[Any]
+
     def __init__(self, loss: str, count: int, penalty: float, random_state: int | None = None) -> None:
         self.loss = loss
         self.count = count
@@ -45,6 +48,7 @@ class Experts(Estimator):
             previous, best = best, np.average(np.log(joint.sum(axis=1)), weights=sample_weight)
             if best < previous + TOLERANCE or time.monotonic() > deadline:
                 break
+        self.gate_, self.experts_ = as_arrays(self.gate_), list(map(as_arrays, self.experts_))
         return self
 
     def _first_shares(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -57,7 +61,7 @@ class Experts(Estimator):
 
     def _fit_experts(self, X: np.ndarray, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Each row's likelihood under each expert."""
-        self.experts_: list[Any] = []
+        self.experts_ = []
         likelihoods = []
         for weights in shares.T:
             if self.n_classes_:
@@ -71,8 +75,9 @@ class Experts(Estimator):
         return np.column_stack(likelihoods)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        outputs = [one.predict_proba(X) if self.n_classes_ else one.predict(X)[:, None] for one in self.experts_]
-        return np.einsum("re,ero->ro", self.gate_.predict_proba(X), np.array(outputs))
+        gate, *experts = map(as_arrays, [self.gate_, *self.experts_])  # format 1 saved scikit-learn's own
+        outputs = [one.predict_proba(X) if self.n_classes_ else one.predict(X)[:, None] for one in experts]
+        return (gate.predict_proba(X).T[..., None] * np.stack(outputs)).sum(axis=0)
 
 
 def build(trial: BaseTrial, task: Task) -> Experts:

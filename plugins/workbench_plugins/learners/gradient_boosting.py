@@ -13,6 +13,7 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 from workbench import Learner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.learners._estimator import thinned
 from workbench_plugins.learners._precision import origin_of
+from workbench_plugins.learners._saving import SavedAsArrays
 
 MOST_ROUNDS = 500
 ROUNDS_WITHOUT_STOPPING = 100
@@ -54,11 +55,11 @@ class StopsEarly:
         return self
 
 
-class Classifier(StopsEarly, GradientBoostingClassifier):
+class Classifier(SavedAsArrays, StopsEarly, GradientBoostingClassifier):
     pass
 
 
-class Regressor(StopsEarly, GradientBoostingRegressor):
+class Regressor(SavedAsArrays, StopsEarly, GradientBoostingRegressor):
     origin_ = 0.0
 
     def predict(self, X: np.ndarray) -> np.ndarray:

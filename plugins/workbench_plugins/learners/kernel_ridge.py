@@ -7,16 +7,18 @@ A large table is covered by overlapping neighbourhoods, each solved exactly, so 
 import math
 import time
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
-from optuna.trial import BaseTrial
-from scipy.linalg import cho_solve
-from sklearn.cluster import KMeans
+import scipy
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._estimator import Estimator, Splits, suggest_power, with_powers
+from workbench_plugins.learners._chunks import in_chunks
+from workbench_plugins.learners._distances import sizes_of, squared_distances
+from workbench_plugins.learners._estimator import Estimator, Splits, Trial, suggest_power, with_powers
 from workbench_plugins.learners._kernel import Kernel, distances
+from workbench_plugins.learners._lookup import is_traced
 from workbench_plugins.learners._ties import are_tied, roles_in
 
 EXACT_ROWS = 3500
@@ -27,7 +29,7 @@ MOST_ROWS = 60_000
 MOST_CELLS = 8_000_000  # it stores the rows that it learns from
 LIGHTEST = 1e-6
 MOST_MIXED_COLUMNS = 200
-ROWS_AT_ONCE = 500
+ROWS_AT_ONCE = {np.float32: 500, np.float64: 32}  # few, so that their distances stay in the processor's cache
 
 
 @dataclass(eq=False, repr=False)
@@ -41,6 +43,7 @@ class KernelRidge(Estimator):
     power: float = 1.0
     random_state: int | None = None
     steps: int = 60  # also for those saved without it
+    is_precise_ = False  # for those saved without it, which go on predicting as they did
 
     def fit(
         self,
@@ -50,7 +53,7 @@ class KernelRidge(Estimator):
         sample_weight: np.ndarray | None = None,
         deadline: float = math.inf,
     ) -> Self:
-        y, width = self._fit_target(y, sample_weight), X.shape[1]
+        y, width, self.is_precise_ = self._fit_target(y, sample_weight), X.shape[1], True
         most = np.clip(MOST_CELLS // width, FEWEST_ROWS, MOST_ROWS)
         kept = np.random.default_rng(self.random_state).permutation(len(y))[:most]
         X, roles = X[kept].astype(np.float32, copy=False), roles_in(cv, len(y))[:, kept]
@@ -85,31 +88,74 @@ class KernelRidge(Estimator):
     ) -> tuple[np.ndarray, np.ndarray]:
         level = np.average(targets, axis=0, weights=weights).astype(np.float32)
         factor = self.kernel_.factor(distances(points, points), weights)
-        return level, cho_solve((factor, False), targets - level, check_finite=False)
+        return level, scipy.linalg.cho_solve((factor, False), targets - level, check_finite=False)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        points = self.kernel_.points(X.astype(np.float32))
-        away = distances(points, self.centres_).astype(float) + 1e-6
-        # Near a border, the neighbourhoods on both sides have a say.
-        shares = np.maximum(1.12 - away / away.min(axis=1, keepdims=True), 0) ** 2
-        shares /= shares.sum(axis=1, keepdims=True)
-        scores = np.zeros((len(X), self.n_classes_ or 1))
-        for share, rows, (level, weights) in zip(shares.T, self.rows_, self.solutions_, strict=True):
-            near, anchors = np.flatnonzero(share), self.points_[rows]
-            for some in np.array_split(near, len(near) // ROWS_AT_ONCE + 1):
-                scores[some] += share[some, None] * (
-                    self.kernel_.at(distances(points[some], anchors)) @ weights + level
-                )
+        """In single precision, a row's result would vary with its batch in the fourth digit."""
+        points = self.kernel_.points(X.astype(float if self.is_precise_ or is_traced(X) else np.float32))
+        if len(self.rows_) == 1:
+            scores = self._scores(points, self.points_, self._sizes, *self.solutions_[0]).astype(float)
+        else:
+            scores = self._patched(points)
         if not self.n_classes_:
             return scores
         positive = np.logaddexp(0, 30 * scores) + 1e-9  # fitted indicators stray below zero
         return positive / positive.sum(axis=1, keepdims=True)
+
+    def _patched(self, points: Any) -> np.ndarray:
+        away = _distances(points, self.centres_, sizes_of(self.centres_)).astype(float) + 1e-6
+        # Near a border, the neighbourhoods on both sides have a say.
+        shares = np.maximum(1.12 - away / away.min(axis=1, keepdims=True), 0) ** 2
+        shares /= shares.sum(axis=1, keepdims=True)
+        stored = (self.points_, self._sizes, *self._end_to_end)
+        anchors, sizes, bounds, rows, levels, weights = (np.asarray(one, like=points) for one in stored)
+
+        def with_neighbourhood(scores: np.ndarray, place: int) -> np.ndarray:
+            near, own = np.flatnonzero(shares[:, place]), slice(bounds[place], bounds[place + 1])
+            found = self._scores(points[near], anchors[rows[own]], sizes[rows[own]], levels[place], weights[own])
+            np.add.at(scores, near, shares[:, place][near][:, None] * found)
+            return scores
+
+        used: Any = np.flatnonzero(np.any(shares, axis=0))
+        nothing = np.zeros_like(shares[:, [0] * (self.n_classes_ or 1)])
+        return (
+            used.reduce(with_neighbourhood, nothing) if is_traced(used) else reduce(with_neighbourhood, used, nothing)
+        )
+
+    def _scores(
+        self, points: np.ndarray, anchors: np.ndarray, sizes: np.ndarray, level: np.ndarray, weights: np.ndarray
+    ) -> np.ndarray:
+        anchors, weights = anchors.astype(points.dtype), weights.astype(points.dtype)
+
+        def of(rows: slice) -> np.ndarray:
+            return self.kernel_.at(_distances(points[rows], anchors, sizes)) @ weights + level
+
+        return in_chunks(of, points.shape[0], ROWS_AT_ONCE[points.dtype.type])
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return sizes_of(self.points_)
+
+    @cached_property
+    def _end_to_end(self) -> tuple[np.ndarray, ...]:
+        """Where each neighbourhood starts, and the rows, levels and weights of all."""
+        levels, weights = zip(*self.solutions_, strict=True)
+        bounds = np.cumsum([0, *map(len, self.rows_)])
+        return bounds, np.concatenate(self.rows_), np.array(levels), np.concatenate(weights)
+
+
+def _distances(points: np.ndarray, anchors: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    if points.dtype == np.float32:
+        return distances(points, anchors)
+    return np.sqrt(np.abs(squared_distances(points, anchors, sizes)))
 
 
 def _neighbourhoods(points: np.ndarray, seed: int | None) -> tuple[np.ndarray, list[np.ndarray]]:
     """Centres, and for each the rows that are nearest to it, followed by those just across its border."""
     if len(points) <= EXACT_ROWS:
         return points[:1], [np.arange(len(points))]
+    from sklearn.cluster import KMeans
+
     centres = KMeans(len(points) // CELL_ROWS, max_iter=8, random_state=seed).fit(points).cluster_centers_
     away = distances(centres, points)
     beyond = away - away.min(axis=0)
@@ -117,7 +163,7 @@ def _neighbourhoods(points: np.ndarray, seed: int | None) -> tuple[np.ndarray, l
     return centres, [gaps.argsort(kind="stable")[:size].copy() for gaps, size in zip(beyond, sizes, strict=True)]
 
 
-def build(trial: BaseTrial, task: Task) -> KernelRidge:
+def build(trial: Trial, task: Task) -> KernelRidge:
     return KernelRidge(
         task.loss,
         smooth=trial.suggest_categorical("smooth", [True, False]),

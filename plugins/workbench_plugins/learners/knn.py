@@ -1,14 +1,14 @@
 """Nearest neighbours, with columns stretched by how much they matter. Cover and Hart 1967."""
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
-from optuna.trial import BaseTrial
-from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-from sklearn.neighbors import NearestNeighbors
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._estimator import Estimator
+from workbench_plugins.learners._distances import Nearest, weighted_median
+from workbench_plugins.learners._estimator import Estimator, Trial
+from workbench_plugins.learners._lookup import is_traced, looked_up
 
 MOST_ROWS = 15_000  # every prediction is measured against every stored row
 MOST_CELLS = 600_000
@@ -19,6 +19,7 @@ ROWS_FOR_IMPORTANCE = 3000
 class Neighbours(Estimator):
     weights_: np.ndarray | None = None
     columns_: np.ndarray | slice = slice(None)
+    breaks_ties_ = False  # for those saved without it, which go on predicting as they did
 
     def __init__(self, loss: str, count: int, focus: float, sharpness: float, random_state: int | None = None):
         self.loss = loss
@@ -28,7 +29,9 @@ class Neighbours(Estimator):
         self.random_state = random_state
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        y = self._fit_target(y, sample_weight)
+        from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+
+        y, self.breaks_ties_ = self._fit_target(y, sample_weight), True
         kept = np.random.default_rng(self.random_state).permutation(len(y))
         kept = kept[: min(MOST_ROWS, max(MOST_CELLS // X.shape[1], ROWS_FOR_IMPORTANCE))]
         forest = ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor
@@ -48,23 +51,31 @@ class Neighbours(Estimator):
         return (X[:, self.columns_] * self.stretch_[self.columns_]).astype(np.float32)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        index = NearestNeighbors(n_neighbors=min(self.count, len(self.y_)), algorithm="brute").fit(self.rows_)
-        distances, nearest = index.kneighbors(self._points(X))
-        weights = (distances / (distances[:, -1:] + 1e-9) + 0.05).astype(float) ** -self.sharpness
+        distances, nearest = self._neighbours_of(self._points(X))
+        weights = (distances / (distances.max(axis=1, keepdims=True) + 1e-9) + 0.05).astype(float) ** -self.sharpness
         if self.weights_ is not None:
-            weights *= self.weights_[nearest] + 1e-30
+            weights *= looked_up(self.weights_, nearest) + 1e-30
         weights /= weights.sum(axis=1, keepdims=True)
-        targets = self.y_[nearest]
+        targets = looked_up(self.y_, nearest)
         if self._estimates == "median":
-            return np.quantile(targets, 0.5, axis=1, weights=weights, method="inverted_cdf")
+            return weighted_median(targets, weights)
         if not self.n_classes_:
             return (weights * targets).sum(axis=1)
-        votes = np.zeros((len(X), self.n_classes_))
-        np.add.at(votes, (np.arange(len(X))[:, None], targets), weights)
-        return votes
+        return (weights[:, None] @ (targets[..., None] == np.arange(self.n_classes_)))[:, 0]
+
+    def _neighbours_of(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.breaks_ties_ or is_traced(points):
+            return self._nearest.to(points)
+        from sklearn.neighbors import NearestNeighbors
+
+        return NearestNeighbors(n_neighbors=self._nearest.count, algorithm="brute").fit(self.rows_).kneighbors(points)
+
+    @cached_property
+    def _nearest(self) -> Nearest:
+        return Nearest(self.rows_, self.count)
 
 
-def build(trial: BaseTrial, task: Task) -> Neighbours:
+def build(trial: Trial, task: Task) -> Neighbours:
     return Neighbours(
         task.loss,
         trial.suggest_int("neighbours", 3, 100, log=True),

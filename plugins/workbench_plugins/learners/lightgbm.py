@@ -6,11 +6,12 @@ from typing import Any, Self
 import lightgbm
 import numpy as np
 import pandas as pd
-from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, UserError, get_loss, hookimpl
-from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter
-from workbench_plugins.learners._estimator import WIDE, suggest_loss, suggest_power, with_direct, with_powers
+from workbench_plugins.learners._booster_trees import lightgbm_header, lightgbm_scores
+from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter, through_link
+from workbench_plugins.learners._estimator import WIDE, Trial, suggest_loss, suggest_power, with_direct, with_powers
+from workbench_plugins.learners._lookup import is_traced
 
 ABSOLUTE = ["l1", "regression_l1", "mae", "mean_absolute_error", "quantile"]
 SQUARED = [
@@ -24,6 +25,8 @@ SQUARED = [
     "root_mean_squared_error",
 ]
 RELATIVE = ["mape", "mean_absolute_percentage_error"]
+LINKS = {"binary": "logistic", "cross_entropy": "logistic", "multiclass": "softmax"}
+LINKS |= dict.fromkeys(["poisson", "tweedie", "gamma"], "log")
 
 
 class LightGBM(Booster):
@@ -52,6 +55,8 @@ class LightGBM(Booster):
         if parameters["objective"] == "l1" and "monotone_constraints" in own:  # LightGBM refuses the pair
             parameters |= {"objective": "huber", "alpha": 0.1}
         X, y, weights = training
+        if self.n_classes_ == 2 and y.dtype.kind == "f":  # a teacher's probabilities
+            parameters["objective"] = "cross_entropy"
         categories = np.flatnonzero(is_category).tolist()
         data = lightgbm.Dataset(X, y, weight=weights, categorical_feature=categories, params=parameters)
         # LightGBM fits one quantile at a time, so each has a booster, and they advance together.
@@ -85,14 +90,22 @@ class LightGBM(Booster):
             can_stop=parameters.get("boosting") != "dart",
         )
 
+    @property
+    def _texts(self) -> list[str]:
+        return [self.model_] if isinstance(self.model_, str) else self.model_
+
     @cached_property
     def _booster(self) -> list[lightgbm.Booster]:
-        texts = [self.model_] if isinstance(self.model_, str) else self.model_
-        return [lightgbm.Booster(model_str=text) for text in texts]
+        return [lightgbm.Booster(model_str=text) for text in self._texts]
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        outputs = [np.asarray(booster.predict(X, num_threads=1)) for booster in self._booster]
-        return np.column_stack(outputs) if outputs[1:] else outputs[0]
+        if not is_traced(X):
+            return np.column_stack([np.asarray(booster.predict(X, num_threads=1)) for booster in self._booster])
+        objective, _, details = lightgbm_header(self._texts[0])["objective"].partition(" ")
+        scores = np.hstack([lightgbm_scores(text, X) for text in self._texts])
+        if details.startswith("sigmoid:"):
+            scores = scores * float(details.removeprefix("sigmoid:"))
+        return scores * abs(scores) if details == "sqrt" else through_link(scores, LINKS.get(objective, ""))
 
 
 class FixedRounds(LightGBM):
@@ -135,7 +148,7 @@ def objective(loss: str, n_classes: int) -> dict[str, Any]:
     return kind | {"max_delta_step": 3.0}
 
 
-def build(trial: BaseTrial, task: Task) -> LightGBM:
+def build(trial: Trial, task: Task) -> LightGBM:
     settings = {
         "num_leaves": trial.suggest_int("num_leaves", 3, 200, log=True),
         "min_data_in_leaf": trial.suggest_int("min_data_in_leaf", 2, min(100, max(task.n_rows // 10, 3)), log=True),
@@ -177,7 +190,16 @@ def presets(task: Task) -> list[dict[str, Any]]:
     return with_powers(task, with_direct(task, ordered, is_first=False), [0.5, 1.0, 0.25, 1.0, 0.5])
 
 
-def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
+def students(task: Task) -> list[dict[str, Any]]:
+    """It can follow one number a row. Under constraints, a teacher's quantiles are made from one too."""
+    if task.n_classes > 2 or (task.quantiles and not task.monotone):
+        return []
+    settings = {"view": "native", "num_leaves": 40, "min_data_in_leaf": 10, "feature_fraction": 0.5}
+    settings |= {"bagging_fraction": 1.0, "lambda_l2": 1.0, "extra_trees": False, "learning_rate": 0.08}
+    return with_powers(task, [settings], [1.0])
+
+
+def build_default(trial: Trial, task: Task) -> FixedRounds:
     """With the library's own defaults: the yardstick of `workbench compare`."""
     return FixedRounds(task.loss, 0.1, {"num_iterations": 100, "max_delta_step": 0})
 
@@ -186,7 +208,12 @@ def build_default(trial: BaseTrial, task: Task) -> FixedRounds:
 def workbench_learners() -> list[Learner]:
     return [
         Learner(
-            "lightgbm", build, view=("native", "target_encoded", "arithmetic"), presets=presets, keeps={"monotone"}
+            "lightgbm",
+            build,
+            view=("native", "target_encoded", "arithmetic"),
+            presets=presets,
+            keeps={"monotone"},
+            students=students,
         ),
         Learner("lightgbm_default", build_default, view="native", cost=0.5, late=True, keeps={"monotone"}),
     ]

@@ -10,11 +10,25 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, get_loss, hookimpl, row_losses
-from workbench_plugins.learners._estimator import Estimator, suggest_loss, suggest_power, with_direct, with_powers
-from workbench_plugins.learners._network import Adam, as_layers, backward, forward, initial_parameters, softmax
+from workbench_plugins.learners._estimator import (
+    Estimator,
+    Trial,
+    suggest_loss,
+    suggest_power,
+    with_direct,
+    with_powers,
+)
+from workbench_plugins.learners._network import (
+    LOWEST_LOGIT,
+    Adam,
+    as_layers,
+    backward,
+    forward,
+    initial_parameters,
+    softmax,
+)
 
 CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
 PATIENCE = 6
@@ -46,11 +60,16 @@ class Perceptron(Estimator):
         deadline: float = math.inf,
         sample_weight: np.ndarray | None = None,
         sample_weight_val: np.ndarray | None = None,
+        teacher: np.ndarray | None = None,
     ) -> Self:
-        y = self._fit_target(y, sample_weight)
+        y = self._fit_target(y, sample_weight, teacher)
+        if teacher is not None:
+            targets = (teacher if self.n_classes_ else self._target(teacher)).astype(np.float32)
+        else:
+            targets = np.eye(self.n_classes_, dtype=bool)[y] if self.n_classes_ else y[:, None].astype(np.float32)
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or len(self._levels) or 1]
         best: tuple[float, int, np.ndarray] | None = None
-        curve, checks = [], self._train(X.astype(np.float32, copy=False), y, sample_weight, deadline)
+        curve, checks = [], self._train(X.astype(np.float32, copy=False), targets, sample_weight, deadline)
         for check, parameters in enumerate(checks, start=1):
             self.parameters_, loss = parameters, -float(check)
             if X_val is not None and y_val is not None:
@@ -66,20 +85,21 @@ class Perceptron(Estimator):
         self._keep_curves({"validation": curve})
         return self
 
-    def _train(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, deadline: float) -> Iterator[np.ndarray]:
+    def _train(
+        self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, deadline: float
+    ) -> Iterator[np.ndarray]:
         """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
         generator, began = np.random.default_rng(self.random_state), time.monotonic()
         parameters = initial_parameters(self.sizes_, generator)
         optimiser, average = Adam(parameters, self.decay), parameters.copy()
         layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
         if self.n_classes_:
-            layers[-1][1][:] = np.log(np.maximum(np.bincount(y, weights) / len(y), 1e-12))
-        targets = np.eye(self.n_classes_, dtype=bool)[y] if self.n_classes_ else y[:, None].astype(np.float32)
-        size, kept = min(int(np.clip(len(y) // 16, 64, 256)), len(y)), 1 - self.dropout
+            layers[-1][1][:] = np.log(np.maximum(np.average(targets, axis=0, weights=weights), 1e-12))
+        size, kept = min(int(np.clip(len(X) // 16, 64, 256)), len(X)), 1 - self.dropout
         # Drawing masks would take longer than the layers, so they are cut from one stock at random places.
         stock = ((generator.random((8 * size, self.width)) < kept) / kept).astype(np.float32)
         progress, checks = 0.0, 0
-        for step, batch in enumerate(_batches(len(y), size, weights, generator), start=1):
+        for step, batch in enumerate(_batches(len(X), size, weights, generator), start=1):
             places = generator.integers(7 * size, size=self.depth if self.dropout else 0)
             outputs = forward(layers, X[batch], [stock[place : place + size] for place in places])
             backward(layers, outputs, self._slope(outputs[-1], targets[batch]), gradients, kept)
@@ -95,8 +115,10 @@ class Perceptron(Estimator):
 
     def _slope(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if self.n_classes_:
-            return softmax(outputs) - targets
+            return softmax(outputs, lowest=LOWEST_LOGIT) - targets
         loss, errors = get_loss(self.loss), outputs - targets
+        if targets.shape[1] > 1:  # a teacher's quantiles
+            return errors
         if self._is_logged:
             means = self._from_link(outputs)
             return (loss.slope(targets, means) * means / 2).astype(np.float32)
@@ -104,8 +126,8 @@ class Perceptron(Estimator):
         return slopes * np.minimum(np.abs(errors), CORNER) if loss.has_corner else slopes
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(np.float32, copy=False))[-1].astype(float)
-        return softmax(outputs) if self.n_classes_ else self._from_link(outputs)
+        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(float, copy=False))[-1]
+        return softmax(outputs, lowest=LOWEST_LOGIT) if self.n_classes_ else self._from_link(outputs)
 
 
 def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.random.Generator) -> Iterator[np.ndarray]:
@@ -117,7 +139,7 @@ def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.ran
         yield from order[: rows - rows % size].reshape(-1, size)
 
 
-def build(trial: BaseTrial, task: Task) -> Perceptron:
+def build(trial: Trial, task: Task) -> Perceptron:
     return Perceptron(
         suggest_loss(trial, task),
         width=trial.suggest_int("width", 64, 256, step=64),
@@ -150,6 +172,15 @@ def presets(task: Task) -> list[dict[str, Any]]:
     return with_powers(task, with_direct(task, ordered, is_first=True), [0.25, 0.5, 1.0])
 
 
+def students(task: Task) -> list[dict[str, Any]]:
+    settings = {"view": "piecewise", "width": 128, "depth": 3, "length": 2.0, "learning_rate": 6e-3, "dropout": 0.0}
+    return with_powers(task, with_direct(task, [settings | {"decay": 0.05}], is_first=True), [1.0])
+
+
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("mlp", build, view=("robust", "piecewise", "dense", "ranked"), presets=presets, cost=1.4)]
+    return [
+        Learner(
+            "mlp", build, view=("robust", "piecewise", "dense", "ranked"), presets=presets, cost=1.4, students=students
+        )
+    ]

@@ -4,10 +4,15 @@ from optuna.trial import BaseTrial
 from sklearn.naive_bayes import GaussianNB
 
 from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._saving import SavedAsArrays
+
+
+class NaiveBayes(SavedAsArrays, GaussianNB):
+    pass
 
 
 def build(trial: BaseTrial, task: Task) -> GaussianNB:
-    return GaussianNB(var_smoothing=trial.suggest_float("smoothing", 1e-6, 1, log=True))
+    return NaiveBayes(var_smoothing=trial.suggest_float("smoothing", 1e-6, 1, log=True))
 
 
 @hookimpl

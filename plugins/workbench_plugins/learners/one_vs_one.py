@@ -5,10 +5,11 @@ from sklearn.multiclass import OneVsOneClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import FOR_TWO_CLASSES, base_learner
+from workbench_plugins.learners._saving import SavedAsArrays
 from workbench_plugins.learners._weighing import RoutesWeights
 
 
-class OneVsOne(RoutesWeights, OneVsOneClassifier):
+class OneVsOne(SavedAsArrays, RoutesWeights, OneVsOneClassifier):
     pass
 
 

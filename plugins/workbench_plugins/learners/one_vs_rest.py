@@ -5,10 +5,11 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._bases import base_learner
+from workbench_plugins.learners._saving import SavedAsArrays
 from workbench_plugins.learners._weighing import RoutesWeights
 
 
-class OneVsRest(RoutesWeights, OneVsRestClassifier):
+class OneVsRest(SavedAsArrays, RoutesWeights, OneVsRestClassifier):
     pass
 
 

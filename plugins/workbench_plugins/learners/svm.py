@@ -6,7 +6,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
 from workbench import Learner, Task, hookimpl
+from workbench_plugins.learners._saving import SavedAsArrays
 from workbench_plugins.learners._weighing import ScaledTarget
+
+
+class Classifier(SavedAsArrays, SVC):
+    pass
 
 
 def build(trial: BaseTrial, task: Task) -> BaseEstimator:
@@ -15,7 +20,7 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
         "gamma": trial.suggest_float("narrowness", 0.03, 10, log=True) / task.n_columns,
     }
     if task.is_classification:
-        return SVC(**settings)
+        return Classifier(**settings)
     return ScaledTarget(SVR(**settings), transformer=StandardScaler())
 
 

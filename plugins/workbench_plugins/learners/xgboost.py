@@ -6,11 +6,20 @@ from typing import Any
 
 import numpy as np
 import xgboost
-from optuna.trial import BaseTrial
 
 from workbench import Learner, Task, hookimpl
-from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter, names_in
-from workbench_plugins.learners._estimator import WIDE, suggest_power, with_powers
+from workbench_plugins.learners._booster_trees import xgboost_scores
+from workbench_plugins.learners._boosting import (
+    Booster,
+    Criteria,
+    Rows,
+    Training,
+    check_parameter,
+    names_in,
+    through_link,
+)
+from workbench_plugins.learners._estimator import WIDE, Trial, suggest_power, with_powers
+from workbench_plugins.learners._lookup import is_traced
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
 BINNING_ROWS = 50_000
@@ -18,6 +27,8 @@ MANAGED = ("eta", "learning_rate", "n_estimators", "num_boost_round", "early_sto
 QUANTILES = ["reg:absoluteerror", "reg:quantileerror"]
 HIGHER_IS_BETTER = ("auc", "aucpr", "map", "ndcg", "pre", "ams")
 HUBER_REACH = 0.1  # standard deviations of the target
+LINKS = {"binary:logistic": "logistic", "reg:logistic": "logistic", "multi:softprob": "softmax"}
+LINKS |= dict.fromkeys(["count:poisson", "reg:tweedie", "reg:gamma"], "log")
 SEARCHED_AS = {"reg_lambda": "lambda"}
 
 
@@ -86,8 +97,14 @@ class XGBoost(Booster):
     def _booster(self) -> xgboost.Booster:
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.model_))
 
+    @cached_property
+    def _link(self) -> str:
+        return LINKS.get(json.loads(self._booster.save_config())["learner"]["objective"]["name"], "")
+
     def _predict(self, X: np.ndarray) -> np.ndarray:
-        return self._booster.inplace_predict(X)
+        booster = self._booster
+        scores = xgboost_scores(booster, X) if is_traced(X) else booster.inplace_predict(X, predict_type="margin")
+        return through_link(scores.reshape(X.shape[0], -1).astype(float), self._link)
 
 
 def _loss(report: str) -> float:
@@ -122,7 +139,7 @@ def _parameter_names(booster: xgboost.Booster) -> set[str]:
     return names
 
 
-def build(trial: BaseTrial, task: Task) -> XGBoost:
+def build(trial: Trial, task: Task) -> XGBoost:
     settings = {
         "max_depth": trial.suggest_int("max_depth", 2, 8 if task.n_columns > WIDE else 10),
         "min_child_weight": trial.suggest_float("min_child_weight", 0.05, 20, log=True),

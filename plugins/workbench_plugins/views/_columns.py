@@ -1,30 +1,50 @@
 """What the bundled views share: dates as numbers, and statistics of the target by value."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from workbench import Columns
+from workbench_plugins.learners._estimator import Caching
+from workbench_plugins.learners._lookup import looked_up, places_among
 from workbench_plugins.views._lesson import Lesson
 
 MOST_ENCODED_CLASSES = 8
 PRIOR_ROWS = 10.0
+HOUR = 3.6e9  # microseconds
 DATE_PARTS = ("", " (month)", " (day)", " (dayofweek)", " (hour)")
 
 
-def date_features(column: pd.Series) -> pd.DataFrame:
-    """The days since 1970, under the column's own name, and its calendar parts."""
-    times = column.to_numpy()
-    years, months, days, hours = (times.astype(f"datetime64[{unit}]") for unit in "YMDh")
-    day = np.timedelta64(1, "D")
-    parts = [
-        (times - np.datetime64(0, "D")) / day,
-        (months - years) / np.timedelta64(1, "M") + 1,
-        (days - months) / day + 1,
-        (days - np.datetime64("1970-01-05")) / day % 7,  # a Monday
-        (hours - days) / np.timedelta64(1, "h"),
-    ]
-    return pd.DataFrame(np.array(parts).T, column.index, [f"{column.name}{part}" for part in DATE_PARTS], copy=False)
+def date_features(microseconds: np.ndarray) -> np.ndarray:
+    """The days since 1970, and the calendar's parts (Hinnant, "chrono-compatible low-level date algorithms")."""
+    days = microseconds / (24 * HOUR)
+    whole, hour = np.floor(days), np.floor(microseconds / HOUR)
+    day = _remainder(whole + 719_468, 146_097)  # of a cycle of 400 years that start in March
+    year = np.floor((day - np.floor(day / 1460) + np.floor(day / 36_524) - np.floor(day / 146_096)) / 365)
+    day = day - (365 * year + np.floor(year / 4) - np.floor(year / 100))
+    month = np.floor((5 * day + 2) / 153)
+    calendar = [_remainder(month + 2, 12) + 1, day - np.floor((153 * month + 2) / 5) + 1]
+    return np.column_stack([days, *calendar, _remainder(whole + 3, 7), _remainder(hour, 24)])
+
+
+def date_names(name: str) -> list[str]:
+    return [f"{name}{part}" for part in DATE_PARTS]
+
+
+def _remainder(numbers: np.ndarray, divisor: int) -> np.ndarray:
+    return numbers - divisor * np.floor(numbers / divisor)
+
+
+def keys_of(table: Columns) -> np.ndarray:
+    """The categories' codes side by side, with -1 for a missing one."""
+    codes = table.take(table.kinds == "category").values
+    return np.where(np.isnan(codes), -1, codes)
+
+
+def encoded_names(encoded: np.ndarray) -> list[str]:
+    return [f"encoded {place}" for place in range(encoded.shape[1])]
 
 
 def codes_of(table: pd.DataFrame) -> list[np.ndarray]:
@@ -32,7 +52,7 @@ def codes_of(table: pd.DataFrame) -> list[np.ndarray]:
     return [column.array.codes for _, column in table.select_dtypes("category").items()]
 
 
-class TargetMeans:
+class TargetMeans(Caching):
     """For each column of keys: the target's mean at each value, shrunk to its overall mean, and the log count.
 
     Micci-Barreca 2001. Unlike scikit-learn's TargetEncoder, it gives counts, and a bounded width for many classes.
@@ -67,16 +87,31 @@ class TargetMeans:
                 block[:, test] = table[codes[test]].T
         return encoded.reshape(-1, len(targets)).T
 
-    def transform(self, keys: Sequence[np.ndarray], rows: int) -> np.ndarray:
-        blocks: list[np.ndarray] = [np.empty((0, rows), self.dtype)]
-        for key, values, table in zip(keys, self.values_, self.tables_, strict=True):
-            places = np.minimum(np.searchsorted(values, key), len(values) - 1)
-            is_known = (values[places] == key) | (np.isnan(key) & np.isnan(values[-1]))
-            for near in (places, np.maximum(places - 1, 0)) if key.dtype.kind == "f" and not is_known.all() else ():
-                is_rounded = ~is_known & (key % 1 > 0) & np.isclose(values[near], key, 1e-7, 1e-10)  # as by a file
-                places, is_known = np.where(is_rounded, near, places), is_known | is_rounded
-            blocks.append(table[np.where(is_known, places, -1)].T)  # the last row is for unseen values
-        return np.vstack(blocks).T
+    def transform(self, keys: np.ndarray) -> np.ndarray:
+        """`keys` has a column for each. A fraction also matches a value that it is a rounding of, as by a file."""
+        if not self.values_:
+            return keys.astype(self.dtype)
+        knots, blanks, values, table = self._end_to_end
+        above = places_among(knots, keys) + blanks + 1
+        slack = np.where(keys > np.floor(keys), 1e-10 + 1e-7 * np.abs(keys), 0)
+        places = np.where(np.isnan(keys), blanks, len(table) - 1 - np.arange(len(knots))[::-1])
+        for near in (above - 1, above):
+            places = np.where(np.abs(looked_up(values, near) - keys) <= slack, near, places)
+        return looked_up(table, places).reshape(keys.shape[0], len(knots) * table.shape[1])
+
+    @cached_property
+    def _end_to_end(self) -> tuple[list[np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
+        """Each key's values, and the place of its blank, which they follow in the values and statistics of all.
+
+        The statistics end with each key's row for unseen values.
+        """
+        knots = [values[~np.isnan(values)].astype(float) for values in self.values_]
+        tables = [
+            np.vstack([table[len(own)], table[: len(own)]]) for own, table in zip(knots, self.tables_, strict=True)
+        ]
+        values = np.concatenate([*(np.append(np.nan, own) for own in knots), [np.nan]])
+        blanks = np.cumsum([0, *map(len, tables[:-1])])
+        return knots, blanks, values, np.vstack([*tables, *(table[-1] for table in self.tables_)])
 
 
 def _statistics(codes: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, size: int) -> np.ndarray:

@@ -4,6 +4,8 @@ Words and pairs of words are hashed (Weinberger et al. 2009), so a model holds n
 the leading singular vectors of their tf-idf matrix (Deerwester et al. 1990), and the score is a ridge regression on it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,9 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
-from sklearn.linear_model import Ridge
-from sklearn.utils.extmath import randomized_svd
+import scipy
 
 from workbench_plugins.views._lesson import Lesson
 
@@ -86,14 +86,16 @@ class Text:
         self.hashes_ = hashes[kept]
         self.rarities_ = (1 + np.log(len(terms.word_counts) / cells[kept])).astype(np.float16)
 
-    def _fit_topics(self, X: sparse.csr_array) -> None:
+    def _fit_topics(self, X: scipy.sparse.csr_array) -> None:
+        from sklearn.utils.extmath import randomized_svd
+
         X = X[:TOPIC_ROWS, :TOPIC_TERMS]
         self.topics_ = np.zeros((X.shape[1], TOPICS), np.float16)
         if X.nnz:
             found = randomized_svd(X, TOPICS, n_iter=3, random_state=0)[2]
             self.topics_[:, : len(found)] = found.T
 
-    def _matrix(self, terms: Terms) -> sparse.csr_array:
+    def _matrix(self, terms: Terms) -> scipy.sparse.csr_array:
         """Tf-idf, with a term counted once a cell, and rows of unit length."""
         places = pd.Index(self.hashes_).get_indexer(terms.hashes)
         X = _presence(terms.rows[places >= 0], places[places >= 0], (len(terms.word_counts), len(self.hashes_)))
@@ -101,7 +103,7 @@ class Text:
         X.data /= np.repeat(np.sqrt(X.power(2).sum(axis=1)), np.diff(X.indptr))
         return X
 
-    def _features(self, terms: Terms, X: sparse.csr_array) -> np.ndarray:
+    def _features(self, terms: Terms, X: scipy.sparse.csr_array) -> np.ndarray:
         topics = X[:, :TOPIC_TERMS] @ self.topics_.astype(np.float32)
         return np.column_stack([terms.word_counts, topics, _scores(X, self.line_)])
 
@@ -135,14 +137,16 @@ def _lengths(column: pd.Series) -> np.ndarray:
     return column.str.len().to_numpy(int, na_value=0)
 
 
-def _presence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns.astype(np.int32))), shape)
+def _presence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, columns.astype(np.int32))), shape)
 
 
 def _fit_line(
-    X: sparse.csr_array, rows: np.ndarray, train: np.ndarray, targets: np.ndarray, lesson: Lesson
+    X: scipy.sparse.csr_array, rows: np.ndarray, train: np.ndarray, targets: np.ndarray, lesson: Lesson
 ) -> np.ndarray:
     """A coefficient for each term, and last the intercept. `X` holds `rows`, of which it learns from `train`."""
+    from sklearn.linear_model import Ridge
+
     line, is_known = np.zeros((X.shape[1] + 1, targets.shape[1]), np.float16), np.isin(rows, train)
     if (X := X[is_known]).nnz:
         known = rows[is_known]
@@ -153,7 +157,7 @@ def _fit_line(
     return line
 
 
-def _scores(X: sparse.csr_array, line: np.ndarray) -> np.ndarray:
+def _scores(X: scipy.sparse.csr_array, line: np.ndarray) -> np.ndarray:
     return X @ line[:-1].astype(np.float32) + line[-1]
 
 

@@ -1,15 +1,15 @@
 """The first step of every bundled view: dates and text become numbers, which stand after the other columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from workbench import Task
+from workbench import Columns, Task
 from workbench_plugins.learners._estimator import Splits
-from workbench_plugins.views._columns import date_features
+from workbench_plugins.views._columns import date_features, date_names
 from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views._screening import screened
 from workbench_plugins.views._text import Text
@@ -23,6 +23,7 @@ class BaseView:
     """Subclasses see only numbers and categories. The attributes' defaults are for views saved without them."""
 
     texts_: Mapping[str, Text] = MappingProxyType({})
+    takes_columns = True
     is_large = False
     screens = False  # whether it keeps only the likeliest columns of a very wide table
     kept_: np.ndarray | None = None
@@ -46,28 +47,33 @@ class BaseView:
     ) -> Any:
         lesson = Lesson(y, self.is_classification, cv, sample_weight)
         self.kept_ = screened(table, lesson) if self.screens else None
-        table = self._kept(table)
+        table = table if self.kept_ is None else table.take(self.kept_, axis="columns")
         self.texts_ = {name: Text() for name, dtype in table.dtypes.items() if isinstance(dtype, pd.StringDtype)}
-        return self._learn(self._plain(table, lambda text, column: text.fit_transform(column, lesson)), lesson)
+        dates = [name for name, dtype in table.dtypes.items() if dtype.kind == "M"]
+        times = Columns.of(table[dates])
+        added = [pd.DataFrame(date_features(times[name]), table.index, date_names(name)) for name in dates]
+        added += [text.fit_transform(table[name], lesson) for name, text in self.texts_.items()]
+        return self._learn(replaced(table, [*dates, *self.texts_], added), lesson)
 
-    def transform(self, table: pd.DataFrame) -> Any:
-        return self._apply(self._plain(self._kept(table), Text.transform))
+    def transform(self, table: pd.DataFrame | Columns) -> Any:
+        if isinstance(table, pd.DataFrame):
+            matrix = self.transform(Columns.of(table))
+            return matrix.to_frame().set_axis(table.index) if isinstance(matrix, Columns) else matrix
+        table = table if self.kept_ is None else table.take(self.kept_)
+        plain = table.take((table.kinds == "number") | (table.kinds == "category"))
+        for name in table.names[table.kinds == "date"]:
+            plain = plain.joined(date_names(name), date_features(table[name]))
+        for name, text in self.texts_.items():
+            features = text.transform(table.texts[name])
+            plain = plain.joined(features.columns, features.to_numpy())
+        return self._apply(plain)
 
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> Any:
         """Fit, and return the training rows' matrix."""
         raise NotImplementedError
 
-    def _apply(self, table: pd.DataFrame) -> Any:
+    def _apply(self, table: Columns) -> Any:
         raise NotImplementedError
-
-    def _kept(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table if self.kept_ is None else table.take(self.kept_, axis="columns")
-
-    def _plain(self, table: pd.DataFrame, read: Callable[[Text, pd.Series], pd.DataFrame]) -> pd.DataFrame:
-        dates = [table.columns[place] for place, dtype in enumerate(table.dtypes) if dtype.kind == "M"]
-        added = [date_features(table[name]) for name in dates]
-        added += [read(text, table[name]) for name, text in self.texts_.items()]
-        return replaced(table, [*dates, *self.texts_], added)
 
     def _sample(self, table: pd.DataFrame) -> np.ndarray | slice:
         """The rows to take statistics from."""
@@ -77,6 +83,6 @@ class BaseView:
         return np.sort(np.random.default_rng(0).permutation(len(table))[:size])
 
 
-def replaced(table: pd.DataFrame, names: list[str], added: list[pd.DataFrame]) -> pd.DataFrame:
+def replaced(table: pd.DataFrame, names: Sequence[str], added: list[pd.DataFrame]) -> pd.DataFrame:
     """Without the named columns, and with those added at the end. No cell is copied."""
-    return pd.concat([table.drop(columns=names) if names else table, *added], axis="columns") if added else table
+    return pd.concat([table.drop(columns=list(names)) if names else table, *added], axis="columns") if added else table

@@ -9,11 +9,12 @@ import lightgbm
 import numpy as np
 import pandas as pd
 
-from workbench import Task, View, get_loss, hookimpl
+from workbench import Columns, Task, View, get_loss, hookimpl
 from workbench_plugins.learners._estimator import WIDE
 from workbench_plugins.learners._precision import as_matrix, origin_of, table_origins
 from workbench_plugins.learners.lightgbm import QUIET_AND_REPEATABLE, objective
 from workbench_plugins.views._lesson import Lesson
+from workbench_plugins.views._view import replaced
 from workbench_plugins.views.native import Native
 
 JUDGED_ROWS = 4000
@@ -51,26 +52,33 @@ class Arithmetic(Native):
             rivals = X[:, best] if is_wide else X
             gains = self._gains(np.hstack([rivals, self._added(X[:, best])]), y, weights)[rivals.shape[1] :]
             self.pairs_ = [self.pairs_[place] for place in np.argsort(-gains, kind="stable")[:MOST_ADDED]]
-        return self._with_pairs(table)
+        added = self._added(as_matrix(table.take(list(self.spreads_), axis="columns"), self._origins))
+        return replaced(table, [], [pd.DataFrame(added, table.index, self._names(table.columns.tolist()), copy=False)])
 
-    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        return self._with_pairs(super()._apply(table))
+    def _apply(self, table: Columns) -> Columns:
+        table = super()._apply(table)
+        added = self._added(as_matrix(table.take(list(self.spreads_)), self._origins))
+        return table.joined(self._names(table.names.tolist()), added)
 
-    def _with_pairs(self, table: pd.DataFrame) -> pd.DataFrame:
-        columns = table.columns.tolist()
-        names = [f"({columns[left]} {sign} {columns[right]})" for sign, left, right in self.pairs_]
-        origins = None if self.origins_ is None else self.origins_[list(self.spreads_)]
-        added = self._added(as_matrix(table.take(list(self.spreads_), axis="columns"), origins))
-        return pd.concat([table, pd.DataFrame(added, table.index, names, copy=False)], axis="columns")
+    @property
+    def _origins(self) -> np.ndarray | None:
+        return None if self.origins_ is None else self.origins_[list(self.spreads_)]
+
+    def _names(self, columns: list[str]) -> list[str]:
+        return [f"({columns[left]} {sign} {columns[right]})" for sign, left, right in self.pairs_]
 
     def _added(self, chosen: np.ndarray) -> np.ndarray:
-        added = np.empty((len(self.pairs_), len(chosen)), np.float32)
+        """The pairs of each sign are computed together, and then put back in their order."""
+        index, blocks, order = {place: at for at, place in enumerate(self.spreads_)}, [], []
         with np.errstate(all="ignore"):
-            scaled = {place: one / self.spreads_[place] for place, one in zip(self.spreads_, chosen.T, strict=True)}
-            for row, (sign, left, right) in zip(added, self.pairs_, strict=True):
-                OPERATIONS[sign](scaled[left], scaled[right], out=row)
-        added[np.isinf(added)] = np.nan
-        return added.T
+            scaled = chosen / np.array(list(self.spreads_.values()), np.float32)
+            for sign, operation in OPERATIONS.items():
+                own = [(at, index[a], index[b]) for at, (its, a, b) in enumerate(self.pairs_) if its == sign]
+                places, left, right = np.array(own, int).reshape(-1, 3).T
+                blocks.append(operation(scaled[:, left], scaled[:, right]))
+                order += places.tolist()
+        added = np.hstack(blocks)[:, np.argsort(order)]
+        return np.where(np.isinf(added), np.nan, added)
 
     def _gains(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         parameters = {

@@ -8,9 +8,9 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from workbench import View, hookimpl
+from workbench import Columns, View, hookimpl
 from workbench_plugins.learners._chunks import in_chunks
-from workbench_plugins.views._columns import TargetMeans, codes_of
+from workbench_plugins.views._columns import TargetMeans, codes_of, keys_of
 from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views._view import BaseView
 
@@ -38,16 +38,21 @@ class Dense(BaseView):
         with warnings.catch_warnings(action="ignore"):  # a column may be empty in one fold
             self.fill_ = np.nan_to_num(np.nanmedian(sample, axis=0))
         self._fit_scaling(self._filled(sample))
-        matrix = self._matrix(numbers, means, codes)
+        keys = np.array(codes).reshape(len(codes), len(table)).T
+        matrix = in_chunks(
+            lambda rows: self._encoded(_side_by_side(numbers, means, rows), keys[rows]), len(table), self._rows_at_once
+        )
         if self.monotone:  # every scaling keeps a number's order, and the other columns do not depend on its value
             own = np.array([self.monotone.get(name, 0) for name in numbers] + [0] * means.shape[1])[self._sources()]
             self.directions_ = np.pad(own, (0, matrix.shape[1] - len(own)))
         return matrix
 
-    def _apply(self, table: pd.DataFrame) -> np.ndarray:
-        codes = codes_of(table)
-        means = self.means.transform([codes[place] for place in self.many_levels_], len(table))
-        return self._matrix(table.select_dtypes("number"), means, codes)
+    def _apply(self, table: Columns) -> np.ndarray:
+        def of(rows: slice) -> np.ndarray:
+            keys, numbers = keys_of(table[rows]), table[rows].take(table.kinds == "number").values
+            return self._encoded(np.hstack([numbers, self.means.transform(keys[:, self.many_levels_])]), keys)
+
+        return in_chunks(of, table.shape[0], self._rows_at_once)
 
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         self.centre_ = numbers.mean(axis=0)
@@ -64,17 +69,16 @@ class Dense(BaseView):
     def _filled(self, numbers: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(numbers), self.fill_, numbers)
 
-    def _matrix(self, numbers: pd.DataFrame, means: np.ndarray, codes: list[np.ndarray]) -> np.ndarray:
-        keys = np.array(codes).reshape(len(codes), len(means)).T
-        owners = np.repeat(np.arange(len(codes)), [len(levels) for levels in self.levels_] or 0)
-        levels = np.concatenate([np.empty(0, keys.dtype), *self.levels_])
+    def _encoded(self, numbers: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        owners = np.repeat(np.arange(len(self.levels_)), [len(levels) for levels in self.levels_] or 0)
+        flags = keys[:, owners] == np.concatenate([np.empty(0, keys.dtype), *self.levels_])
+        return np.hstack(
+            [self._scaled(self._filled(numbers)), np.isnan(numbers[:, self.gappy_]), flags], dtype=self.dtype
+        )
 
-        def of(rows: slice) -> np.ndarray:
-            some = _side_by_side(numbers, means, rows)
-            blocks = [self._scaled(self._filled(some)), np.isnan(some[:, self.gappy_]), keys[rows][:, owners] == levels]
-            return np.hstack(blocks, dtype=self.dtype)
-
-        return in_chunks(of, len(means), max(CELLS_AT_ONCE // max(len(self.fill_) + len(codes), 1), 200))
+    @property
+    def _rows_at_once(self) -> int:
+        return max(CELLS_AT_ONCE // max(len(self.fill_) + len(self.levels_), 1), 200)
 
 
 class Robust(Dense):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from workbench import View, hookimpl
-from workbench_plugins.views._columns import TargetMeans
+from workbench import Columns, View, hookimpl
+from workbench_plugins.views._columns import TargetMeans, encoded_names, keys_of
 from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views._view import BaseView, replaced
 
@@ -27,18 +27,16 @@ class Native(BaseView):
         if not self.crowded_ and not self.sparse_:
             return table
         self.means = TargetMeans(np.float32)
-        return self._joined(table, self.means.fit_transform(self._keys(table), lesson))
+        encoded = self.means.fit_transform(
+            [table[name].array.codes for name in [*self.crowded_, *self.sparse_]], lesson
+        )
+        return replaced(table, self.crowded_, [pd.DataFrame(encoded, table.index, encoded_names(encoded), copy=False)])
 
-    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        keys = self._keys(table)
-        return self._joined(table, self.means.transform(keys, len(table))) if keys else table
-
-    def _keys(self, table: pd.DataFrame) -> list[np.ndarray]:
-        return [table[name].array.codes for name in [*self.crowded_, *self.sparse_]]
-
-    def _joined(self, table: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
-        names = [f"encoded {place}" for place in range(encoded.shape[1])]
-        return replaced(table, list(self.crowded_), [pd.DataFrame(encoded, table.index, names, copy=False)])
+    def _apply(self, table: Columns) -> Columns:
+        if not self.crowded_ and not self.sparse_:
+            return table
+        encoded = self.means.transform(keys_of(table.take(table.places([*self.crowded_, *self.sparse_]))))
+        return table.take([name not in self.crowded_ for name in table.names]).joined(encoded_names(encoded), encoded)
 
 
 @hookimpl

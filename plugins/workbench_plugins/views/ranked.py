@@ -3,6 +3,7 @@
 import numpy as np
 
 from workbench import View, hookimpl
+from workbench_plugins.learners._lookup import interpolated
 from workbench_plugins.views.dense import Robust
 
 KNOTS = 65
@@ -17,8 +18,8 @@ class Ranked(Robust):
         self.curves_ = {place: curve for place, curve in curves.items() if len(curve[0]) > 2}
 
     def _scaled(self, numbers: np.ndarray) -> np.ndarray:
-        ranks = [np.interp(numbers[:, place], *curve) for place, curve in self.curves_.items()]
-        return PAIR_SCALE * np.column_stack([super()._scaled(numbers), *ranks])
+        ranks = [interpolated(numbers[:, list(self.curves_)], list(self.curves_.values()))] if self.curves_ else []
+        return PAIR_SCALE * np.hstack([super()._scaled(numbers), *ranks])
 
     def _sources(self) -> np.ndarray:
         return np.array([*super()._sources(), *self.curves_], int)

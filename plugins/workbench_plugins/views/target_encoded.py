@@ -6,10 +6,10 @@ Micci-Barreca 2001, "A preprocessing scheme for high-cardinality categorical att
 import numpy as np
 import pandas as pd
 
-from workbench import View, hookimpl
-from workbench_plugins.views._columns import TargetMeans, codes_of
+from workbench import Columns, View, hookimpl
+from workbench_plugins.views._columns import TargetMeans, codes_of, encoded_names, keys_of
 from workbench_plugins.views._lesson import Lesson
-from workbench_plugins.views._view import BaseView
+from workbench_plugins.views._view import BaseView, replaced
 
 MOST_NUMBERS = 40
 ROWS_A_VALUE = 10
@@ -28,19 +28,14 @@ class TargetEncoded(BaseView):
         repeating = np.flatnonzero(is_free & (distinct > 4) & (distinct * ROWS_A_VALUE <= len(sample)))
         self.repeating_ = repeating[np.argsort(-distinct[repeating], kind="stable")][:MOST_NUMBERS]
         self.means = TargetMeans(self.dtype)
-        return _joined(numbers, self.means.fit_transform(self._keys(table, numbers), lesson))
+        keys = [*codes_of(table), *numbers.take(self.repeating_, axis="columns").to_numpy(float).T]
+        encoded = self.means.fit_transform(keys, lesson)
+        return replaced(numbers, [], [pd.DataFrame(encoded, numbers.index, encoded_names(encoded), copy=False)])
 
-    def _apply(self, table: pd.DataFrame) -> pd.DataFrame:
-        numbers = table.select_dtypes("number")
-        return _joined(numbers, self.means.transform(self._keys(table, numbers), len(table)))
-
-    def _keys(self, table: pd.DataFrame, numbers: pd.DataFrame) -> list[np.ndarray]:
-        return [*codes_of(table), *numbers.take(self.repeating_, axis="columns").to_numpy(float).T]
-
-
-def _joined(numbers: pd.DataFrame, encoded: np.ndarray) -> pd.DataFrame:
-    names = [f"encoded {place}" for place in range(encoded.shape[1])]
-    return pd.concat([numbers, pd.DataFrame(encoded, numbers.index, names, copy=False)], axis="columns")
+    def _apply(self, table: Columns) -> Columns:
+        numbers = table.take(table.kinds == "number")
+        encoded = self.means.transform(np.hstack([keys_of(table), numbers.values[:, self.repeating_]]))
+        return numbers.joined(encoded_names(encoded), encoded)
 
 
 @hookimpl

@@ -1,0 +1,81 @@
+"""One small student in place of a run's ensemble: teacher -> student -> model -> report."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from workbench.api.errors import UserError, listed
+from workbench.data.dialect import Source
+from workbench.exchange.final_tasks import read_further
+from workbench.grow.budget import Budget
+from workbench.options.search import FILES
+from workbench.runs.reopen import as_before, ensemble_of, inherited_options, source_of, warn_of_news
+from workbench.runs.run import Location, Run, folder_of, open_run_model
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.composing import choose_blend
+from workbench.steps.distilling import teachers_by_split, train_student
+from workbench.steps.inputs import inputs_of, load_plugins
+from workbench.steps.problem import pose_problem
+from workbench.steps.results import assess_model, write_results
+from workbench.steps.saving import save_model
+from workbench.steps.session import Session
+from workbench.store.pool import Pool
+from workbench.workers.start import Runtime, open_runtime
+
+OF_THE_ENSEMBLE = ("learners", "combiners", "members", "subsets", "max_members", "max_predict_ms")
+NOT_INHERITED = (*FILES, *OF_THE_ENSEMBLE, "submit", "time", "trials", "tracking")
+
+
+def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run:
+    teacher, old, before = open_run_model(folder), Pool(folder), Run(folder).summary
+    if outside := teacher.graph.outside:
+        raise UserError(f"{listed(outside)} was made elsewhere, so this model cannot predict for a student's rows.")
+    options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
+    with Session(options, runtime) as session:
+        inputs = inputs_of(old.dataset(), options, discovery, read_further(options.test, options))
+        setup = pose_problem(as_before(inputs, given), old.splits())
+        problem, (ensemble, _) = setup.context.problem, ensemble_of(setup, old)
+        run = ActiveRun(session, setup, f"{old.details['data']}-student")
+        run.budget = Budget.plan(runtime.started, options.time, None, problem)  # but there is no finishing early
+        run.start("distill", old.details["data"], sources=[source_of(old)], budget=run.budget.seconds)
+        alone, student = train_student(teacher, teachers_by_split(ensemble, problem, old), run)
+        model = save_model(choose_blend(alone, run), run, student)
+        summary = assess_model(model, run, _flattery(before))
+        summary["teacher"] = {"source": str(folder.absolute()), "members": len(before["members"])}
+        summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
+        flags = options.as_flags([name for name in given if given[name] is not None])
+        write_results(summary | {"command": f"workbench distill {shlex.quote(str(folder))} {flags}".strip()}, run)
+    return Run(run.folder)
+
+
+def distill(
+    run: Location,
+    *,
+    time: float | None = None,
+    test: Source | None = None,
+    like: Source | None = None,
+    submit: str | None = None,
+    evaluate_on: Source | None = None,
+    slice_by: str | Sequence[str] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    experiment: str | None = None,
+    tracking: bool | None = None,
+) -> Run:
+    """Train one small model to predict as a run's ensemble does, and return it as a new run.
+
+    The options are the flags of `workbench distill`.
+    """
+    given = {name: value for name, value in locals().items() if name != "run"}
+    with open_runtime(given) as runtime:
+        return warn_of_news(run_distill(folder_of(run), given, runtime), folder_of(run))
+
+
+def _flattery(summary: Mapping[str, Any]) -> float:
+    """The teacher's members were chosen on the validation rows, and a student gains from that as the teacher did."""
+    validated, expected = summary["validation_score"], summary["expected_score"]
+    if validated is None or expected is None:
+        return 0.0
+    return max((validated - expected) * (1 if summary["greater_is_better"] else -1), 0.0)

@@ -1,0 +1,107 @@
+"""A model as one ONNX file, which is written only if it answers as `predict` does."""
+
+import os
+import re
+import shlex
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from workbench.api.errors import UserError, listed
+from workbench.data.sampling import sample
+from workbench.model.graph import CompositionNode, MemberNode
+from workbench.model.model import Model
+from workbench.model.scoring import to_user_scale
+from workbench.portable import require_onnx
+from workbench.runs.run import Location, open_run_model
+from workbench.store.files import committing, read_json
+from workbench.store.folder import POOL, SUMMARY
+from workbench.store.pool import Pool
+
+CHECKED_ROWS = 5000
+CHECKED_CELLS = 5_000_000
+LARGEST_FILE = 2**31 - 1  # protobuf's limit
+
+
+def run_export_onnx(run: Location, file: Path) -> tuple[int, float]:
+    """How many training rows it was checked on, and the largest difference."""
+    require_onnx()
+    from workbench.portable.inputs import input_names
+    from workbench.portable.model import PartError, graph_of
+    from workbench.portable.verify import largest_difference
+
+    if file.suffix != ".onnx" and file.exists():
+        raise UserError(f"{file} exists, and only a file that ends in .onnx is replaced. Choose another name.")
+    if not file.absolute().parent.is_dir():
+        raise UserError(f"Cannot write {file}: there is no folder {file.parent}.")
+    model = open_run_model(run)
+    _refuse_other_inputs(model, Path(run))
+    rows, spread = _rows_to_check(model, Path(run))
+    try:
+        graph = graph_of(model)
+        if graph.ByteSize() > LARGEST_FILE:
+            raise UserError(f"The model exceeds ONNX's 2 GB. Make it smaller: workbench distill {_quoted(run)}")
+        difference = largest_difference(model, graph, rows, spread)
+    except PartError as error:
+        raise UserError(
+            f"{error.part.name} cannot be exported. {error}\n{_way_round(error.part, model, run)}"
+        ) from None
+    try:
+        with committing(file.absolute()) as draft:
+            draft.write_bytes(graph.SerializeToString())
+    except OSError as error:
+        raise UserError(f"Cannot write {file}: {error.strerror}.") from None
+    for column, name in zip(model.schema.columns, input_names(model.schema), strict=True):
+        if name != column.name:
+            warnings.warn(f"The input for {column.name!r} is called {name!r}, as an output has its name.", stacklevel=3)
+    return len(rows), difference
+
+
+def export_onnx(run: Location, file: str | os.PathLike[str]) -> Path:
+    """Write a run's whole model as one ONNX file, if that answers as `predict` does. It needs the extra `onnx`."""
+    run_export_onnx(run, Path(file))
+    return Path(file)
+
+
+def _refuse_other_inputs(model: Model, run: Path) -> None:
+    if outside := model.graph.outside:
+        raise UserError(
+            f"The model blends in predictions made elsewhere, by {listed(outside)}, so it cannot be exported. "
+            "Export the run that they were added to."
+        )
+    if texts := [column.name for column in model.schema.columns if column.kind == "text"]:
+        command = read_json(run / SUMMARY).get("command", "") if (run / SUMMARY).exists() else ""
+        search = re.sub(r" --out (?:'[^']*'|\S+)", "", command) if " search " in command else "workbench search DATA"
+        raise UserError(
+            f"Free text cannot be exported, and the model reads {listed(texts)} as that. Search again without it:\n"
+            f"  {search} --drop {shlex.quote(','.join(texts))}"
+        )
+
+
+def _rows_to_check(model: Model, run: Path) -> tuple[pd.DataFrame, float]:
+    """Typed training rows, and the unit for a difference. A model without its run has only a few."""
+    if (run / POOL).is_dir():
+        dataset = Pool(run).dataset()
+        rows, values = dataset.table, dataset.y
+        rows = rows.take(sample(len(rows), min(CHECKED_ROWS, CHECKED_CELLS // rows.shape[1])))
+    elif model.reference:
+        rows = model.reference.background(model.schema)
+        values = to_user_scale(model.log_target, model.outputs(rows))
+    else:
+        raise UserError("This model keeps no training rows to check an export on. Give the folder of its whole run.")
+    return rows.reset_index(drop=True), 1.0 if model.target.classes else float(np.std(values)) or 1.0
+
+
+def _way_round(part: MemberNode | CompositionNode, model: Model, run: Location) -> str:
+    if isinstance(part, MemberNode):
+        flag, others = "--learners", {one.learner for one in model.graph.members} - {part.learner}
+    else:
+        flag, others = "--combiners", {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
+    blend = f"  workbench blend {_quoted(run)} {flag} {','.join(sorted(others))}\n" * bool(others)
+    return f"Nothing was written. To make a run without it, and export that:\n{blend}  workbench distill {_quoted(run)}"
+
+
+def _quoted(run: Location) -> str:
+    return shlex.quote(os.fspath(run))

@@ -1,0 +1,19 @@
+"""A model as one ONNX file: its own numpy code is run on tensors, which record what is done to them."""
+
+from importlib.util import find_spec
+
+from workbench.api.errors import UserError
+
+LIBRARIES = ("onnx", "onnxruntime", "skl2onnx")
+TOLERANCE = 1e-4  # of a probability, or of the target's standard deviation
+
+
+def missing_libraries() -> list[str]:
+    return [name for name in LIBRARIES if not find_spec(name)]
+
+
+def require_onnx() -> None:
+    if missing := missing_libraries():
+        raise UserError(
+            f"ONNX needs the extra [onnx], and {missing[0]} is not installed. Run: pip install {' '.join(LIBRARIES)}"
+        )

@@ -1,0 +1,106 @@
+"""An ONNX graph in the making. What is asked for twice is computed once, so fold models share all that they can."""
+
+import hashlib
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+ML = "ai.onnx.ml"
+OPSETS = {"": 21, ML: 5}  # the first whose trees work in double precision, and split on sets of categories
+IR_VERSION = 10
+ROWS = -1  # in a shape: a length that is known only when the graph runs
+WORTH_NARROWING = 1000  # values
+
+
+class Builder:
+    def __init__(self, taken: Sequence[str] = ()) -> None:
+        """`taken` are the names of the inputs, which are the user's to choose."""
+        self._names = (name for number in count() if (name := f"t{number}") not in taken)
+        self._nodes: list[onnx.NodeProto] = []
+        self._known: ChainMap[bytes, str] = ChainMap()
+        self._constants: dict[bytes, onnx.TensorProto] = {}
+
+    def new_name(self) -> str:
+        return next(self._names)
+
+    def constant(self, array: np.ndarray) -> str:
+        if array.dtype == float and array.size >= WORTH_NARROWING and _fits_single_precision(array):
+            return self.add("Cast", [self.constant(array.astype(np.float32))], to=type_of(np.dtype(float)))
+        stored = numpy_helper.from_array(array)
+        if (key := _digest(stored)) not in self._constants:
+            stored.name, self._constants[key] = self.new_name(), stored
+        return self._constants[key].name
+
+    def add(self, operator: str, inputs: Sequence[str], domain: str = "", outputs: int = 1, **attributes: Any) -> str:
+        """The name of the node's last output."""
+        node = helper.make_node(operator, inputs, [], domain=domain)
+        node.attribute.extend(_attribute(name, value) for name, value in attributes.items() if value is not None)
+        if (key := _digest(node)) not in self._known:
+            node.output.extend(self.new_name() for _ in range(outputs))
+            self._known[key] = node.output[-1]
+            self.append(node)
+        return self._known[key]
+
+    def append(self, node: onnx.NodeProto) -> None:
+        self._nodes.append(node)
+
+    @contextmanager
+    def nested(self) -> Iterator[list[onnx.NodeProto]]:
+        """The nodes that are added meanwhile, for the body of a loop."""
+        outer = self._nodes, self._known
+        self._nodes, self._known = [], self._known.new_child()
+        try:
+            yield self._nodes
+        finally:
+            self._nodes, self._known = outer
+
+    def model(self, inputs: Sequence[onnx.ValueInfoProto], outputs: Sequence[onnx.ValueInfoProto]) -> onnx.ModelProto:
+        needed = {output.name for output in outputs}
+        nodes = needed_nodes(self._nodes, needed)
+        constants = [one for one in self._constants.values() if one.name in needed]
+        graph = helper.make_graph(nodes, "workbench", inputs, outputs, constants)
+        opsets = [helper.make_opsetid(*one) for one in OPSETS.items()]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION, producer_name="workbench")
+
+
+def needed_nodes(nodes: Sequence[onnx.NodeProto], needed: set[str]) -> list[onnx.NodeProto]:
+    """Those that these values come from. What they read is added to `needed`."""
+    kept = []
+    for node in reversed(nodes):
+        if not needed.isdisjoint(node.output):
+            kept.append(node)
+            needed.update(node.input)
+            for body in (one.g for one in node.attribute if one.HasField("g")):
+                needed.update(output.name for output in body.output)
+                needed_nodes(body.node, needed)
+    return kept[::-1]
+
+
+def described(name: str, dtype: Any, shape: Sequence[int], unknown: str | None = "rows") -> onnx.ValueInfoProto:
+    lengths = [unknown if length == ROWS else length for length in shape]
+    return helper.make_tensor_value_info(name, type_of(np.dtype(dtype)), lengths)
+
+
+def type_of(dtype: np.dtype) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(object) if dtype.kind == "U" else dtype)
+
+
+def _attribute(name: str, value: Any) -> onnx.AttributeProto:
+    if isinstance(value, list) and isinstance(value[0], int):  # onnx's helper takes seconds to look at a forest's
+        return onnx.AttributeProto(name=name, type=onnx.AttributeProto.INTS, ints=value)
+    return helper.make_attribute(name, numpy_helper.from_array(value) if isinstance(value, np.ndarray) else value)
+
+
+def _digest(message: Any) -> bytes:
+    return hashlib.sha256(message.SerializeToString()).digest()
+
+
+def _fits_single_precision(array: np.ndarray) -> bool:
+    with np.errstate(over="ignore"):
+        return np.array_equal(array.astype(np.float32), array, equal_nan=True)

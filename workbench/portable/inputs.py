@@ -1,0 +1,78 @@
+"""The graph's inputs, one for each of the user's columns: what they become in it, and what to feed them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+
+from workbench.api.columns import Columns
+from workbench.data.cells import plain_spelling, to_numbers
+from workbench.data.column import LARGEST_NUMBER, Column
+from workbench.data.missing import blanked
+from workbench.data.schema import Schema
+from workbench.portable.builder import ML, ROWS, Builder, described
+from workbench.portable.tensor import Tensor
+
+OUTPUTS = ("prediction", "probabilities")
+MICROSECONDS = 1e6
+
+
+def input_names(schema: Schema) -> list[str]:
+    """The columns' own, except that no input can have the name of an output."""
+    names = [column.name for column in schema.columns]
+    for place in [place for place, name in enumerate(names) if name in OUTPUTS]:
+        while names[place] in [*OUTPUTS, *names[:place], *names[place + 1 :]]:
+            names[place] += "_"
+    return names
+
+
+def declared_inputs(schema: Schema) -> list[onnx.ValueInfoProto]:
+    pairs = zip(input_names(schema), schema.columns, strict=True)
+    return [described(name, object if column.kind == "category" else float, (ROWS, 1)) for name, column in pairs]
+
+
+def typed_inputs(builder: Builder, schema: Schema) -> Columns:
+    """As `TableReader.read`."""
+    pairs = zip(input_names(schema), schema.columns, strict=True)
+    values = np.hstack([_typed(Tensor(builder, name, (ROWS, 1), float), column, schema) for name, column in pairs])
+    empty = pd.DataFrame({column.name: column.read(pd.Series([], dtype="str")) for column in schema.columns})
+    return replace(Columns.of(empty), values=np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan))
+
+
+def feeds_for(schema: Schema, rows: pd.DataFrame) -> dict[str, np.ndarray]:
+    """From a frame of numbers, categories or their labels, and dates."""
+    feeds = {}
+    for name, column in zip(input_names(schema), schema.columns, strict=True):
+        cells = rows[column.name]
+        if column.kind == "date":
+            cells = (cells - pd.Timestamp(0)).dt.total_seconds()
+        feeds[name] = (cells.astype(object).fillna("") if column.kind == "category" else cells).to_numpy()[:, None]
+    return feeds
+
+
+def _typed(cells: Any, column: Column, schema: Schema) -> np.ndarray:
+    markers = schema.missing.get(column.name, [])
+    if column.kind == "category":
+        spellings = pd.DataFrame({column.name: pd.Series(_spellings(column.levels), dtype="str")})
+        codes = column.read(blanked(spellings, schema.missing, schema.decimal)[column.name]).codes
+        keys, values = spellings[column.name].tolist(), np.where(codes < 0, np.nan, codes)
+        return cells.op("LabelEncoder", domain=ML, keys_strings=keys, values_tensor=values, default_tensor=_BLANK)
+    if column.kind == "date":
+        return np.rint(cells * MICROSECONDS)
+    for marker in to_numbers(pd.Series(markers, dtype="str"), ".").dropna():
+        cells = np.where(cells == marker, np.nan, cells)
+    return np.where((cells == 0) | (cells == 1), cells, np.nan) if column.kind == "boolean" else cells
+
+
+def _spellings(levels: Sequence[str]) -> list[str]:
+    """The levels, and the usual other ways to write one that `predict` reads as the same."""
+    plain = list(map(plain_spelling, levels))
+    whole = [f"{level}.0" for level in plain if level.removeprefix("-").isdigit()]
+    cased = [way(level) for level in plain if level in ("true", "false", "yes", "no") for way in (str.upper, str.title)]
+    return list(dict.fromkeys(["", *levels, *plain, *whole, *cased]))
+
+
+_BLANK = np.array([np.nan])

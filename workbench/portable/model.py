@@ -1,0 +1,81 @@
+"""The whole model as one graph: views, fold models, combiners, calibration and the decision rule."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from workbench.api.columns import Columns
+from workbench.api.errors import UserError, describe
+from workbench.model.graph import FINAL, CompositionNode, Graph, MemberNode
+from workbench.model.model import Model
+from workbench.model.scoring import to_user_scale
+from workbench.portable.builder import Builder, described
+from workbench.portable.inputs import OUTPUTS, declared_inputs, input_names, typed_inputs
+from workbench.portable.parts import combiner_outputs, learner_outputs, view_outputs
+
+
+class PartError(UserError):
+    """A member or a composition cannot be exported."""
+
+    def __init__(self, part: MemberNode | CompositionNode, reason: str) -> None:
+        super().__init__(reason)
+        self.part = part
+
+
+def graph_of(model: Model) -> onnx.ModelProto:
+    builder, target = Builder(input_names(model.schema)), model.target
+    outputs = _layers(model.graph, typed_inputs(builder, model.schema))[FINAL]
+    if target.classes:
+        labels = np.asarray(target.classes, like=outputs)[model.rule.decide(outputs)]
+        results = [labels, outputs[:, [target.classes.index(label) for label in target.labels]]]
+    else:
+        results = [to_user_scale(model.log_target, outputs if target.quantiles else outputs[:, 0])]
+    graph = finished(builder, declared_inputs(model.schema), dict(zip(OUTPUTS, results, strict=False)))
+    facts = {"classes": target.labels, "quantiles": target.quantiles}
+    helper.set_model_props(graph, {"target": target.name} | {key: json.dumps(one) for key, one in facts.items() if one})
+    return graph
+
+
+def graph_of_part(model: Model, part: MemberNode | CompositionNode) -> onnx.ModelProto:
+    """With that part's predictions as its only output."""
+    builder = Builder(input_names(model.schema))
+    outputs = _layers(model.graph, typed_inputs(builder, model.schema))[part.name]
+    return finished(builder, declared_inputs(model.schema), {OUTPUTS[0]: outputs})
+
+
+def finished(builder: Builder, inputs: list[onnx.ValueInfoProto], outputs: Mapping[str, Any]) -> onnx.ModelProto:
+    for name, tensor in outputs.items():
+        builder.append(helper.make_node("Identity", [tensor.name], [name]))
+    return builder.model(inputs, [described(name, one.dtype, one.shape) for name, one in outputs.items()])
+
+
+def _layers(graph: Graph, table: Columns) -> dict[str, np.ndarray]:
+    """As `Graph.layers`."""
+    outputs, matrices = {}, dict[Any, Any]()
+    for member in graph.members:
+        with _blaming(member):
+            folds = []
+            for fitted in member.fitted:
+                if (key := fitted.view_key or id(fitted)) not in matrices:
+                    matrices[key] = view_outputs(fitted.transformer, table, fitted.columns)
+                folds.append(learner_outputs(fitted, copy(matrices[key])))
+            outputs[member.name] = member.mean_of(folds)
+    for node in graph.compositions:
+        with _blaming(node):
+            members = np.stack([outputs[name] for name in node.members])
+            outputs[node.name] = node.calibration.apply(combiner_outputs(node.fitted, members, table))
+    return outputs | {FINAL: graph.blended(outputs)}
+
+
+@contextmanager
+def _blaming(part: MemberNode | CompositionNode) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise PartError(part, describe(error)) from error

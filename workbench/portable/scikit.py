@@ -1,0 +1,74 @@
+"""Ordinary scikit-learn estimators and transformers, through skl2onnx."""
+
+import copy
+import warnings
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import onnx
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+from workbench.api.columns import CATEGORY, Columns
+from workbench.portable.builder import ML, OPSETS
+from workbench.portable.tensor import Tensor
+
+IN_ANY_PRECISION = ("ArrayFeatureExtractor", "OneHotEncoder", "LabelEncoder")  # of ONNX's operators for models
+
+
+def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
+    """In double precision, if the operators that it needs have that."""
+    import skl2onnx
+    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
+
+    inputs = _inputs_of(fitted, X)
+    options = {"zipmap": False} if hasattr(fitted, "classes_") and method != "transform" else None
+
+    def convert(number: type) -> onnx.ModelProto:
+        types = [
+            (name, (StringTensorType if one.dtype == object else number)([None, one.shape[1]]))
+            for name, one in inputs.items()
+        ]
+        with warnings.catch_warnings(action="ignore"):
+            model = skl2onnx.convert_sklearn(_as_known(fitted), "part", types, target_opset=OPSETS, options=options)
+        if method == "predict":
+            del model.graph.output[1:]  # a classifier's probabilities
+        return model
+
+    model = None
+    with suppress(Exception):
+        model = convert(DoubleTensorType)
+    if not model or any(node.domain == ML and node.op_type not in IN_ANY_PRECISION for node in model.graph.node):
+        model = convert(FloatTensorType)
+    first, *others = inputs.values()
+    outputs = first.through(model, *others)
+    width = model.graph.output[-1].type.tensor_type.shape.dim[-1].dim_value
+    return outputs.reshape(-1, width) if method == "transform" else outputs
+
+
+def _inputs_of(fitted: Any, X: Tensor | Columns) -> dict[str, Tensor]:
+    """What picks columns by name gets each by itself, and categories as their labels."""
+    if not isinstance(X, Columns):
+        return {"X": X}
+    while isinstance(fitted, Pipeline):
+        fitted = fitted.steps[0][1]
+    if not isinstance(fitted, ColumnTransformer):
+        return {"X": X.values}
+    inputs = {}
+    for place, name in enumerate(X.names):
+        cells = X.values[:, [place]]
+        if X.kinds[place] == CATEGORY:
+            labels = cells.lifted([*X.dtypes[place].categories, "nan"])
+            cells = labels[np.where(np.isnan(cells), -1, cells).astype(int)]
+        inputs[name] = cells
+    return inputs
+
+
+def _as_known(fitted: Any) -> Any:
+    """skl2onnx knows only exact classes, and a subclass mostly changes just how it is fitted."""
+    from skl2onnx._supported_operators import sklearn_operator_name_map
+
+    known = copy.copy(fitted)
+    known.__class__ = next((kind for kind in type(fitted).__mro__ if kind in sklearn_operator_name_map), type(fitted))
+    return known

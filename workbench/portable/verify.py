@@ -1,0 +1,98 @@
+"""An exported graph must answer as `predict` does, on every row."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+
+from workbench.api.errors import UserError, describe
+from workbench.data.reading import read_sheet
+from workbench.model.graph import CompositionNode, MemberNode
+from workbench.model.model import Model
+from workbench.model.scoring import to_user_scale
+from workbench.portable import TOLERANCE
+from workbench.portable.inputs import feeds_for
+from workbench.portable.model import PartError, graph_of_part
+
+ROWS_AT_ONCE = 500
+DAMAGED_ROWS = 200
+DAMAGED_SHARE = 0.3  # of their cells
+UNSEEN = "a level that training never saw"
+
+
+def largest_difference(model: Model, graph: onnx.ModelProto, table: pd.DataFrame, spread: float) -> float:
+    """On the rows of a typed table, and on copies with blanks and unseen categories. It raises if that is too much."""
+    rows = _with_damaged_copies(model, table)
+    feeds, typed = feeds_for(model.schema, rows), _read(model, rows)
+    try:
+        difference = _difference(model, run(graph, feeds), model.outputs(typed)) / spread
+        reason = f"differs from `predict` by up to {difference:.1e}, and the limit is {TOLERANCE:.0e}."
+    except UserError as error:
+        difference, reason = np.inf, f"cannot be run. {error}"
+    if difference <= TOLERANCE:
+        return difference
+    _blame(model, feeds, typed)
+    raise UserError(f"The exported model {reason}")
+
+
+def run(graph: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray]:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4  # failures come as exceptions anyway
+    starts = range(0, len(next(iter(feeds.values()))), ROWS_AT_ONCE)
+    try:
+        session = onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        batches = [
+            session.run(None, {name: one[at : at + ROWS_AT_ONCE] for name, one in feeds.items()}) for at in starts
+        ]
+    except Exception as error:
+        raise UserError(f"onnxruntime says: {describe(error)}") from None
+    return [np.concatenate(output) for output in zip(*batches, strict=True)]
+
+
+def _difference(model: Model, found: list[np.ndarray], outputs: np.ndarray) -> float:
+    target = model.target
+    if not target.classes:
+        return _gap(found[0], to_user_scale(model.log_target, outputs))
+    probabilities = found[1][:, [target.labels.index(label) for label in target.classes]]
+    # By its own probabilities, since a row may lie within rounding of the threshold.
+    are_decided = found[0] == np.array(target.classes, object)[model.rule.decide(probabilities)]
+    return _gap(probabilities, outputs) if are_decided.all() else np.inf
+
+
+def _gap(found: np.ndarray, expected: np.ndarray) -> float:
+    if found.size != expected.size:
+        return np.inf
+    return float(np.nan_to_num(np.abs(found.reshape(expected.shape) - expected), nan=np.inf).max())
+
+
+def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> None:
+    """Raise for the first member or composition that is wrong."""
+    layers = model.graph.layers(typed)
+    parts: list[MemberNode | CompositionNode] = [*model.graph.members, *model.graph.compositions]
+    for part in parts:
+        try:
+            gap = _gap(run(graph_of_part(model, part), feeds)[0], layers[part.name])
+        except UserError as error:
+            raise PartError(part, str(error)) from None
+        if (gap := gap / (1 if model.target.classes else layers[part.name].std() or 1)) > TOLERANCE:
+            raise PartError(part, f"In ONNX it differs from `predict` by up to {gap:.1e}.")
+
+
+def _with_damaged_copies(model: Model, table: pd.DataFrame) -> pd.DataFrame:
+    generator, copies = np.random.default_rng(0), dict[str, Any]()
+    for column in model.schema.columns:
+        cells = table[column.name].astype(object if column.kind == "category" else table[column.name].dtype)
+        copy = cells.head(DAMAGED_ROWS)
+        lots = generator.random(len(copy)) / DAMAGED_SHARE
+        copy = copy.mask(lots < 1).mask(lots < 0.5, UNSEEN) if column.kind == "category" else copy.mask(lots < 1)
+        copies[column.name] = pd.concat([cells, copy], ignore_index=True)
+    return pd.DataFrame(copies)
+
+
+def _read(model: Model, rows: pd.DataFrame) -> pd.DataFrame:
+    in_utc = {one.name: rows[one.name].dt.tz_localize("UTC") for one in model.schema.columns if one.kind == "date"}
+    with warnings.catch_warnings(action="ignore"):
+        return model.typed(read_sheet(pd.DataFrame(dict(rows.items()) | in_utc)))

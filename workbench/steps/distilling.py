@@ -1,0 +1,96 @@
+"""From an ensemble to one small student, with out-of-fold predictions of its own.
+
+The finished ensemble has seen every row, so a student of it would know the validation rows' answers. Each split's
+student therefore learns from that split's fold models. Only the one that is saved learns from the whole ensemble.
+"""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+import numpy as np
+
+from workbench.api.errors import SearchError, UserError, describe
+from workbench.compose.ensemble import Ensemble
+from workbench.compose.study import Objective, Study
+from workbench.data.problem import Problem
+from workbench.fitting.context import member_name
+from workbench.fitting.learner import Recipe
+from workbench.fitting.member import Outcome
+from workbench.fitting.proposal import Proposal
+from workbench.fitting.student import Student, StudentJob, as_member, fit_student, student_recipes
+from workbench.grow.state import PoolState
+from workbench.model.calibration import Calibration
+from workbench.model.graph import Graph, MemberNode
+from workbench.model.model import Model
+from workbench.steps.active_run import ActiveRun
+from workbench.steps.composing import Compositions
+from workbench.store.pool import Pool
+from workbench.workers.executor import JobError
+
+LAST_TURNS = 2  # the time of the student that is saved, in those of one split's
+SHORTEST_TURN = 0.5  # seconds
+FINISHING_SECONDS = 1.5
+
+
+def train_student(
+    teacher: Model, fold_teachers: Sequence[Graph], run: ActiveRun
+) -> tuple[Compositions, dict[str, list[bytes]]]:
+    """A pool with the student alone, and by its name the one model that is to be saved."""
+    context, problem = run.context, run.context.problem
+    run.phase("distilling")
+    offering = [context.submit(student_recipes, one) for one in context.selected.learners if one.students]
+    if not (recipes := [recipe for job in offering for recipe in job.result()]):
+        raise UserError("No learner offers a student for this task. `workbench plugins` shows what is loaded.")
+
+    def submit(recipe: Recipe, fold: int | None, seconds: float) -> Future[Student]:
+        learner, every = context.catalogue.of_kind("learner")[recipe.learner], np.arange(len(problem.y))
+        teachers = [one.graph for one in teacher.folds] if fold is None else [fold_teachers[fold]]
+        train, test = (every, every[:0]) if fold is None else problem.splits[fold]
+        views = context.selected.views_of(learner)
+        job = StudentJob(learner, views, recipe, teachers, teacher.plugins, train, test, seconds)
+        return context.submit(fit_student, job, timeout=context.hung_after + 3 * seconds)
+
+    last = len(problem.splits) - 1
+    rounds = max(math.ceil((last + LAST_TURNS) / context.executor.slots), LAST_TURNS)
+    turn = _turn(run, math.ceil(len(recipes) / context.executor.slots) + rounds)
+    recipe, tried = _closest(recipes, [submit(one, last, turn) for one in recipes], run)
+    turn = _turn(run, rounds)
+    jobs = [submit(recipe, None, LAST_TURNS * turn), *(submit(recipe, fold, turn) for fold in range(last))]
+    try:
+        final, *students = [*(job.result() for job in jobs), tried]
+    except JobError as error:
+        raise SearchError(f"The student could not be trained. {error}") from None
+    member = context.submit(as_member, member_name(recipe.learner, 0), recipe, students).result()
+    outcome = Outcome(member.name, recipe.learner, "finished", member.fit_seconds, Proposal(recipe.settings), member)
+    run.record(outcome, [one.pickled for one in students])
+    alone = Compositions(PoolState.of(problem, [outcome]), Study(Objective(0, member.loss)), member)
+    return alone, {member.name: [final.pickled]}
+
+
+def teachers_by_split(ensemble: Ensemble, problem: Problem, pool: Pool) -> list[Graph]:
+    """None has seen its split's test rows. Where the combiners have, the main members' plain mean stands in."""
+    teachers, lacking = [], len(problem.splits) - len(problem.scored_splits) * (len(problem.splits) > 1)
+    main = [one for one in ensemble.members if ensemble.weights[one.name] >= 0.5 / len(ensemble.members)]
+    for fold in range(lacking):
+        models = {one.name: [pool.fold_model_files(one.name)[fold].read_bytes()] for one in main}
+        nodes = [MemberNode(one.name, one.recipe.learner, one.calibration, models[one.name]) for one in main]
+        teachers.append(Graph(nodes, [], dict.fromkeys(models, 1 / len(main)), Calibration()))
+    return teachers + [ensemble.fold_graph(problem, pool, fold) for fold in range(len(problem.splits) - lacking)]
+
+
+def _closest(recipes: Sequence[Recipe], jobs: Sequence[Future[Student]], run: ActiveRun) -> tuple[Recipe, Student]:
+    """To the teacher. No true answer takes part, so the choice flatters nothing."""
+    pairs = list(zip(recipes, jobs, strict=True))
+    failures = [f"{recipe.learner}: {describe(error)}" for recipe, job in pairs if (error := job.exception())]
+    if len(failures) == len(pairs):
+        raise SearchError("No student could be trained." + "".join(f"\n  {one}" for one in failures))
+    for failure in failures:
+        run.warn(f"A student failed. {failure}")
+    return min(
+        ((recipe, job.result()) for recipe, job in pairs if not job.exception()), key=lambda one: one[1].distance
+    )
+
+
+def _turn(run: ActiveRun, rounds: int) -> float:
+    return max((run.budget.left() - run.budget.explaining - FINISHING_SECONDS) / rounds, SHORTEST_TURN)

@@ -1,0 +1,100 @@
+"""What a logged model needs: libraries to install, and the code that no index has, which it carries.
+
+A requirement on a package that is not in an index would install whatever a stranger later puts there.
+"""
+
+import ast
+import pickletools
+import sys
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import distributions, packages_distributions, requires
+from importlib.util import find_spec
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from workbench.host.sources import DISTRIBUTION, File, Installed, PluginSource, is_bundled, read_source, versions_of
+from workbench.model.folder import in_folder, read_manifest
+
+OWN = ("workbench", "workbench_plugins")
+BY_NEED = ("xgboost", "catboost")  # the rest of our requirements are always there
+
+
+@dataclass(frozen=True)
+class Needs:
+    requirements: list[str]
+    carried: list[str]  # the names to import
+
+    @classmethod
+    def of(cls, folder: Path) -> "Needs":
+        manifest = read_manifest(read := in_folder(folder), folder)
+        plugins = [read_source(saved, read) for saved in manifest["plugins"]]
+        imported = {name for plugin in plugins for name in _imports_of(plugin)} - sys.stdlib_module_names - {*OWN}
+        wanted = [one for one in _required_by(DISTRIBUTION) if not one.name.startswith(BY_NEED)]
+        wanted += [
+            one for one in _required_by(DISTRIBUTION) if one.name.startswith("xgboost") and "xgboost" in imported
+        ]
+        carried = list(OWN)
+        if not all(map(is_bundled, plugins)) or "catboost" in imported:
+            owners = packages_distributions()  # it is slow
+            owners |= {one.module.partition(".")[0]: [one.origin] for one in plugins if isinstance(one, Installed)}
+            for name in sorted(imported - {"xgboost"}):
+                if name in owners and _is_from_an_index(owners[name][0]):
+                    wanted.append(Requirement(owners[name][0]))
+                elif _place_of(name):
+                    carried.append(name)
+                    wanted += [one for owner in owners.get(name, []) for one in _required_by(owner)]
+        return cls(_pinned([one for one in wanted if one.name != DISTRIBUTION], manifest["libraries"]), carried)
+
+    def pack(self, file: Path) -> None:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            for place in filter(None, map(_place_of, self.carried)):
+                for path in sorted(place.rglob("*")) if place.is_dir() else [place]:
+                    if path.is_file() and not (place.name in OWN and path.suffix != ".py") and path.suffix != ".pyc":
+                        archive.write(path, path.relative_to(place.parent))
+
+
+def _pinned(wanted: list[Requirement], made_with: dict[str, str]) -> list[str]:
+    """XGBoost's two builds share their version, and each is for its own platforms."""
+    versions = versions_of(one.name for one in wanted) | made_with
+    versions |= dict.fromkeys(["xgboost", "xgboost-cpu"], versions.get("xgboost-cpu") or versions.get("xgboost", ""))
+    lines = {
+        f"{one.name}=={version.partition('+')[0]}" + (f"; {one.marker}" if one.marker else "")
+        if (version := versions.get(one.name))
+        else str(one)
+        for one in wanted
+    }
+    return sorted(lines)
+
+
+def _required_by(distribution: str) -> list[Requirement]:
+    return [Requirement(line) for line in requires(distribution) or [] if "extra ==" not in line]
+
+
+def _is_from_an_index(distribution: str) -> bool:
+    """An installer records any other origin."""
+    return not any(found.read_text("direct_url.json") for found in distributions(name=distribution))
+
+
+def _place_of(name: str) -> Path | None:
+    if name == "__main__" or not (spec := find_spec(name)) or not spec.origin:
+        return None
+    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+
+
+def _imports_of(plugin: PluginSource) -> Iterator[str]:
+    """Top-level names. They are read, not run: a plugin's code does not belong in the tracker."""
+    if isinstance(plugin, Installed):
+        # No bundled module imports XGBoost or CatBoost but the plugin of that name.
+        yield plugin.name if is_bundled(plugin) and plugin.name in BY_NEED else plugin.module.partition(".")[0]
+    elif isinstance(plugin, File):
+        for node in ast.walk(ast.parse(plugin.text)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                yield node.module.partition(".")[0]
+    else:
+        texts = {one.partition(".")[0] for _, one, _ in pickletools.genops(plugin.data) if isinstance(one, str)}
+        yield from texts & packages_distributions().keys()
