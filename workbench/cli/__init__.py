@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # labels are written exactly, whatever the locale
     parser = _parser()
-    flags = parser.parse_args(arguments, argparse.Namespace(started=started))
+    flags = parser.parse_args(arguments, argparse.Namespace(started=started, is_whole_process=arguments is None))
     if flags.command is None:
         parser.print_help()
         return 0
@@ -43,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    if flags.is_whole_process:
+        gc.freeze()  # or Python would walk all that it has imported on its way out
     return status
 
 

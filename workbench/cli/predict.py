@@ -34,7 +34,9 @@ def add_flags(parser: Parser) -> None:
 def run(flags: argparse.Namespace) -> None:
     from workbench.exchange.predict import predictions, submission
     from workbench.model.model import PredictOptions
-    from workbench.runs.run import member_model, open_run_model, with_reference
+    from workbench.model.quick_start import import_boosters_alone
+    from workbench.runs.run import member_model, model_folder, open_run_model, with_reference
+    from workbench.tracking.fetch import is_address
 
     if flags.like and (flags.id or flags.interval or flags.reasons is not None):
         raise UserError("--like decides the columns, so it does not go with --id, --interval or --reasons.")
@@ -42,6 +44,8 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
     sizes, is_on_screen = list[int](), not flags.out and sys.stdout.isatty()
     with open_output(flags.out, flags.file, flags.like) as write, redirect_stdout(sys.stderr):  # a plugin may print
+        if flags.is_whole_process and not flags.member and not is_address(flags.run):
+            import_boosters_alone(model_folder(Path(flags.run)))
         model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
         model = model if flags.reasons is None else with_reference(model, flags.run)
         if flags.like:

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from workbench.api.errors import UserError
 
-FORMAT = 2
+FORMAT = 3
 SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"

@@ -38,7 +38,7 @@ class Needs:
         ]
         carried = list(OWN)
         if not all(map(is_bundled, plugins)) or "catboost" in imported:
-            owners = packages_distributions()  # it is slow
+            owners = dict(packages_distributions())  # it is slow
             owners |= {one.module.partition(".")[0]: [one.origin] for one in plugins if isinstance(one, Installed)}
             for name in sorted(imported - {"xgboost"}):
                 if name in owners and _is_from_an_index(owners[name][0]):
