@@ -25,20 +25,20 @@ class Columns:
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> Self:
-        dtypes, texts = table.dtypes.to_numpy(), {}
+        names, dtypes, texts = table.columns.to_numpy(object), table.dtypes.to_numpy(), {}
         kinds = np.array([_kind_of(dtype) for dtype in dtypes], "U8")
         values = np.empty(table.shape, order="F")
         is_number = kinds == NUMBER
         values[:, is_number] = (table if is_number.all() else table.take(np.flatnonzero(is_number), axis=1)).to_numpy()
         for place in np.flatnonzero(~is_number):
-            cells = table.iloc[:, place]
+            cells = table[names[place]]
             if kinds[place] == CATEGORY:
                 values[:, place] = np.where((codes := cells.array.codes) < 0, np.nan, codes)
             elif kinds[place] == DATE:
                 values[:, place] = (cells.to_numpy() - np.datetime64(0, "us")) / np.timedelta64(1, "us")
             else:
                 values[:, place], texts[cells.name] = np.nan, cells
-        return cls(values, table.columns.to_numpy(object), kinds, dtypes, texts)
+        return cls(values, names, kinds, dtypes, texts)
 
     @property
     def shape(self) -> tuple[int, int]:

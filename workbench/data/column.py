@@ -40,6 +40,8 @@ class Column:
         if self.kind == "date":
             orders = orders or orders_of(self.layout)
             return to_dates(cells, with_orders(self.layout, orders), orders, self.zone).array
+        if self.kind == "number" and isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iuf":
+            return usable(cells.to_numpy(float))  # for one row, another series would take longer than all the rest
         numbers = to_booleans(cells) if self.kind == "boolean" else to_numbers(self.without_unit(cells), decimal)
         return usable(numbers.to_numpy())
 

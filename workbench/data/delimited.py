@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any
 
-import clevercsv
 import pyarrow
 import pyarrow.compute as compute
 import pyarrow.csv
@@ -168,6 +167,8 @@ def _separator(head: list[str]) -> str:
 
 def _detected(lines: list[str], separators: list[str]) -> tuple[str | None, str | None]:
     """The separator and the escape character."""
+    import clevercsv  # here, as it takes a quarter of a second, and most files never need it
+
     found = clevercsv.Detector().detect("".join(line[:20_000].rstrip() + "\n" for line in lines), separators)
     return (found.delimiter, found.escapechar) if found else (None, None)
 

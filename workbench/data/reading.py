@@ -136,25 +136,28 @@ def _names(given: Iterable[object], where: str, or_else: str = "") -> list[str]:
 
 def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     frame = frame.set_axis(_names(frame.columns.tolist(), where), axis="columns")
-    for index, dtype in enumerate(frame.dtypes.tolist()):
+    for index, (name, dtype) in enumerate(frame.dtypes.items()):
         if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufmM":
             try:
-                frame.isetitem(index, _tidy(frame.iloc[:, index]))
+                if (tidied := _tidy(cells := frame[name])) is not cells:
+                    frame.isetitem(index, tidied)
             except UnicodeError:
-                raise UserError(f"Column {frame.columns[index]!r} of {where} holds bytes that are not text.") from None
+                raise UserError(f"Column {name!r} of {where} holds bytes that are not text.") from None
     return frame
 
 
 def _tidy(cells: pd.Series) -> object:
     """Numbers stay numbers, whatever holds them: as text, their points could be taken to set off thousands."""
-    if cells.dtype != TEXT:
+    if not (was_text := cells.dtype == TEXT):
         cells = cells.astype(object).infer_objects()
         if cells.dtype.kind in "biufmM":
             return cells
         if pd.api.types.infer_dtype(cells) in NUMERIC_OBJECTS and (numbers := pd.to_numeric(cells)).dtype.kind in "iuf":
             return numbers
         cells = cells.astype(TEXT)
-    return pd.array(compute.utf8_trim_whitespace(arrow(cells).fill_null("")), TEXT, copy=False)
+    given = arrow(cells)
+    trimmed = compute.utf8_trim_whitespace(given.fill_null("") if given.null_count else given)
+    return cells if was_text and trimmed.equals(given) else pd.array(trimmed, TEXT, copy=False)
 
 
 def release_memory() -> None:

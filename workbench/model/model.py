@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from workbench.api.errors import UserError, listed
@@ -118,14 +117,15 @@ class Model:
 
     def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:
         """Probabilities, or values on the fitting scale, for a typed table."""
-        rows, width, (controller, cpus) = len(table), self.target.n_outputs, self._threading
+        rows, width = len(table), self.target.n_outputs
+        cpus = self._cpus if rows >= ROWS_FOR_THREADS else 1
         size = min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
-        with self.made_with.blamed(), controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
+        with self.made_with.blamed(), self._controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
             over_chunks: Callable = map
             over_views: Callable = map
-            if rows >= ROWS_FOR_THREADS and self.graph.is_bundled:
+            if cpus > 1 and self.graph.is_bundled:
                 over_chunks, size = threads.map, math.ceil(rows / cpus / math.ceil(rows / size))
-            elif rows >= ROWS_FOR_THREADS:  # a plugin's estimator may not bear being called twice at once
+            elif cpus > 1:  # a plugin's estimator may not bear being called twice at once
                 over_views = threads.map
 
             def predict(start: int) -> np.ndarray:
@@ -146,6 +146,12 @@ class Model:
         return [self] if count == 1 else [replace(self, graph=replace(graph, members=own)) for own in members]
 
     @cached_property
-    def _threading(self) -> tuple[ThreadpoolController, int]:
-        """Finding these takes longer than predicting a row does."""
-        return ThreadpoolController(), cpu_count()
+    def _controller(self) -> ThreadpoolController:
+        """Finding the libraries' thread pools takes longer than predicting a row does."""
+        return ThreadpoolController()
+
+    @cached_property
+    def _cpus(self) -> int:
+        from joblib import cpu_count  # which knows of CPU quotas and affinity
+
+        return cpu_count()

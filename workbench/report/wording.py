@@ -44,10 +44,6 @@ def gain(summary: Mapping[str, Any]) -> str:
 
 def standing(summary: Mapping[str, Any]) -> str:
     """Whether the ensemble beats its best member, and what decided that."""
-    if teacher := summary.get("teacher"):
-        return (
-            f"The teacher, with {teacher['members']} members, is expected to score {figure(teacher['expected_score'])}."
-        )
     if not summary["beats_best_member"]:
         return "The ensemble is not clearly better than its best single member."
     if (decided_by := summary.get("ahead_in")) in (None, summary["metric"]):
