@@ -170,6 +170,6 @@ def test_with_unusual_settings_it_is_saved_as_it_is():
 @pytest.mark.parametrize("name", ["knn", "kernel_ridge", "mlp"])
 def test_a_row_gets_the_same_answer_in_any_batch(name):
     case, model = learner_case(name, problem_of("regression"))
-    rows = np.arange(6000) % ROWS  # so many that neighbours are found by scikit-learn
+    rows = np.arange(ROWS)  # so many that neighbours are found by scikit-learn
     alone = [model.predict(case.problem.rows_of([row]))[0] for row in range(5)]
     np.testing.assert_allclose(model.predict(case.problem.rows_of(rows))[:5], alone, rtol=1e-9)

@@ -66,7 +66,8 @@ def fit_student(problem: Problem, job: StudentJob) -> Student:
     rows, table, answers = _taught(problem, job, train, most, started + TEACHING_SHARE * job.seconds)
     X, y = transformer.transform(table), answers.argmax(axis=1) if task.is_classification else answers.mean(axis=1)
     estimator = seeded(build_with(job.learner.build, recipe.settings, replace(task, n_rows=len(y))), recipe.seed)
-    offers = {"teacher": answers, "deadline": started + job.seconds, "sample_weight": problem.fitting_weights(rows)}
+    deadline = max(started + job.seconds, time.monotonic() + job.seconds / 3)  # a slow teacher must not starve it
+    offers = {"teacher": answers, "deadline": deadline, "sample_weight": problem.fitting_weights(rows)}
     estimator.fit(X, y, **wanted(estimator.fit, **offers, **constraints_for(transformer, X, task)))
     fitted = FittedLearner(estimator, transformer, task.n_outputs, None, list(range(task.n_classes)) or None)
     if not len(job.test):

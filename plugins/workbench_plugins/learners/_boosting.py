@@ -18,6 +18,7 @@ from workbench_plugins.learners._precision import as_matrix, table_origins
 
 MOST_ROUNDS = 4000
 STUDENT_ROUNDS = 600  # a teacher's answers have no noise to stop for, so this is as many as stay quick to predict
+LEAST_SHARE = 0.05
 MOST_DROPOUT_ROUNDS = 200  # each takes longer than the last
 METRICS = ("metric", "eval_metric")  # what the libraries call the score that stops them
 USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting has typically done most of its work
@@ -101,8 +102,6 @@ class Booster(SavedTrees, Estimator):
             raise UserError("`parameters` takes a table from the library's parameter names to their values.")
         own, validation = self._own_parameters(), None
         standardised, self.origins_ = self._fit_target(y, sample_weight, teacher), table_origins(X)
-        if teacher is not None:
-            standardised, rounds = teacher[:, 1] if self.n_classes_ == 2 else standardised, STUDENT_ROUNDS
         if self._needs_raw_target(own):
             self.power, self.centre_, self.spread_, standardised = 1.0, 0.0, 1.0, y
         if X_val is not None and y_val is not None:
@@ -116,9 +115,11 @@ class Booster(SavedTrees, Estimator):
             own["interaction_constraints"] = [[_index_of(column, X) for column in group] for group in groups]
         self._check_objective(own)
         with _blaming(self.parameters):
-            session = self._start(
-                Rows(as_matrix(X, self.origins_), standardised, sample_weight), validation, is_category, own
-            )
+            training = Rows(as_matrix(X, self.origins_), standardised, sample_weight)
+            if teacher is not None:
+                rounds = STUDENT_ROUNDS // max(self.n_classes_ // 2, 1)
+                training = _with_soft_labels(training, teacher) if self.n_classes_ else training
+            session = self._start(training, validation, is_category, own)
             if not session.can_stop:
                 validation, rounds = (
                     None,
@@ -202,6 +203,15 @@ class Booster(SavedTrees, Estimator):
 
     def _predict(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+
+def _with_soft_labels(rows: Rows, chances: np.ndarray) -> Rows:
+    """Of more than two classes, a row stands once for each, weighted by its chance. Unlikely ones take part by lot."""
+    if chances.shape[1] == 2:
+        return rows._replace(y=chances[:, 1])
+    kept, classes = np.nonzero(np.random.default_rng(0).random(chances.shape) * LEAST_SHARE < chances)
+    weights = np.maximum(chances[kept, classes], LEAST_SHARE) * (1 if rows.weights is None else rows.weights[kept])
+    return Rows(rows.X[kept], classes, weights)
 
 
 def through_link(scores: np.ndarray, link: str) -> np.ndarray:

@@ -2,16 +2,12 @@
 
 import numpy as np
 
-from workbench_plugins.learners._chunks import in_chunks
-from workbench_plugins.learners._lookup import is_traced
-
 # Added to every squared distance: near zero, a root would magnify the rounding.
 LEAST_SQUARE = 1e-8
 # Added for each row that is stored before, so that of equally near rows the first is taken. It outweighs the rounding.
 TIE_BREAK = 1e-12
 TIE_BASE = 1e-6  # and this outweighs that, so that equal rows stay equally near
-MANY_ROWS = 5000  # from which scikit-learn's search is worth importing
-PAIRS_AT_ONCE = 1_000_000
+MANY_ROWS = 100  # from which scikit-learn's search is the faster
 
 
 def squared_distances(some: np.ndarray, others: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -41,13 +37,6 @@ class Nearest:
             points = np.column_stack([self.points, np.sqrt(self.ties + LEAST_SQUARE)])
             index = NearestNeighbors(n_neighbors=self.count, algorithm="brute").fit(points)
             return index.kneighbors(np.pad(X, [(0, 0), (0, 1)]))
-        if is_traced(X):
-            return self._among_all(X)
-        size = PAIRS_AT_ONCE // len(self.points) + 1
-        found = in_chunks(lambda rows: np.stack(self._among_all(X[rows]), axis=1), len(X), size)
-        return found[:, 0], found[:, 1].astype(int)
-
-    def _among_all(self, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         squares = squared_distances(X, self.points, self.sizes)
         places = np.argpartition(squares, self.count - 1, axis=1)[:, : self.count]
         return np.sqrt(np.abs(np.take_along_axis(squares, places, axis=1))), places

@@ -191,8 +191,8 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 
 def students(task: Task) -> list[dict[str, Any]]:
-    """It can follow one number a row. Under constraints, a teacher's quantiles are made from one too."""
-    if task.n_classes > 2 or (task.quantiles and not task.monotone):
+    """It follows one value a row. Under constraints, a teacher's quantiles are made from one too."""
+    if task.n_classes > 10 or (task.quantiles and not task.monotone):
         return []
     settings = {"view": "native", "num_leaves": 40, "min_data_in_leaf": 10, "feature_fraction": 0.5}
     settings |= {"bagging_fraction": 1.0, "lambda_l2": 1.0, "extra_trees": False, "learning_rate": 0.08}
