@@ -90,7 +90,9 @@ def deployed(folder: Path) -> list[Path]:
     import workbench
 
     runs = [run for run in (folder / "run", folder / "student") if run.exists()]
-    return [place for run in runs for place in (run, workbench.export_onnx(run, run.with_suffix(".onnx")))]
+    for run in runs:
+        workbench.export(run, onnx=run.with_suffix(".onnx"))
+    return [place for run in runs for place in (run, run.with_suffix(".onnx"))]
 
 
 def main() -> None:

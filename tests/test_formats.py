@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -16,8 +17,9 @@ import pytest
 
 import workbench
 from samples import ROOT
+from workbench.data.reading import read_sheet
 from workbench.jobs.blend import run_blend
-from workbench.model.folder import FORMAT
+from workbench.model.folder import FORMAT, load_model
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -85,6 +87,46 @@ def test_a_saved_model_predicts_as_it_did(saved, name):
         assert_as_saved(run.predict(new).to_frame().join(run.predict_proba(new)), expected / "expected.csv")
     else:
         assert_as_saved(run.predict_interval(new), expected / "expected.csv")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["binary", "multiclass", "regression", "student"])
+def test_models_of_format_3_predict_as_they_did(name):
+    """Between them, they use every bundled learner and view."""
+    with tarfile.open(FIXTURES / "format_3/saved.tar.xz") as archive:
+        archive.extractall(filter="data")
+    run, new = workbench.load(name), FIXTURES / "format_3/new.csv"
+    answers = run.predict(new).to_frame() if name == "regression" else run.predict_proba(new)
+    assert_as_saved(answers, f"{name}/expected.csv")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", [one for one in MODELS if not one.startswith(("catboost", "learners", "views", "one"))]
+)
+def test_a_model_of_format_1_exports(saved, name):
+    """Those that are left out read text."""
+    from workbench.portable.model import graph_of
+    from workbench.portable.verify import largest_difference
+
+    model = load_model(saved / "models" / name)
+    with warnings.catch_warnings(action="ignore"):
+        rows = model.typed(read_sheet(saved / "new.csv"))
+    assert largest_difference(model, graph_of(model), rows, 1.0) < 1e-6
+
+
+@pytest.mark.parametrize("flags", [[], ["--member", "lightgbm-1"]])
+@pytest.mark.parametrize("fault", ["at loading", "at predicting"])
+def test_under_other_libraries_a_model_says_what_to_install(cli, flags, fault):
+    run = shutil.copytree(FIXTURES / "format_1/run", Path("run"))
+    manifest = json.loads((run / "model/manifest.json").read_text())
+    manifest["libraries"]["scikit-learn"] = "0.24.2"
+    (run / "model/manifest.json").write_text(json.dumps(manifest))
+    for path in run.glob("*/members/*/*.pkl"):
+        whole = pickle.loads(path.read_bytes()) | {"estimator": object()}
+        path.write_bytes(b"csklearn.gone\nLoss\n." if fault == "at loading" else pickle.dumps(whole))
+    result = cli("predict", run, FIXTURES / "format_1/new.csv", *flags)
+    assert result.code == 2 and re.search("Run: pip install.* scikit-learn==0.24.2", result.err)
 
 
 def test_the_saved_models_use_every_plugin_of_their_release(saved):

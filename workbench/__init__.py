@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from workbench.jobs.compare import compare
     from workbench.jobs.distill import distill
     from workbench.jobs.export import export
-    from workbench.jobs.export_onnx import export_onnx
     from workbench.jobs.list_plugins import list_plugins
     from workbench.jobs.query import query
     from workbench.jobs.refit import refit
@@ -46,7 +45,7 @@ _HOMES = {
 __all__ = [
     "ClusterTask", "Clusterer", "Columns", "Combiner", "Learner", "Metric", "Run", "SearchError", "Task", "UserError",
     "View", "WorkbenchClassifier", "WorkbenchRegressor", "blend", "check_combiner", "check_learner", "check_metric",
-    "cluster", "compare", "distill", "export", "export_onnx", "get_loss", "hookimpl", "list_plugins", "load", "query",
+    "cluster", "compare", "distill", "export", "get_loss", "hookimpl", "list_plugins", "load", "query",
     "refit", "row_losses", "search", "solve_weights", "sync", "write_report",
 ]  # fmt: skip
 

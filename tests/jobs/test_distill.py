@@ -37,7 +37,7 @@ def test_a_student_is_an_ordinary_run_that_keeps_its_teachers_costs(search, dist
     assert student.summary["threshold"] == teacher.summary["threshold"] == pytest.approx(1 / 6)
     assert student.summary["mlflow"]["run_id"] and not student.summary["warnings"]
     assert "its teacher" in (student.folder / "report.html").read_text()
-    assert workbench.export_onnx(student, "student.onnx").exists()
+    assert cli("export", student.folder, "--onnx", "student.onnx").code == 0
     assert cli("report", student.folder).code == 0
     assert student.predict(new, reasons=1)["reason_1"].mode()[0] == "size"
     with pytest.raises(workbench.UserError, match="without its teacher"):

@@ -22,7 +22,7 @@ SOURCES = [one for one in installed_sources() if is_bundled(one)]
 RECORDS = {key: record for one in SOURCES if not one.is_optional for key, record in load_records(one).items()}
 VIEWS = {name: record for (kind, name), record in RECORDS.items() if kind == "view"}
 PARTS = [
-    pytest.param(kind, name, task, marks=[pytest.mark.slow] * getattr(record, "late", False))
+    pytest.param(kind, name, task, marks=[pytest.mark.slow] * (getattr(record, "late", False) or task != "binary"))
     for (kind, name), record in RECORDS.items()
     if kind in ("learner", "combiner", "view")
     for task in sorted(record.tasks)
@@ -95,6 +95,7 @@ def test_other_settings_export(kind, name, task, turn):
     assert_same(case, case.fit(np.arange(ROWS - 50), turn))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "mlp", "linear", "knn"])
 @pytest.mark.parametrize("loss", ["absolute_error", "poisson"])
 def test_other_losses_export(name, loss):
@@ -146,6 +147,7 @@ CLASSIC += [(name, {"base": "svm", "C": 1.0}) for name in ("one_vs_one", "one_vs
 CLASSIC += [("one_vs_one", {"base": "tree", "min_samples_leaf": 5}), ("one_vs_rest", {})]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "settings", "task"),
     [(*one, task) for one in CLASSIC for task in sorted(RECORDS["learner", one[0]].tasks)],

@@ -1,6 +1,7 @@
 """A run as one ONNX file, used as the docs say: with onnxruntime alone."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -16,13 +17,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import workbench
-from samples import table
+from samples import ROOT, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.model.model.DataWarning")
 
 
+def session_of(run):
+    workbench.export(run, onnx="model.onnx")
+    return onnxruntime.InferenceSession("model.onnx")
+
+
 def answers(run, rows):
-    session = onnxruntime.InferenceSession(workbench.export_onnx(run, "model.onnx"))
+    session = session_of(run)
     feeds = {}
     for column in session.get_inputs():
         cells = rows[column.name]
@@ -63,8 +69,8 @@ def with_strange_cells(rows):
     ("kind", "options"),
     [
         ("binary", {"cost": "fn=5,fp=1", "positive": "no"}),
-        ("multiclass", {"metric": "balanced_accuracy"}),
-        ("regression", {"metric": "rmsle"}),
+        pytest.param("multiclass", {"metric": "balanced_accuracy"}, marks=pytest.mark.slow),
+        pytest.param("regression", {"metric": "rmsle"}, marks=pytest.mark.slow),
         pytest.param("regression", {"quantiles": [0.1, 0.5, 0.9], "combiners": "tree_stack"}, marks=pytest.mark.slow),
         pytest.param("binary", {"learners": None, "combiners": None, "trials": 12}, marks=pytest.mark.slow),
         pytest.param("binary", {"combiners": "vote_veto", "trials": 4}, marks=pytest.mark.slow),
@@ -103,7 +109,7 @@ def test_the_command_exports_a_model_without_its_run_and_refuses_mistakes(cli, s
 def test_a_column_with_the_name_of_an_output(search):
     run = search(table().rename(columns={"size": "prediction"}))
     with pytest.warns(UserWarning, match="is called 'prediction_'"):
-        session = onnxruntime.InferenceSession(workbench.export_onnx(run, "model.onnx"))
+        session = session_of(run)
     assert [one.name for one in session.get_inputs()] == ["prediction_", "colour", "noise"]
 
 
@@ -120,7 +126,7 @@ def test_text_is_named_with_a_command_that_works(search, cli):
 def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "skl2onnx", None)
     with pytest.raises(workbench.UserError, match=r"extra \[onnx\].*pip install onnx onnxruntime skl2onnx"):
-        workbench.export_onnx("run", "model.onnx")
+        workbench.export("run", onnx="model.onnx")
 
 
 BY_NAME = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["colour"]), (StandardScaler(), ["steady"]))
@@ -182,18 +188,20 @@ SLOPES = """
 """
 
 
-@pytest.mark.parametrize("name", [pytest.param("plain", marks=pytest.mark.slow), "converted", "ready"])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["plain", "converted", "ready"])
 def test_a_plugin_exports_by_numpy_or_by_its_converter(search, plugin, name):
     rows = table("regression")
     assert_as_predicted(search(rows, plugins=[plugin(SLOPES)], learners=name, trials=1), rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "cause"), [("slope", "cannot count the rows"), ("wrong", "differs from `predict`")])
 def test_a_plugin_that_cannot_be_exported_is_named_and_nothing_is_written(search, plugin, name, cause):
     run = search(table("regression"), plugins=[plugin(SLOPES)], learners=f"{name},lightgbm", combiners="mean")
     Path("model.onnx").write_text("kept")
     with pytest.raises(workbench.UserError, match=rf"(?s){name}-\d cannot be exported.*{cause}.*--learners lightgbm"):
-        workbench.export_onnx(run, "model.onnx")
+        workbench.export(run, onnx="model.onnx")
     assert Path("model.onnx").read_text() == "kept"
 
 
@@ -203,3 +211,11 @@ def test_plugins_check_tests_a_converter(cli, plugin):
     assert cli("plugins", "check", "converted", "--plugin", path).code == 0
     result = cli("plugins", "check", "wrong", "--plugin", path)
     assert result.code == 2 and "Exporting to ONNX" in result.out + result.err
+
+
+@pytest.mark.slow
+def test_the_python_in_the_docs_runs(search, capsys):
+    rows = awkward("binary").rename(columns={"size": "age", "colour": "plan", "when": "joined"})
+    workbench.export(search(rows[["age", "plan", "joined", "outcome"]]), onnx="model.onnx")
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/shipping.md").read_text(), re.DOTALL)[1], {})
+    assert re.search(r"yes \{'no': .*'yes': ", capsys.readouterr().out)

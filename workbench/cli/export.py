@@ -23,9 +23,9 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _write_model(run: str, file: Path) -> None:
-    from workbench.jobs.export_onnx import run_export_onnx
+    from workbench.runs.exporting import write_onnx
 
-    rows, difference = run_export_onnx(run, file)
+    rows, difference = write_onnx(run, file)
     print(f"Wrote {file} ({file.stat().st_size / 2**20:.1f} MB).")
     print(f"On {rows:,} training rows, and copies with blanks, it is within {difference:.0e} of `predict`.")
 

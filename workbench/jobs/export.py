@@ -1,6 +1,5 @@
-"""A run's folds and out-of-fold predictions as plain tables, in the form that `blend --add` reads."""
+"""A run's folds and out-of-fold predictions as tables, in the form that `blend --add` reads; or its model."""
 
-import os
 import warnings
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from workbench.api.errors import UserError
 from workbench.exchange.outside import FOLD, fold_numbers, row_keys
 from workbench.exchange.writing import write_csv
 from workbench.model.scoring import to_user_scale
+from workbench.runs.exporting import write_onnx
 from workbench.runs.reopen import reopen, stored_outcomes
 from workbench.runs.run import Location, folder_of
 from workbench.store.files import committing
@@ -43,11 +43,19 @@ def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool
     return tables
 
 
-def export(run: Location, out: str | os.PathLike[str] | None = None, *, all: bool = False) -> dict[str, pd.DataFrame]:
+def export(
+    run: Location, out: Location | None = None, *, all: bool = False, onnx: Location | None = None
+) -> dict[str, pd.DataFrame]:
     """A run's "folds", and out-of-fold predictions: "oof/model", and "oof/NAME" for each member of the model.
 
     `all` takes every member of the pool. With `out`, the frames are also written to that new folder.
+    With `onnx`, the whole model is written to that file instead, and there are no frames.
     """
+    if onnx is not None:
+        if out is not None or all:
+            raise UserError("`onnx` writes the model alone, so it does not go with `out` or `all`.")
+        write_onnx(run, Path(onnx))
+        return {}
     with start_workers(None) as executor:
         return run_export(folder_of(run), None if out is None else Path(out), executor, has_all=all)
 

@@ -25,7 +25,7 @@ CHECKED_CELLS = 5_000_000
 LARGEST_FILE = 2**31 - 1  # protobuf's limit
 
 
-def run_export_onnx(run: Location, file: Path) -> tuple[int, float]:
+def write_onnx(run: Location, file: Path) -> tuple[int, float]:
     """How many training rows it was checked on, and the largest difference."""
     require_onnx()
     from workbench.portable.inputs import input_names
@@ -57,12 +57,6 @@ def run_export_onnx(run: Location, file: Path) -> tuple[int, float]:
         if name != column.name:
             warnings.warn(f"The input for {column.name!r} is called {name!r}, as an output has its name.", stacklevel=3)
     return len(rows), difference
-
-
-def export_onnx(run: Location, file: str | os.PathLike[str]) -> Path:
-    """Write a run's whole model as one ONNX file, if that answers as `predict` does. It needs the extra `onnx`."""
-    run_export_onnx(run, Path(file))
-    return Path(file)
 
 
 def _refuse_other_inputs(model: Model, run: Path) -> None:

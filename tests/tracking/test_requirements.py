@@ -1,0 +1,43 @@
+"""What a logged model asks for, and what it carries. .ci/run loads one in a new environment."""
+
+import zipfile
+from pathlib import Path
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from samples import ROOT, table
+from workbench.tracking.requirements import Needs
+
+
+def names_in(needs):
+    return {line.partition("==")[0] for line in needs.requirements}
+
+
+def test_a_model_pins_its_libraries_and_carries_workbench():
+    needs = Needs.of(ROOT / "tests/fixtures/format_3/run/model")
+    assert all("==" in line for line in needs.requirements)
+    assert {"lightgbm", "pyarrow", "xgboost", "xgboost-cpu"} <= names_in(
+        needs
+    ) and "ensemble-workbench" not in names_in(needs)
+    assert all("platform" in line for line in needs.requirements if "xgboost" in line)
+    needs.pack(Path("code.zip"))
+    assert {"workbench/tracking/pyfunc.py", "workbench_plugins/views/dense.py"} <= {
+        *zipfile.ZipFile("code.zip").namelist()
+    }
+
+
+@pytest.mark.slow
+def test_a_plugins_libraries_are_asked_for_and_unused_boosters_are_not(search, plugin):
+    path = plugin("""
+        import psutil
+        from sklearn.dummy import DummyClassifier
+
+        @hookimpl
+        def workbench_learners():
+            return [Learner("own", lambda trial, task: DummyClassifier())]
+    """)
+    run = search(table(), plugins=[path], learners=["own", LogisticRegression()], combiners="mean")
+    needs = Needs.of(run.folder / "model")
+    assert "psutil" in names_in(needs) and not names_in(needs) & {"xgboost", "xgboost-cpu", "catboost"}
+    assert needs.carried == ["workbench", "workbench_plugins"]
