@@ -13,8 +13,10 @@ from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import HuberRegressor, LogisticRegression, RidgeClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC, LinearSVC
 
 import workbench
 from samples import ROOT, table
@@ -144,6 +146,11 @@ BY_NAME = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["col
         ("regression", make_pipeline(StandardScaler(), HuberRegressor()), "dense"),
         ("binary", RidgeClassifier(), "dense"),
         ("multiclass", RidgeClassifier(), "dense"),
+        ("binary", SVC(), "dense"),
+        ("multiclass", SVC(), "dense"),
+        ("binary", LinearSVC(), "dense"),
+        ("multiclass", KNeighborsClassifier(), "dense"),
+        ("regression", KNeighborsRegressor(), "dense"),
         ("binary", make_pipeline(BY_NAME, LogisticRegression()), "table"),
     ],
 )

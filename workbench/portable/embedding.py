@@ -32,6 +32,8 @@ def embed(builder: Builder, model: onnx.ModelProto, inputs: Sequence[str]) -> st
     for node in graph.node:
         if node.domain == ML and node.op_type in FORMER_TREES:
             _upgrade(builder, node)
+        elif node.op_type == "ZipMap":  # it would turn probabilities into dictionaries
+            builder.append(helper.make_node("Identity", node.input, node.output))
         else:
             builder.append(node)
     return graph.output[-1].name

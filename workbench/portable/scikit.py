@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from workbench.api.columns import CATEGORY, Columns
-from workbench.portable.builder import ML, OPSETS
+from workbench.portable.builder import ML, OPSETS, ROWS
 from workbench.portable.tensor import Tensor
 
 IN_ANY_PRECISION = ("ArrayFeatureExtractor", "OneHotEncoder", "LabelEncoder")  # of ONNX's operators for models
@@ -23,7 +23,7 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
     from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 
     inputs = _inputs_of(fitted, X)
-    options = {"zipmap": False} if hasattr(fitted, "classes_") and method != "transform" else None
+    options = {"raw_scores": True} if (wants_scores := method == "decision_function") else None
 
     def convert(number: type) -> onnx.ModelProto:
         types = [
@@ -43,6 +43,8 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
         model = convert(FloatTensorType)
     first, *others = inputs.values()
     outputs = first.through(model, *others)
+    if wants_scores and len(fitted.classes_) == 2:
+        return outputs.op("Gather", -1, like=((ROWS,), float), axis=1)  # the second class's
     width = model.graph.output[-1].type.tensor_type.shape.dim[-1].dim_value
     return outputs.reshape(-1, width) if method == "transform" else outputs
 

@@ -26,9 +26,13 @@ UNSEEN = "a level that training never saw"
 def largest_difference(model: Model, graph: onnx.ModelProto, table: pd.DataFrame, spread: float) -> float:
     """On the rows of a typed table, and on copies with blanks and unseen categories. It raises if that is too much."""
     rows = _with_damaged_copies(model, table)
-    feeds, typed = feeds_for(model.schema, rows), _read(model, rows)
     try:
-        difference = _difference(model, run(graph, feeds), model.outputs(typed)) / spread
+        expected = model.outputs(typed := _read(model, rows))
+    except Exception:  # a plugin need not take blanks, if its training rows had none
+        expected = model.outputs(typed := _read(model, rows := rows.head(len(table))))
+    feeds = feeds_for(model.schema, rows)
+    try:
+        difference = _difference(model, run(graph, feeds), expected) / spread
         reason = f"differs from `predict` by up to {difference:.1e}, and the limit is {TOLERANCE:.0e}."
     except UserError as error:
         difference, reason = np.inf, f"cannot be run. {error}"
