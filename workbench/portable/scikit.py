@@ -45,8 +45,9 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
     outputs = first.through(model, *others)
     if wants_scores and len(fitted.classes_) == 2:
         return outputs.op("Gather", -1, like=((ROWS,), float), axis=1)  # the second class's
-    width = model.graph.output[-1].type.tensor_type.shape.dim[-1].dim_value
-    return outputs.reshape(-1, width) if method == "transform" else outputs
+    if method == "transform":
+        return outputs.reshape(ROWS, model.graph.output[-1].type.tensor_type.shape.dim[-1].dim_value)
+    return outputs
 
 
 def _inputs_of(fitted: Any, X: Tensor | Columns) -> dict[str, Tensor]:
