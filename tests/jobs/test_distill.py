@@ -39,6 +39,7 @@ def test_a_student_is_an_ordinary_run_that_keeps_its_teachers_costs(search, dist
     assert "its teacher" in (student.folder / "report.html").read_text()
     assert cli("export", student.folder, "--onnx", "student.onnx").code == 0
     assert cli("report", student.folder).code == 0
+    assert str(teacher.folder) in cli("report", student.folder, "--deep").err
     assert student.predict(new, reasons=1)["reason_1"].mode()[0] == "size"
     with pytest.raises(workbench.UserError, match="without its teacher"):
         run_refit(student.folder, new, {"tracking": False}, runtime)

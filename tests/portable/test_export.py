@@ -11,11 +11,17 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    GradientBoostingRegressor,
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from sklearn.linear_model import HuberRegressor, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import workbench
@@ -151,6 +157,8 @@ BY_NAME = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["col
         ("binary", LinearSVC(), "dense"),
         ("multiclass", KNeighborsClassifier(), "dense"),
         ("regression", KNeighborsRegressor(), "dense"),
+        ("regression", HistGradientBoostingRegressor(max_iter=40, loss="poisson"), "dense"),
+        ("binary", make_pipeline(PCA(3), FunctionTransformer(np.tanh), RandomForestClassifier(5)), "dense"),
         ("binary", make_pipeline(BY_NAME, LogisticRegression()), "table"),
     ],
 )

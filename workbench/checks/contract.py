@@ -47,8 +47,11 @@ def check_in_one_process(case: Case) -> Saved:
 def check_export(case: Case, fitted: bytes, rows: np.ndarray) -> None:
     expected, found = case.apply(fitted, rows), case.exported(fitted, rows)
     unit = 1 if case.problem.task.is_classification else case.problem.y.std()
-    if found.shape != expected.shape or not np.allclose(found, expected, 0, TOLERANCE * unit, equal_nan=True):
-        raise UserError("The results differ. Make `to_onnx` give the same as the method that it stands for.")
+    if found.shape != expected.shape:
+        raise UserError(f"`to_onnx` gives the shape {found.shape}, not {expected.shape}.")
+    if not np.allclose(found, expected, 0, TOLERANCE * unit, equal_nan=True):
+        gap = np.nanmax(np.abs(found - expected))
+        raise UserError(f"The results differ by up to {gap:.2g}. Make `to_onnx` give the same as its method does.")
 
 
 def check_in_a_new_process(case: Case, saved: Saved) -> None:

@@ -26,7 +26,7 @@ def _write_model(run: str, file: Path) -> None:
     from workbench.runs.exporting import write_onnx
 
     rows, difference = write_onnx(run, file)
-    print(f"Wrote {file} ({file.stat().st_size / 2**20:.1f} MB).")
+    print(f"Wrote {file} ({max(file.stat().st_size / 2**20, 0.01):.2f} MB).")
     print(f"On {rows:,} training rows, and copies with blanks, it is within {difference:.0e} of `predict`.")
 
 

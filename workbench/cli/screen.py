@@ -51,6 +51,8 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         say(screen, f"Submit   {folder / summary['submission']}")
     say(screen, f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
     say(screen, f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
+    if summary.get("teacher"):
+        say(screen, f"         workbench export {shlex.quote(str(folder))} --onnx model.onnx")
     show_address(screen, summary["mlflow"])
 
 

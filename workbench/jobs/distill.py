@@ -21,6 +21,7 @@ from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
+from workbench.store.folder import MODEL
 from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
@@ -45,6 +46,7 @@ def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run
         summary = assess_model(model, run, _flattery(before))
         summary["teacher"] = {"source": str(folder.absolute()), "members": len(before["members"])}
         summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
+        summary["teacher"] |= {"megabytes": _megabytes(folder), "student_megabytes": _megabytes(run.folder)}
         flags = options.as_flags([name for name in given if given[name] is not None])
         write_results(summary | {"command": f"workbench distill {shlex.quote(str(folder))} {flags}".strip()}, run)
     return Run(run.folder)
@@ -71,6 +73,10 @@ def distill(
     given = {name: value for name, value in locals().items() if name != "run"}
     with open_runtime(given) as runtime:
         return warn_of_news(run_distill(folder_of(run), given, runtime), folder_of(run))
+
+
+def _megabytes(run: Path) -> float:
+    return sum(path.stat().st_size for path in (run / MODEL).rglob("*") if path.is_file()) / 2**20
 
 
 def _flattery(summary: Mapping[str, Any]) -> float:

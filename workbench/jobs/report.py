@@ -23,6 +23,8 @@ def run_report(
 ) -> Path:
     if not (run / SUMMARY).is_file():
         raise UserError(f"{run} is not the folder of a finished run: it has no {SUMMARY}.")
+    if deep and (teacher := read_json(run / SUMMARY).get("teacher")):
+        raise UserError(f"--deep refits the members, and a student needs its teacher. Use it on {teacher['source']}.")
     with claim(run, run.name, is_reopened=True) as folder:
         earlier = Findings.load(folder).tables
         if slice_by is None and "scores_by_column" in earlier:

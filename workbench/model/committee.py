@@ -28,7 +28,7 @@ class Committee:
         if sum(len(member.fold_models) for member in model.graph.members) < 2:
             raise UserError(
                 "A committee needs at least two fitted models to disagree, and this run has fewer. "
-                "Search again with --folds 5, which fits each member five times."
+                "Search again with --folds 5, which fits each member five times. For a student, query its teacher."
             )
         return cls(model, measure or measures[0])
 

@@ -9,7 +9,7 @@ import onnx
 import pandas as pd
 
 from workbench.api.columns import Columns
-from workbench.data.cells import plain_spelling, to_numbers
+from workbench.data.cells import TEXT, plain_spelling, to_numbers
 from workbench.data.column import LARGEST_NUMBER, Column
 from workbench.data.missing import blanked
 from workbench.data.schema import Schema
@@ -38,7 +38,7 @@ def typed_inputs(builder: Builder, schema: Schema) -> Columns:
     """As `TableReader.read`."""
     pairs = zip(input_names(schema), schema.columns, strict=True)
     values = np.hstack([_typed(Tensor(builder, name, (ROWS, 1), float), column, schema) for name, column in pairs])
-    empty = pd.DataFrame({column.name: column.read(pd.Series([], dtype="str")) for column in schema.columns})
+    empty = pd.DataFrame({column.name: column.read(pd.Series([], dtype=TEXT)) for column in schema.columns})
     return replace(Columns.of(empty), values=np.where(np.abs(values) < LARGEST_NUMBER, values, np.nan))
 
 
@@ -56,13 +56,13 @@ def feeds_for(schema: Schema, rows: pd.DataFrame) -> dict[str, np.ndarray]:
 def _typed(cells: Any, column: Column, schema: Schema) -> np.ndarray:
     markers = schema.missing.get(column.name, [])
     if column.kind == "category":
-        spellings = pd.DataFrame({column.name: pd.Series(_spellings(column.levels), dtype="str")})
+        spellings = pd.DataFrame({column.name: pd.Series(_spellings(column.levels), dtype=TEXT)})
         codes = column.read(blanked(spellings, schema.missing, schema.decimal)[column.name]).codes
         keys, values = spellings[column.name].tolist(), np.where(codes < 0, np.nan, codes)
         return cells.op("LabelEncoder", domain=ML, keys_strings=keys, values_tensor=values, default_tensor=_BLANK)
     if column.kind == "date":
         return np.rint(cells * MICROSECONDS)
-    for marker in to_numbers(pd.Series(markers, dtype="str"), ".").dropna():
+    for marker in to_numbers(pd.Series(markers, dtype=TEXT), ".").dropna():
         cells = np.where(cells == marker, np.nan, cells)
     return np.where((cells == 0) | (cells == 1), cells, np.nan) if column.kind == "boolean" else cells
 

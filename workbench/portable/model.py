@@ -37,7 +37,8 @@ def graph_of(model: Model) -> onnx.ModelProto:
     else:
         results = [to_user_scale(model.log_target, outputs if target.quantiles else outputs[:, 0])]
     graph = finished(builder, declared_inputs(model.schema), dict(zip(OUTPUTS, results, strict=False)))
-    facts = {"classes": target.labels, "quantiles": target.quantiles}
+    kinds = dict(zip(input_names(model.schema), (column.kind for column in model.schema.columns), strict=True))
+    facts = {"classes": target.labels, "quantiles": target.quantiles, "inputs": kinds}
     helper.set_model_props(graph, {"target": target.name} | {key: json.dumps(one) for key, one in facts.items() if one})
     return graph
 

@@ -1,9 +1,11 @@
 """Fitted views, estimators and combiners, applied to tensors."""
 
 import sys
+from functools import reduce
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from workbench.api.arguments import wanted
@@ -18,6 +20,9 @@ from workbench.portable.tensor import Tensor
 
 def applied(fitted: Any, method: str, X: Any, /, **offered: Any) -> Any:
     """By its own converter, by skl2onnx if the method is scikit-learn's, or else by following the method itself."""
+    if type(fitted) is Pipeline:
+        *steps, last = [step for _, step in fitted.steps if step not in (None, "passthrough")]
+        return applied(last, method, reduce(lambda X, step: applied(step, "transform", X), steps, X))
     if isinstance(fitted, FunctionTransformer):
         return fitted.func(X, **fitted.kw_args or {}) if fitted.func else X
     function = getattr(fitted, "to_onnx", None) or getattr(fitted, method)

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import onnx
 from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from workbench.api.columns import CATEGORY, Columns
+from workbench.api.errors import UserError
+from workbench.api.losses import softmax
 from workbench.portable.builder import ML, OPSETS, ROWS
 from workbench.portable.tensor import Tensor
 
@@ -23,6 +25,8 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
     from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
 
     inputs = _inputs_of(fitted, X)
+    if isinstance(fitted, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
+        return _boosted(fitted, inputs["X"])
     options = {"raw_scores": True} if (wants_scores := method == "decision_function") else None
 
     def convert(number: type) -> onnx.ModelProto:
@@ -50,12 +54,27 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
     return outputs
 
 
+def _boosted(fitted: Any, X: Tensor) -> Any:
+    """These split in double precision, often at a value that new rows have. skl2onnx would round the thresholds."""
+    if fitted.is_categorical_ is not None:
+        raise UserError("Its splits on categories are not supported. Give it the view `target_encoded`.")
+    keys = {"right": "right", "feature": "feature_idx", "threshold": "num_threshold", "value": "value"}
+    trees = [
+        {name: tree.nodes[key] for name, key in (keys | {"blanks_left": "missing_go_to_left"}).items()}
+        | {"left": np.where(tree.nodes["is_leaf"], -1, tree.nodes["left"].astype(int)), "output": output}
+        for one_round in fitted._predictors
+        for output, tree in enumerate(one_round)
+    ]
+    scores = X.astype(float).trees(trees, fitted.n_trees_per_iteration_) + fitted._baseline_prediction
+    if hasattr(fitted, "classes_"):
+        return softmax(scores * np.arange(2.0) if scores.shape[1] == 1 else scores)
+    return np.exp(scores) if fitted.loss in ("poisson", "gamma") else scores
+
+
 def _inputs_of(fitted: Any, X: Tensor | Columns) -> dict[str, Tensor]:
     """What picks columns by name gets each by itself, and categories as their labels."""
     if not isinstance(X, Columns):
         return {"X": X}
-    while isinstance(fitted, Pipeline):
-        fitted = fitted.steps[0][1]
     if not isinstance(fitted, ColumnTransformer):
         return {"X": X.values}
     inputs = {}

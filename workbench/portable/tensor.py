@@ -12,7 +12,6 @@ import onnx
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from onnx import helper
 
-from workbench.api.errors import UserError
 from workbench.portable.builder import ROWS, Builder, described, needed_nodes, type_of
 from workbench.portable.embedding import embed
 from workbench.portable.trees import Tree, add_trees
@@ -101,14 +100,14 @@ class Tensor(Operators):
 
     def __len__(self) -> int:
         if self.shape[0] == ROWS:
-            raise UserError(f"{ONLY_NUMPY}, and cannot count the rows.")
+            raise TypeError(f"{ONLY_NUMPY}, and cannot count the rows.")
         return self.shape[0]
 
     def __iter__(self) -> Iterator["Tensor"]:
         return (self[index] for index in range(len(self)))
 
     def __array__(self, *_: Any, **__: Any) -> Any:
-        raise UserError(f"{ONLY_NUMPY}, and this needs the cells' values.")
+        raise TypeError("An export has no values to give to np.asarray, np.array, `if`, `X[...] =` or compiled code.")
 
     __bool__ = __setitem__ = __array__
 
@@ -142,5 +141,5 @@ def _translated(name: str, *arguments: Any, **options: Any) -> Any:
     import workbench.portable.functions  # noqa: F401  (it fills the table, and imports this module)
 
     if name not in TRANSLATIONS:
-        raise UserError(f"It calls numpy's {name}, which an export cannot follow.")
+        raise TypeError(f"It calls numpy's {name}, which an export cannot follow.")
     return TRANSLATIONS[name](*arguments, **options)

@@ -74,7 +74,7 @@ def _gap(found: np.ndarray, expected: np.ndarray) -> float:
 
 def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> None:
     """Raise for the first member or composition that is wrong."""
-    layers = model.graph.layers(typed)
+    layers, unit = model.graph.layers(typed), " of its spread" * (not model.target.classes)
     parts: list[MemberNode | CompositionNode] = [*model.graph.members, *model.graph.compositions]
     for part in parts:
         try:
@@ -82,7 +82,9 @@ def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> N
         except UserError as error:
             raise PartError(part, str(error)) from None
         if (gap := gap / (1 if model.target.classes else layers[part.name].std() or 1)) > TOLERANCE:
-            raise PartError(part, f"In ONNX it differs from `predict` by up to {gap:.1e}.")
+            raise PartError(
+                part, f"In ONNX it differs from `predict` by up to {gap:.1e}{unit}, and the limit is {TOLERANCE:.0e}."
+            )
 
 
 def _with_damaged_copies(model: Model, table: pd.DataFrame) -> pd.DataFrame:

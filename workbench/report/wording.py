@@ -76,7 +76,10 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         lines.append(DOUBTS[summary.get("evidence", "none")])
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
     counts = f"with {len(summary['members'])} of {sum(summary['trained'].values())} members"
-    counts = f"distilled from {summary['teacher']['members']} members" if summary.get("teacher") else counts
+    if teacher := summary.get("teacher"):
+        counts = (
+            f"of {figure(teacher['student_megabytes'], 2)} MB against its teacher's {figure(teacher['megabytes'], 2)}"
+        )
     lines.append(f"The model is {model_kind(summary)}, {counts}, in {summary['seconds']:.0f} s.")
     lines += filter(None, [rule(summary), *decisions(summary)])
     lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]

@@ -17,7 +17,7 @@ from workbench.model.scoring import to_user_scale
 from workbench.portable import require_onnx
 from workbench.runs.run import Location, open_run_model
 from workbench.store.files import committing, read_json
-from workbench.store.folder import POOL, SUMMARY
+from workbench.store.folder import MODEL, POOL, SUMMARY
 from workbench.store.pool import Pool
 
 CHECKED_ROWS = 5000
@@ -37,6 +37,7 @@ def write_onnx(run: Location, file: Path) -> tuple[int, float]:
     if not file.absolute().parent.is_dir():
         raise UserError(f"Cannot write {file}: there is no folder {file.parent}.")
     model = open_run_model(run)
+    run = Path(run).parent if Path(run).name == MODEL and (Path(run).parent / POOL).is_dir() else run
     _refuse_other_inputs(model, Path(run))
     rows, spread = _rows_to_check(model, Path(run))
     try:
@@ -66,12 +67,20 @@ def _refuse_other_inputs(model: Model, run: Path) -> None:
             "Export the run that they were added to."
         )
     if texts := [column.name for column in model.schema.columns if column.kind == "text"]:
-        command = read_json(run / SUMMARY).get("command", "") if (run / SUMMARY).exists() else ""
-        search = re.sub(r" --out (?:'[^']*'|\S+)", "", command) if " search " in command else "workbench search DATA"
         raise UserError(
             f"Free text cannot be exported, and the model reads {listed(texts)} as that. Search again without it:\n"
-            f"  {search} --drop {shlex.quote(','.join(texts))}"
+            f"  {_search_of(run, model)} --drop {shlex.quote(','.join(texts))}"
         )
+
+
+def _search_of(run: Path, model: Model) -> str:
+    """The command that made this run, or its teacher."""
+    summary = read_json(run / SUMMARY) if (run / SUMMARY).exists() else {}
+    if summary.get("teacher"):
+        return _search_of(Path(summary["teacher"]["source"]), model)
+    if (command := summary.get("command", "")).startswith("workbench search "):
+        return re.sub(r" --out (?:'[^']*'|\S+)", "", command)
+    return f"workbench search DATA --target {shlex.quote(model.target.name)}"
 
 
 def _rows_to_check(model: Model, run: Path) -> tuple[pd.DataFrame, float]:
@@ -93,8 +102,11 @@ def _way_round(part: MemberNode | CompositionNode, model: Model, run: Location) 
         flag, others = "--learners", {one.learner for one in model.graph.members} - {part.learner}
     else:
         flag, others = "--combiners", {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
-    blend = f"  workbench blend {_quoted(run)} {flag} {','.join(sorted(others))}\n" * bool(others)
-    return f"Nothing was written. To make a run without it, and export that:\n{blend}  workbench distill {_quoted(run)}"
+    blend = f"  workbench blend {_quoted(run)} {flag} {','.join(sorted(others))}  # leaves it out\n" * bool(others)
+    return (
+        "Nothing was written. A plugin of your own can say how it exports, in a method `to_onnx`. "
+        f"Or make another run, and export that:\n{blend}  workbench distill {_quoted(run)}  # imitates the whole model"
+    )
 
 
 def _quoted(run: Location) -> str:

@@ -37,7 +37,9 @@ def latest_folder(stem: str) -> Path | None:
 
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
-        raise UserError(f"{folder} already exists, and is never overwritten. Choose another --out, or pass --resume.")
+        raise UserError(
+            f"{folder} already exists, and is never overwritten. Choose another --out, or --resume its search."
+        )
 
 
 @contextmanager
