@@ -1,10 +1,13 @@
 """Tables with a known signal, and ways to fit one plugin in the test's own process."""
 
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
+from packaging.version import Version
 
 from workbench import Metric, Task
 from workbench.fitting.learner import seeded
@@ -12,6 +15,11 @@ from workbench.fitting.proposal import build_with, preset_for
 
 ROOT = Path(__file__).parent.parent
 EXAMPLE = ROOT / "examples" / "breast_cancer.csv"
+
+
+def needs(library, least):
+    """A mark for what an older version, which we allow, cannot do."""
+    return pytest.mark.skipif(Version(version(library)) < Version(least), reason=f"it needs {library} {least}")
 
 
 def table(kind="binary", rows=240, seed=0):

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import workbench
-from samples import ROOT
+from samples import ROOT, needs
 from workbench.data.reading import read_sheet
 from workbench.jobs.blend import run_blend
 from workbench.model.folder import FORMAT, load_model
@@ -79,6 +79,7 @@ def assert_as_saved(answers, path):
 
 
 @pytest.mark.parametrize("name", MODELS)
+@needs("scikit-learn", "1.9")
 def test_a_saved_model_predicts_as_it_did(saved, name):
     if name.startswith("catboost"):
         pytest.importorskip("catboost", reason="the catboost extra is not installed")
@@ -104,6 +105,7 @@ def test_models_of_format_3_predict_as_they_did(name):
 @pytest.mark.parametrize(
     "name", [one for one in MODELS if not one.startswith(("catboost", "learners", "views", "one"))]
 )
+@needs("scikit-learn", "1.9")
 def test_a_model_of_format_1_exports(saved, name):
     """Those that are left out read text."""
     from workbench.portable.model import graph_of
@@ -137,6 +139,7 @@ def test_the_saved_models_use_every_plugin_of_their_release(saved):
 
 
 @pytest.mark.parametrize("name", ["classifier", "regressor", "with_objects"])
+@needs("scikit-learn", "1.9")
 def test_a_pickled_estimator_predicts_as_it_did(saved, name):
     if name == "with_objects" and sys.version_info[:2] != (3, 11):
         pytest.skip("It holds a function that was pickled by value, with Python 3.11.")
@@ -155,6 +158,7 @@ def test_a_pickled_run_opens_in_a_new_process(saved):
     assert subprocess.check_output([sys.executable, "-c", script, saved / "run.pkl"], text=True) == "outcome\n"
 
 
+@needs("scikit-learn", "1.9")
 def test_a_saved_run_with_times_and_weights_is_whole(saved, search, runtime):
     shutil.copytree(saved / "ordered", "run")
     assert_as_saved(workbench.load("run").predict_interval(saved / "new.csv"), "run/expected.csv")

@@ -9,6 +9,7 @@ import pytest
 from samples import ROOT, table
 from saving import trained, typed, with_column
 from workbench import UserError
+from workbench.data.cells import TEXT
 from workbench.data.reading import read_sheet
 from workbench.data.schema import Schema, TableReader
 
@@ -138,7 +139,7 @@ def test_other_rows_can_refuse_a_date_but_never_change_it():
 def test_a_schema_of_the_first_format_reads_as_it_did():
     old = ROOT / "tests" / "fixtures" / "format_1"
     schema = Schema.from_json(json.loads((old / "run" / "model" / "manifest.json").read_text())["schema"])
-    expected = pd.read_csv(old / "new.csv", dtype={"colour": "category"})
+    expected = pd.read_csv(old / "new.csv", dtype={"colour": TEXT}).astype({"colour": "category"})
     expected.to_csv("semicolons.csv", sep=";", decimal=",", index=False)
     for sheet in map(read_sheet, (old / "new.csv", "semicolons.csv", expected)):
         pd.testing.assert_frame_equal(TableReader(schema, sheet, "outcome").read(sheet), expected)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from samples import table
+from samples import needs, table
 from saving import trained, typed, with_column
 from workbench import UserError
 
@@ -87,6 +87,7 @@ def test_months_are_dates_too(layout):
     assert read(DAYS.strftime(layout)) == ("date", [day.replace(day=1) for day in DAYS], [])
 
 
+@needs("pandas", "3")
 def test_nanoseconds_do_not_put_a_far_year_out_of_range():
     assert [day.year for day in read(["9999-12-31", "2020-01-01 00:00:00.123456789"])[1]] == [9999, 2020]
 

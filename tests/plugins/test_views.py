@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from samples import task_for
+from workbench.data.cells import TEXT
 from workbench.data.splits import RowStructure, make_folds
 from workbench_plugins.learners._boosting import as_matrix
 from workbench_plugins.views import _text
@@ -36,7 +37,7 @@ def numbers(matrix):
 
 
 def texts(cells):
-    return pd.DataFrame({"note": pd.Series(cells, dtype="str")})
+    return pd.DataFrame({"note": pd.Series(cells, dtype=TEXT)})
 
 
 def reviews(seed, language=ENGLISH, rows=300):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from samples import built, task_for
+from samples import built, needs, task_for
 from workbench import Metric
 from workbench.api.arguments import wanted
 from workbench.data.splits import make_folds
@@ -68,6 +68,7 @@ def test_rows_that_hardly_count_do_not_move_a_learner(name, classes):
 
 @pytest.mark.parametrize("module", [bagging, pasting], ids=["bagging", "pasting"])
 @pytest.mark.parametrize("base", [{"base": "knn", "neighbours": 3}, {"base": "linear", "penalty": 1.0}], ids=str)
+@needs("scikit-learn", "1.8")
 def test_a_committee_weighs_rows_for_any_base(module, base):
     X, y, weights = contradicted(2)
     model = seeded(build_with(module.build, {"copies": 10, "rows": 0.8, **base}, task_for(X, y)), 0)

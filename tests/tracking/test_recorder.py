@@ -18,7 +18,7 @@ import pandas as pd
 import pytest
 
 import workbench
-from samples import ROOT, table
+from samples import ROOT, needs, table
 from servers import mlflow, using
 from workbench.jobs.sync import sync
 from workbench.store.events import EventLog, read_events
@@ -303,6 +303,7 @@ def test_the_experiment_that_was_set_in_mlflow_is_used_and_remembered(done, clie
     assert sync("run")["run_id"] == first
 
 
+@needs("sqlalchemy", "2.1")
 @pytest.mark.parametrize("name", ["My%20Data", "why?"])
 def test_a_folder_of_any_name_keeps_its_own_database(name, tmp_path, monkeypatch):
     shutil.copytree(OLD / "run", tmp_path / name / "run")

@@ -30,7 +30,7 @@ def test_a_model_pins_its_libraries_and_carries_workbench():
 @pytest.mark.slow
 def test_a_plugins_libraries_are_asked_for_and_unused_boosters_are_not(search, plugin):
     path = plugin("""
-        import psutil
+        import hypothesis
         from sklearn.dummy import DummyClassifier
 
         @hookimpl
@@ -39,5 +39,5 @@ def test_a_plugins_libraries_are_asked_for_and_unused_boosters_are_not(search, p
     """)
     run = search(table(), plugins=[path], learners=["own", LogisticRegression()], combiners="mean")
     needs = Needs.of(run.folder / "model")
-    assert "psutil" in names_in(needs) and not names_in(needs) & {"xgboost", "xgboost-cpu", "catboost"}
+    assert "hypothesis" in names_in(needs) and not names_in(needs) & {"xgboost", "xgboost-cpu", "catboost"}
     assert needs.carried == ["workbench", "workbench_plugins"]

@@ -7,6 +7,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def test_a_containers_memory_limits_the_workers(monkeypatch, tmp_path, version, 
     files = [tmp_path / path.name for path in resources.LIMIT_FILES]
     files[version].write_text(f"{limit}\n")
     monkeypatch.setattr(resources, "LIMIT_FILES", files)
-    monkeypatch.setattr(os, "sysconf", {"SC_PAGE_SIZE": 4096, "SC_PHYS_PAGES": 64 * GIB // 4096}.get)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * GIB))
     monkeypatch.setattr("joblib.cpu_count", lambda: 16)
     assert resources.usual_jobs() == jobs
 
@@ -122,7 +123,7 @@ def test_a_search_uses_no_dev_shm(search):
     search(table(), learners="random_forest,lightgbm")
     for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            if process.pid == os.getpid() or "workbench.workers.fork_server" in process.cmdline():
+            if process.pid == os.getpid() or "workbench.workers." in " ".join(process.cmdline()):
                 paths = [one.path for one in [*process.memory_maps(), *process.open_files()]]
                 assert not [path for path in paths if path.startswith("/dev/shm")]
 
@@ -139,18 +140,40 @@ def test_a_stopped_job_frees_its_slot(executor):
     assert executor.submit(sum, [1, 2], timeout=60).result() == 3
 
 
-def test_workers_die_with_a_killed_parent():
+def test_workers_die_with_a_killed_parent_and_leave_no_file(tmp_path):
+    """The job holds the interpreter's lock, so the worker itself could notice nothing."""
     script = (
-        "import os, time\nfrom workbench.workers.local import LocalExecutor\nworkers = LocalExecutor(1)\n"
-        "workers.submit(os.getpid, timeout=60).result()\nworkers.submit(time.sleep, 3600, timeout=3600)\n"
+        "import os, re, time\nfrom workbench.workers.local import LocalExecutor\nworkers = LocalExecutor(1)\n"
+        "workers.submit(os.getpid, timeout=60).result()\nworkers.submit(re.match, '(a*)*b', 'a' * 99, timeout=3600)\n"
         "print(flush=True)\ntime.sleep(3600)"
     )
-    with psutil.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+    with psutil.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}
+    ) as parent:
         parent.stdout.readline()
         family = parent.children(recursive=True)
         parent.kill()
-    assert len(family) == 2
+    assert len(family) >= 2
     end = time.monotonic() + 60
     while (alive := [one for one in family if is_alive(one)]) and time.monotonic() < end:
         time.sleep(0.05)
-    assert not alive
+    assert not alive and not os.listdir(tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has both")
+def test_a_script_with_no_guard_gets_the_same_model_by_fork_and_by_spawn(tmp_path):
+    table().to_csv("data.csv", index=False)
+    Path("script.py").write_text(
+        "import workbench\nprint(workbench.search('data.csv', trials=8, jobs=2).predict_proba('data.csv').to_csv())"
+    )
+    (temporary := tmp_path / "temporary").mkdir()
+    environments = [os.environ | {"WORKBENCH_START_METHOD": one, "TMPDIR": str(temporary)} for one in ("fork", "spawn")]
+    forked, spawned = (subprocess.check_output([sys.executable, "script.py"], env=one) for one in environments)
+    assert forked == spawned and forked.count(b"\n") > 240
+    assert not list(temporary.glob("workbench-*"))
+
+
+def test_an_unknown_start_method_is_refused(monkeypatch, cli):
+    monkeypatch.setenv("WORKBENCH_START_METHOD", "thread")
+    assert "WORKBENCH_START_METHOD takes" in cli("search", "data.csv").err

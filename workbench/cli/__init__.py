@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     started = time.monotonic()
     gc.set_threshold(100_000, 50, 100)  # collecting at the usual pace takes a quarter of the time to import
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # labels are written exactly, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")  # labels are written exactly, on any system
     parser = _parser()
     flags = parser.parse_args(arguments, argparse.Namespace(started=started, is_whole_process=arguments is None))
     if flags.command is None:

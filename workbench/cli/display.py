@@ -1,8 +1,5 @@
 """A search's progress on standard error: a live line on a terminal, and else plain lines."""
 
-import threading
-import time
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -14,78 +11,51 @@ from rich.text import Text
 
 from workbench.api.errors import listed
 from workbench.cli.terminal import console, say
+from workbench.report.progress import Progress, following
 from workbench.report.wording import figure
-from workbench.store.events import Event, follow
-from workbench.store.folder import EVENTS
+from workbench.store.events import Event
 
 MOST_NAMES = 12
 
 
 @contextmanager
 def watch(folder: Path) -> Iterator[None]:
-    display, is_over = Display(), threading.Event()
-
-    start = (folder / EVENTS).stat().st_size  # what came before a resume is not news
-
-    def show_all() -> None:
-        for event in follow(folder, is_over.is_set, start):
-            display.show(event)
-
-    thread = threading.Thread(target=show_all, daemon=True)
+    display = Display()
     live = Live(console=display.console, get_renderable=display.status, transient=True, refresh_per_second=4)
-    with live if display.is_live else nullcontext():
-        thread.start()
-        try:
-            yield
-        finally:
-            is_over.set()
-            thread.join()
+    with live if display.is_live else nullcontext(), following(folder, display.show):
+        yield
 
 
 class Display:
     def __init__(self) -> None:
         self.console = console(stderr=True)
         self.is_live = self.console.is_interactive
-        self._start: Event = {}
-        self._scored: Event = {}
-        self._phase = "starting"
-        self._statuses: Counter[str] = Counter()
+        self._progress = Progress()
         self._failed: set[str] = set()
 
     def show(self, event: Event) -> None:
+        self._progress.note(event)
         match event["event"]:
             case "started":
-                self._start = event
                 for line in _introduction(event):
                     self._say(line)
             case "warning":
                 self._say(f"Warning: {event['message']}", "yellow")
             case "phase":
-                self._phase = event["phase"]
-                self._log(event, self._phase.capitalize())
-            case "member" if self._start and self._start["command"] != "blend":
+                self._log(event, event["phase"].capitalize())
+            case "member" if self._progress.is_training:
                 self._show_member(event)
             case "standing":
-                self._scored = event
-                self._log(event, self._scores())
+                self._log(event, self._progress.scores)
 
     def status(self) -> RenderableType:
-        if not self._start:
-            return Text("Starting")
-        elapsed = time.time() - self._start["time"] + self._start["seconds"]
-        budget, trials = self._start.get("budget"), self._start.get("planned")
-        share = max(elapsed / budget if budget else 0, self._statuses.total() / trials if trials else 0)
-        timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
-        return Group(
-            ProgressBar(total=1, completed=min(share, 1), width=50),
-            Text(f"\n{self._phase.capitalize()} · {timing} · {self._statuses['finished']} members", "bold"),
-            Text(self._scores() if self._scored else ""),
-        )
+        share, line = self._progress.status()
+        bar = ProgressBar(total=1, completed=share, width=50)
+        return Group(bar, Text(f"\n{line}", "bold"), Text(self._progress.scores)) if self._progress.start else line
 
     def _show_member(self, event: Event) -> None:
-        self._statuses[event["status"]] += 1
         if event["status"] == "finished":
-            score = f"{self._start['metric']} {figure(event['validation_score'])}"
+            score = f"{self._progress.start['metric']} {figure(event['validation_score'])}"
             rows = f", on {event['rows']:,} rows" if event.get("rows") else ""
             self._log(event, f"{event['name']}: {score} in {event['fit_seconds']:.1f} s{rows}")
         elif event["status"] in ("failed", "lost") and event["learner"] not in self._failed:
@@ -93,10 +63,6 @@ class Display:
             self._say(f"Warning: {event['name']} failed. {event['reason']}", "yellow")
         else:
             self._log(event, f"{event['name']}: not kept. {event['reason']}")
-
-    def _scores(self) -> str:
-        now = self._scored
-        return f"Ensemble {figure(now['score'])}, best member {figure(now['best_score'])} ({now['best']})"
 
     def _log(self, event: Event, line: str) -> None:
         if not self.is_live:

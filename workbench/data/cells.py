@@ -13,6 +13,8 @@ import pandas as pd
 import pyarrow
 import pyarrow.compute as compute
 
+# Text in Arrow, with NaN for a blank: what pandas 3 calls `str`, and pandas 2.2 knows by another name.
+TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
 MISSING = ["", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none"]
 MISSING += ["missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 TRUE = ["true", "t", "yes", "y", "1", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si"]
@@ -65,7 +67,7 @@ def arrow(text: pd.Series) -> pyarrow.ChunkedArray:
 def as_text(cells: pd.Series) -> pd.Series:
     if is_text(cells):
         return cells
-    text = cells.astype("str").fillna("").str.strip()
+    text = cells.astype(TEXT).fillna("").str.strip()
     # A blank turns a frame's whole numbers into floats.
     return text.str.removesuffix(".0") if _kind_of_values(cells) == "f" else text
 

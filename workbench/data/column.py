@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import listed
-from workbench.data.cells import SHORTHAND, as_text, each, is_missing, is_text, plain_spelling, to_booleans, to_numbers
+from workbench.data.cells import (
+    SHORTHAND,
+    TEXT,
+    as_text,
+    each,
+    is_missing,
+    is_text,
+    plain_spelling,
+    to_booleans,
+    to_numbers,
+)
 from workbench.data.dates import Orders, orders_of, to_dates, with_orders
 from workbench.data.sampling import sample
 
@@ -56,7 +66,7 @@ class Column:
 
     @cached_property
     def _dtype(self) -> pd.CategoricalDtype:
-        return pd.CategoricalDtype(pd.Index(self.levels, dtype="str"))
+        return pd.CategoricalDtype(pd.Index(self.levels, dtype=TEXT))
 
     @cached_property
     def _code(self) -> Callable[[str], int]:
@@ -100,4 +110,4 @@ def loss_warning(column: Column, lost: int, rows: int, examples: Sequence[str]) 
     return f"Column {column.name!r}: {lost:,} of {rows:,} cells count as missing: {cause} ({shown})."
 
 
-_NO_CELLS = pd.Series([], dtype="str")
+_NO_CELLS = pd.Series([], dtype=TEXT)

@@ -86,7 +86,7 @@ def zone_of(cells: pd.Series, layout: str) -> str:
         instants = pd.DatetimeIndex(moments).tz_localize("UTC")
         clocks = pd.DatetimeIndex(moments + offsets[moments.index].map(lambda one: _fixed_zone(one).utcoffset(None)))
         for zone in [*USUAL_ZONES, *sorted(name for name in available_timezones() if "/" in name)]:
-            if instants.tz_convert(zone).tz_localize(None).equals(clocks):
+            if (instants.tz_convert(zone).tz_localize(None) == clocks).all():
                 return zone
     return str(_fixed_zone(usual))
 

@@ -13,6 +13,7 @@ from workbench.data.cells import (
     BOOLEANS,
     GLANCE,
     READABLE_SHARE,
+    TEXT,
     arrow,
     distinct,
     has_codes,
@@ -93,7 +94,7 @@ def doubt_about(column: Column, decimal: str) -> str | None:
         )
     if len(column.levels) < 15:
         return None
-    levels = some_of(pd.Series(column.levels, dtype="str"), GLANCE)
+    levels = some_of(pd.Series(column.levels, dtype=TEXT), GLANCE)
     if has_codes(levels) or not 0.5 < (is_number := to_numbers(levels, decimal).notna()).mean() < 1:
         return None
     return (

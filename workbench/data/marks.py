@@ -11,7 +11,7 @@ import pyarrow
 import pyarrow.compute as compute
 
 from workbench.api.errors import UserError
-from workbench.data.cells import GLANCE, arrow, is_text, number_pattern, other_mark, undecorated
+from workbench.data.cells import GLANCE, TEXT, arrow, is_text, number_pattern, other_mark, undecorated
 from workbench.data.dialect import Sheet
 
 
@@ -90,4 +90,4 @@ def _refuse_two_way_numbers(sheet: Sheet, columns: Iterable[pd.Series], marks: s
 
 def _figures_with(columns: Iterable[pyarrow.ChunkedArray], marks: str) -> pd.Series:
     cells = pyarrow.chunked_array([chunk for column in columns for chunk in column.chunks], pyarrow.large_string())
-    return pd.Series(cells.filter(compute.match_substring_regex(cells, f"[{marks}][0-9]")).unique(), dtype="str")
+    return pd.Series(cells.filter(compute.match_substring_regex(cells, f"[{marks}][0-9]")).unique(), dtype=TEXT)

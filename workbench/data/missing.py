@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import listed
-from workbench.data.cells import as_text, is_text, to_numbers
+from workbench.data.cells import TEXT, as_text, is_text, to_numbers
 from workbench.data.names import column_meant
 
 Markers = Mapping[str, Sequence[str]]  # by column, the values that count as missing
@@ -36,7 +36,7 @@ def blanked(cells: pd.DataFrame, markers: Markers, decimal: str) -> pd.DataFrame
     """A number is matched however it is written, as -999.0 or -9.99e2."""
     cells = cells.copy(deep=False) if markers else cells
     for name in markers.keys() & set(cells):
-        column, numbers = cells[name], to_numbers(pd.Series(markers[name], dtype="str"), ".").dropna()
+        column, numbers = cells[name], to_numbers(pd.Series(markers[name], dtype=TEXT), ".").dropna()
         is_marked = pd.Series(False, column.index) if column.dtype.kind == "f" else as_text(column).isin(markers[name])
         if len(numbers) and column.dtype.kind != "M":
             is_marked |= to_numbers(column, decimal).isin(numbers)

@@ -12,7 +12,7 @@ import pyarrow
 import pyarrow.compute as compute
 
 from workbench.api.errors import UserError, describe, listed
-from workbench.data.cells import arrow
+from workbench.data.cells import TEXT, arrow
 from workbench.data.delimited import scan_delimited
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source, is_path, name_of
 from workbench.data.limits import MOST_CELLS, check_expansion, check_width
@@ -21,7 +21,6 @@ from workbench.data.stored import StoredFile
 from workbench.data.workbook import worksheet_as_csv
 
 GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
-TEXT = pd.StringDtype("pyarrow", na_value=float("nan"))
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.data.cells import (
     READABLE_SHARE,
+    TEXT,
     as_text,
     by_value,
     distinct,
@@ -76,7 +77,7 @@ class Target:
         spellings = [str(label) for label in self.classes]
         known = {key: code for way in (plain_spelling, str) for code, key in enumerate(map(way, spellings))}
         codes = pd.Series(each(cells, lambda cell: known.get(cell, known.get(plain_spelling(cell))), float))
-        if codes.hasnans and (numbers := to_numbers(pd.Series(spellings, dtype="str"), decimal).dropna()).is_unique:
+        if codes.hasnans and (numbers := to_numbers(pd.Series(spellings, dtype=TEXT), decimal).dropna()).is_unique:
             by_number = dict(zip(numbers, numbers.index, strict=True))  # 1,5 for 1.5, or 7 for 007
             codes = codes.fillna(to_numbers(cells, decimal).reset_index(drop=True).map(by_number))
         return codes
@@ -188,10 +189,10 @@ def _label_order(label: object) -> tuple[float, str]:
 
 
 def _positive_code(target: Target, cells: pd.Series, asked: Label | None, decimal: str) -> int:
-    spellings = pd.Series([str(label) for label in target.classes], dtype="str")
+    spellings = pd.Series([str(label) for label in target.classes], dtype=TEXT)
     if asked is not None:
         try:
-            return target.encode(pd.Series([str(asked)], dtype="str"), decimal)[0]
+            return target.encode(pd.Series([str(asked)], dtype=TEXT), decimal)[0]
         except UserError:
             raise unknown_name("class", str(asked), spellings, f"the target {target.name!r}") from None
     reads_true = to_booleans(spellings) == 1

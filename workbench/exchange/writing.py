@@ -8,7 +8,7 @@ from typing import Any, TextIO
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import to_numbers
+from workbench.data.cells import TEXT, to_numbers
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 MOST_SHEET_ROWS = 1_048_576
@@ -57,6 +57,6 @@ def write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
 def _formulas(table: pd.DataFrame) -> Iterator[str]:
     """Negative numbers, and a lone sign, are harmless."""
     for cells in [table.columns.to_series(), *(cells for _, cells in table.items() if cells.dtype.kind == "O")]:
-        text = cells.astype("str")
+        text = cells.astype(TEXT)
         text = text[text.str.startswith(FORMULA_STARTS) & (text.str.len() > 1)].drop_duplicates()
         yield from text[to_numbers(text.reset_index(drop=True), ".").isna().to_numpy()].iloc[:3]

@@ -67,11 +67,11 @@ def _curves(labels: list[str], y: np.ndarray, predictions: np.ndarray, shares: n
 
 
 def _curve(is_true: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
-    from sklearn.metrics import confusion_matrix_at_thresholds
-
-    _, false, _, true, thresholds = confusion_matrix_at_thresholds(is_true, scores, sample_weight=shares)
+    is_true, scores, shares = is_true[shares > 0], scores[shares > 0], shares[shares > 0]
+    negated, places = np.unique(-scores, return_inverse=True)
+    true, false = (np.bincount(places, shares * rows).cumsum() for rows in (is_true == 1, is_true == 0))
     recall, alarms, precision = true / true[-1], false / false[-1], true / (true + false)
-    curve = {"threshold": thresholds, "false_positive_rate": alarms, "recall": recall, "precision": precision}
+    curve = {"threshold": -negated, "false_positive_rate": alarms, "recall": recall, "precision": precision}
     areas = {
         "roc_auc": np.trapezoid(np.append(0, recall), np.append(0, alarms)),
         "average_precision": np.diff(recall, prepend=0) @ precision,

@@ -5,6 +5,7 @@ study lives nowhere: each proposal rebuilds it from the history, which also lets
 """
 
 import re
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from inspect import signature
@@ -75,7 +76,9 @@ def propose(
 
     A fixed setting may lie outside the search space, or not be part of it, so the study never learns of it.
     """
-    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)
+    with warnings.catch_warnings(action="ignore"):  # Optuna 4 calls it experimental
+        # Not Optuna 4's default, under which proposals that are made side by side are near copies.
+        sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True)
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:

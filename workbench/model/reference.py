@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.data.cells import TEXT
 from workbench.data.drift import Histogram, histograms_of
 from workbench.data.problem import Problem
 from workbench.data.sampling import sample
@@ -34,7 +35,7 @@ class Reference:
 
     def background(self, schema: Schema) -> pd.DataFrame:
         """Typed rows that stand for all the training rows."""
-        cells, dtypes = self.details["background"], {"category": "str", "text": "str", "date": "datetime64[us]"}
+        cells, dtypes = self.details["background"], {"category": TEXT, "text": TEXT, "date": "datetime64[us]"}
         typed = {one.name: pd.Series(cells[one.name], dtype=dtypes.get(one.kind, float)) for one in schema.columns}
         typed |= {one.name: one.read(typed[one.name].fillna("")) for one in schema.columns if one.kind == "category"}
         return pd.DataFrame(typed)

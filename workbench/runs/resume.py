@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.data.cells import is_shorthand
+from workbench.data.cells import TEXT, is_shorthand
 from workbench.data.dialect import Source
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Outcome
@@ -115,7 +115,7 @@ def _command_of(folder: Path) -> str:
 def _former_categories(pool: Pool) -> dict[str, str]:
     """Format 1 took cells such as 19M for categories, and its members know them so."""
     columns = pool.details["schema"]["columns"] if pool.details["format"] == 1 else []
-    levels = {one["name"]: pd.Series(one["levels"], dtype="str") for one in columns if one["kind"] == "category"}
+    levels = {one["name"]: pd.Series(one["levels"], dtype=TEXT) for one in columns if one["kind"] == "category"}
     return {name: "category" for name, cells in levels.items() if is_shorthand(cells).any()}
 
 

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +24,9 @@ from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import DataWarning, Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
 from workbench.model.scoring import Rule, to_fitting_scale
-from workbench.report import wording
+from workbench.report.notebook import as_html
 from workbench.store.files import read_json
-from workbench.store.folder import MODEL, POOL, SUMMARY
+from workbench.store.folder import MODEL, POOL, REPORT, SUMMARY
 from workbench.store.pool import Pool
 from workbench.tracking.fetch import fetched, is_address
 
@@ -52,12 +51,7 @@ class Run:
         return f"workbench.Run({self._place!r})"
 
     def _repr_html_(self) -> str | None:
-        if not (self.folder / SUMMARY).exists():
-            return None
-        summary = self.summary
-        headline, *lines = map(escape, [*wording.verdict(summary), *summary["warnings"]])
-        members = pd.DataFrame(summary["members"]).to_html(index=False, float_format=wording.figure)
-        return f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}{members}"
+        return as_html(self.summary, self.folder / REPORT) if (self.folder / SUMMARY).exists() else None
 
     def predict(
         self,

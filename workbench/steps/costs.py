@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.cells import as_text, is_blank, to_numbers
+from workbench.data.cells import TEXT, as_text, is_blank, to_numbers
 from workbench.data.dialect import Dialect
 from workbench.data.marks import file_decimal
 from workbench.data.names import renamed
@@ -63,7 +63,7 @@ def cost_matrix(cost: dict[str, Any], target: Target) -> list[list[float]]:
 
 def _in_order(by_label: dict[str, Any], target: Target, role: str) -> list[Any]:
     labels = list(by_label)
-    codes = target.class_numbers(pd.Series(renamed(labels, list(map(str, target.classes))), dtype="str"), ".")
+    codes = target.class_numbers(pd.Series(renamed(labels, list(map(str, target.classes))), dtype=TEXT), ".")
     if sorted(codes.fillna(-1)) != list(range(len(target.classes))):
         raise UserError(
             f"The cost matrix needs each of {listed(target.labels)} once as a {role}, "

@@ -10,6 +10,7 @@ from typing import Self
 from threadpoolctl import threadpool_limits
 
 from workbench.options.search import Options
+from workbench.report import notebook
 from workbench.store.events import EventLog
 from workbench.store.folder import claim, refuse_used
 from workbench.tracking.tracker import Tracker
@@ -36,7 +37,8 @@ class Session(ExitStack):
             self.enter_context(_requesting_stop_on_signals(stop_requested))
         folder = self.enter_context(claim(self._out, stem, is_reopened=self._options.resume))
         events = EventLog(folder, self.runtime.started)
-        self.enter_context(self.runtime.watch(folder))
+        if watch := self.runtime.watch or (notebook.watch if notebook.is_notebook() else None):
+            self.enter_context(watch(folder))
         self.enter_context(self.tracker.following(folder, events))
         return folder, events
 

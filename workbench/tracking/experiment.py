@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import mlflow
@@ -13,6 +15,7 @@ from workbench.store.files import committing
 from workbench.tracking.environment import DEFAULTS, RETRIES, database_of, is_server, uri_of
 
 USUAL = "workbench"
+POOL_CLASS = "MLFLOW_SQLALCHEMYSTORE_POOLCLASS"
 KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
@@ -30,7 +33,13 @@ def experiment_name(client: mlflow.MlflowClient, asked: str | None, remembered: 
     """`mlflow.set_experiment` leaves its choice in the environment, as an id."""
     if not asked and (number := os.environ.get("MLFLOW_EXPERIMENT_ID")):
         return client.get_experiment(number).name
-    return asked or os.environ.get("MLFLOW_EXPERIMENT_NAME") or remembered or USUAL
+    name = asked or os.environ.get("MLFLOW_EXPERIMENT_NAME") or remembered or USUAL
+    return name_in(client.tracking_uri, name)
+
+
+def name_in(uri: str, name: str) -> str:
+    """On Databricks, a name is an absolute path. Every workspace has this folder."""
+    return f"/Shared/{name}" if uri.partition(":")[0] == "databricks" and not name.startswith("/") else name
 
 
 def find_experiment(client: mlflow.MlflowClient, name: str) -> str:
@@ -56,17 +65,15 @@ def as_key(name: str) -> str:
 
 def _check_reachable(client: mlflow.MlflowClient) -> None:
     """Once, with no retries: those are for a server that is busy, and not for one that is not there."""
-    os.environ[RETRIES] = "0"
     try:
-        client.get_experiment_by_name(USUAL)
+        with _setting(RETRIES, "0"):
+            client.get_experiment_by_name(USUAL)
     except MlflowException as error:
         root: BaseException = error
         while inner := root.__cause__ or root.__context__:
             root = inner
         if isinstance(root, OSError):  # the socket's own, so there was no answer at all
             raise
-    finally:
-        os.environ[RETRIES] = DEFAULTS[RETRIES]
 
 
 def _create(database: Path) -> None:
@@ -74,5 +81,15 @@ def _create(database: Path) -> None:
     database.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{database}.lock"):
         if not database.exists():
-            with committing(database) as draft:
+            # With no pool, each connection closes after use. Windows cannot rename a file that is open.
+            with committing(database) as draft, _setting(POOL_CLASS, "NullPool"):
                 mlflow.MlflowClient(uri_of(draft))
+
+
+@contextmanager
+def _setting(variable: str, value: str) -> Iterator[None]:
+    former, os.environ[variable] = os.environ.get(variable), value
+    try:
+        yield
+    finally:
+        os.environ.pop(variable) if former is None else os.environ.update({variable: former})

@@ -1,22 +1,23 @@
 """The tracking process: it reads a run's folder from standard input, and writes each of its events to MLflow."""
 
 import json
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import FileLock
 
 from workbench.store.events import follow
 from workbench.tracking.environment import tracking_uri
 from workbench.tracking.process import run_quietly
+from workbench.workers.processes import private_stdin
 
 LOCK = ".mlflow.lock"
 
 
 def main() -> None:
-    listener = ThreadPoolExecutor(1)
-    turn, end = listener.submit(_take_turn), listener.submit(sys.stdin.read)
+    listener, requests = ThreadPoolExecutor(1), private_stdin()
+    turn, end = listener.submit(_take_turn, requests), listener.submit(requests.read)
     from workbench.tracking.recorder import Recorder
 
     folder, lock = turn.result()
@@ -27,9 +28,9 @@ def main() -> None:
     lock.release()
 
 
-def _take_turn() -> tuple[Path, FileLock]:
+def _take_turn(requests: BinaryIO) -> tuple[Path, FileLock]:
     """The follower of a search that was killed may still be catching up, and it goes first."""
-    folder = Path(json.loads(sys.stdin.readline()))
+    folder = Path(json.loads(requests.readline()))
     lock = FileLock(folder / LOCK, thread_local=False)
     lock.acquire()
     return folder, lock

@@ -7,14 +7,19 @@ from pathlib import Path
 
 from mlflow import MlflowClient, pyfunc
 from mlflow.entities import LoggedModel, LoggedModelOutput, LoggedModelStatus
+from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
-from mlflow.types import ParamSchema, ParamSpec
+from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
+from workbench.data.target import Target
+from workbench.store.files import read_json
 from workbench.tracking import loader
 from workbench.tracking.requirements import Needs
 
 LOADER = "workbench_loader"
 DIGEST = "workbench.digest"
+RUN = "workbench.run"
+LABEL_TYPES = {str: "string", int: "long", bool: "boolean"}
 # Inputs have no signature, because a typed one would refuse blanks and other ordinary cells.
 PARAMS = [
     ("proba", "boolean", False),
@@ -38,7 +43,7 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
     if (newest := newest_model(client, experiment, run)) and newest.tags.get(DIGEST) == digest:
         return
     # MLflow finds runs:/RUN_ID/model by this name, so it is the params that tell models apart.
-    model = client.create_logged_model(experiment, "model", run, {DIGEST: digest}, facts)
+    model = client.create_logged_model(experiment, "model", run, {DIGEST: digest, RUN: run}, facts)
     with tempfile.TemporaryDirectory() as packed, tempfile.TemporaryDirectory() as code:
         (needs := Needs.of(folder)).pack(carried := Path(code, loader.CARRIED))
         pyfunc.save_model(
@@ -47,7 +52,9 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
             data_path=str(folder),
             code_paths=[shutil.copy(loader.__file__, f"{code}/{LOADER}.py"), str(carried)],
             mlflow_model=Model(model.artifact_location, run, model_uuid=model.model_id, model_id=model.model_id),
-            signature=ModelSignature(params=ParamSchema([ParamSpec(*one) for one in PARAMS])),
+            signature=ModelSignature(
+                outputs=_outputs_of(folder), params=ParamSchema([ParamSpec(*one) for one in PARAMS])
+            ),
             pip_requirements=needs.requirements,
         )
         client.log_model_artifacts(model.model_id, packed)
@@ -55,6 +62,23 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
     client.finalize_logged_model(model.model_id, "READY")
 
 
+def _outputs_of(folder: Path) -> Schema:
+    """With no params. Unity Catalog registers only a model that declares them."""
+    target = Target(**read_json(folder / "manifest.json")["target"])
+    kind = LABEL_TYPES.get(type(target.classes[0]), "double") if target.classes else "double"
+    return Schema([ColSpec(kind, name) for name in target.value_names])
+
+
 def _models_of(client: MlflowClient, experiment: str, run: str) -> list[LoggedModel]:
-    """The newest first."""
-    return client.search_logged_models([experiment], f"source_run_id = '{run}'")
+    """The newest first. Databricks cannot filter on the source run, but it can on a tag."""
+    tagged = client.search_logged_models([experiment], f"tags.`{RUN}` = '{run}'")
+    outputs = client.get_run(run).outputs
+    linked = [one.model_id for one in outputs.model_outputs] if outputs else []  # formats 1 and 2 set no tag
+    models = list(tagged)
+    for untagged in set(linked) - {one.model_id for one in tagged}:
+        try:
+            models.append(client.get_logged_model(untagged))
+        except MlflowException as error:  # a deleted one stays linked
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+    return sorted(models, key=lambda one: -one.creation_timestamp)

@@ -15,7 +15,7 @@ from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
 from workbench.tracking.environment import PATIENT, database_of, mlflow_environment, tracking_uri, without_password
-from workbench.workers.fork_server import ONE_THREAD
+from workbench.workers.processes import APART, ONE_THREAD
 
 ADDRESS = "mlflow.json"
 FOLLOWER = [sys.executable, "-P", "-m", "workbench.tracking.follower"]
@@ -40,7 +40,7 @@ class Tracker:
                 stdout=self._log,
                 stderr=self._log,
                 env=mlflow_environment() | ONE_THREAD,
-                start_new_session=True,
+                **APART,
             )
 
     def __enter__(self) -> Self:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import sys
 from typing import NoReturn
 
@@ -30,7 +31,10 @@ def ui_address(port: int) -> str:
 def serve_ui(port: int) -> NoReturn:
     """This process becomes MLflow's, so that signals reach it."""
     flags = ["--backend-store-uri", tracking_uri(), "--host", HOST, "--port", str(port), "--workers", "1"]
-    os.execve(sys.executable, [sys.executable, "-P", "-m", "mlflow", "ui", *flags], environment.mlflow_environment())
+    command, variables = [sys.executable, "-P", "-m", "mlflow", "ui", *flags], environment.mlflow_environment()
+    if sys.platform == "win32":  # where exec would start another process, and return to the prompt
+        sys.exit(subprocess.call(command, env=variables))
+    os.execve(sys.executable, command, variables)
 
 
 def _latest_experiment(uri: str) -> str:

@@ -12,8 +12,7 @@ from typing import Any
 
 from distributed import Reschedule, Status, Worker, get_worker
 
-from workbench.workers.executor import JobError
-from workbench.workers.fork_server import ForkServerLost
+from workbench.workers.executor import CannotStart, JobError
 from workbench.workers.local import LocalExecutor
 from workbench.workers.shared_memory import Shared
 
@@ -54,7 +53,7 @@ def run_job(agent: str, call: bytes, shared: dict[int, Shared], timeout: float) 
         raise Reschedule  # it was cancelled, or this worker is leaving
     try:
         return job.result()
-    except ForkServerLost:
+    except CannotStart:
         raise
     except JobError as error:
         return error

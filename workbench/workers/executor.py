@@ -15,6 +15,10 @@ class WorkerLost(JobError):
     """The job crashed its worker, or was stopped."""
 
 
+class CannotStart(WorkerLost):
+    """No worker can start here any more, whatever the job."""
+
+
 class JobTimeout(WorkerLost):
     """The job ran past its time cap."""
 

@@ -1,34 +1,22 @@
 """The process that workers are forked from.
 
 It imports the libraries once, so a worker starts, and a killed one is replaced, in milliseconds. It is a
-fresh interpreter that never computes: forking hangs after OpenMP has run, and multiprocessing's own fork
-server would run the user's script again.
+fresh interpreter that never computes, since forking hangs after OpenMP has run.
 """
 
-import gc
 import os
-import signal
 import socket
 import struct
-import subprocess
 import sys
 import threading
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import import_module
 
-from workbench.workers.executor import WorkerLost
-from workbench.workers.serve import serve
+from workbench.workers.executor import CannotStart
+from workbench.workers.processes import WorkerProcess, kill_group, private_stdin, start_module
+from workbench.workers.serve import import_libraries, serve
 
-ONE_THREAD = dict.fromkeys(
-    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT"], "1"
-)
 NUMBER = struct.Struct("i")
-
-
-class ForkServerLost(WorkerLost):
-    """No worker can start here any more, whatever the job."""
 
 
 class ForkServer:
@@ -36,35 +24,35 @@ class ForkServer:
 
     def __init__(self, preload: Sequence[str], shared_memory: int) -> None:
         self._line, theirs = socket.socketpair()
-        self._lock = threading.Lock()
+        self._lock, self._has_forked = threading.Lock(), False
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(shared_memory), *preload],
-                pass_fds=[shared_memory],
-                stdin=theirs.fileno(),
-                stdout=2,  # plugins may print, even from native code
-                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-                start_new_session=True,  # Ctrl-C is for the parent to handle
-            )
+            streams = {"stdin": theirs.fileno(), "stdout": 2}  # plugins may print, even from native code
+            self._process = start_module(__name__, str(shared_memory), *preload, pass_fds=[shared_memory], **streams)
 
-    def fork(self) -> tuple[int, socket.socket]:
-        """A new worker's process id, and the line to it."""
+    def start(self) -> WorkerProcess:
         ours, theirs = socket.socketpair()
-        with theirs:
-            try:
-                return self._ask(0, [theirs.fileno()]), ours
-            except WorkerLost:
-                ours.close()
-                raise
+        with ours, theirs:  # ours stays open for as long as its stream does
+            worker = self._ask(0, [theirs.fileno()])
+            stream, self._has_forked = ours.makefile("rwb"), True
 
-    def reap(self, worker: int) -> int:
-        """Kill a worker if it still lives, and give its exit code."""
-        return self._ask(worker, [])
+        def kill() -> None:
+            kill_group(worker)
+            with suppress(OSError):  # a process that it forked may have escaped with the other end
+                ours.shutdown(socket.SHUT_RDWR)
+
+        def reap() -> int:
+            with suppress(OSError):
+                stream.close()
+            return self._ask(worker, [])
+
+        return WorkerProcess(stream, stream, kill, reap)  # type: ignore[arg-type]
 
     def stop(self) -> None:
-        self._process.kill()
+        if not self._has_forked:  # it may still be importing
+            self._process.kill()
 
     def close(self) -> None:
+        self._process.kill()
         self._process.wait()
         self._line.close()
 
@@ -74,25 +62,14 @@ class ForkServer:
                 socket.send_fds(self._line, [NUMBER.pack(number)], files)
                 return NUMBER.unpack(self._line.recv(NUMBER.size))[0]
             except (OSError, struct.error):
-                raise ForkServerLost("The process that starts workers has died.") from None
-
-
-def kill(worker: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(worker, signal.SIGKILL)  # with any processes that a plugin started
+                raise CannotStart("The process that starts workers has died.") from None
 
 
 def _main(shared_memory: int, preload: Sequence[str]) -> None:
-    line = socket.socket(fileno=os.dup(0))
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    with private_stdin() as given:
+        line = socket.socket(fileno=os.dup(given.fileno()))
     sys.stdout = sys.stderr
-    gc.disable()  # collecting takes a quarter of the time of these imports
-    for module in preload:
-        with suppress(Exception):  # the job that needs it will say what is wrong
-            import_module(module)
-    gc.freeze()
-    gc.enable()
-    warnings.simplefilter("ignore")  # a search tries poor settings on purpose, and libraries warn of each
+    import_libraries(preload)
     workers: set[int] = set()
     try:
         while True:
@@ -101,12 +78,12 @@ def _main(shared_memory: int, preload: Sequence[str]) -> None:
                 workers.add(answer := _fork(line, files[0], shared_memory))
             else:
                 workers.remove(worker := NUMBER.unpack(request)[0])
-                kill(worker)
+                kill_group(worker)
                 answer = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
             line.sendall(NUMBER.pack(answer))
     finally:  # the line ends when the parent does, even by kill -9
         for worker in workers:
-            kill(worker)
+            kill_group(worker)
         os._exit(0)
 
 
@@ -118,7 +95,7 @@ def _fork(line: socket.socket, file: int, shared_memory: int) -> int:
             return worker
         try:
             line.close()
-            serve(to_parent, shared_memory)
+            serve(to_parent.makefile("rb"), to_parent.makefile("wb"), shared_memory)
         finally:
             os._exit(0)
 

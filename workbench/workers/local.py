@@ -1,8 +1,9 @@
 """Long-lived, killable worker processes on this machine."""
 
+import os
 import pickle
 import signal
-import socket
+import sys
 import tempfile
 import threading
 import time
@@ -17,8 +18,11 @@ import cloudpickle
 
 from workbench.api.errors import UserError, describe
 from workbench.workers.executor import JobError, JobTimeout, Value, WorkerLost
-from workbench.workers.fork_server import ForkServer, kill
+from workbench.workers.fork_server import ForkServer
+from workbench.workers.processes import Starter, WorkerProcess
 from workbench.workers.shared_memory import Shared, SharedMemory, pack
+
+KILLED = -9  # the exit code after SIGKILL
 
 
 @dataclass(frozen=True)
@@ -33,28 +37,24 @@ class Job:
 class Worker:
     """One process, which takes one job at a time."""
 
-    def __init__(self, fork_server: ForkServer) -> None:
-        self._fork_server = fork_server
-        self._pid, self._line = fork_server.fork()
-        self._stream = self._line.makefile("rwb")
-        self.is_dead = False
+    def __init__(self, process: WorkerProcess) -> None:
+        self._process = process
+        self.is_dead = self._is_reaped = False
 
     def run(self, job: Job) -> bytes:
         alarm = threading.Timer(job.timeout, self.kill)
         alarm.start()
         try:
-            pickle.dump((job.call, job.shared), self._stream, pickle.HIGHEST_PROTOCOL)
-            self._stream.flush()
-            failure, result = pickle.load(self._stream)
+            pickle.dump((job.call, job.shared), self._process.requests, pickle.HIGHEST_PROTOCOL)
+            self._process.requests.flush()
+            failure, result = pickle.load(self._process.replies)
         except (OSError, EOFError, pickle.UnpicklingError):
             if self.is_dead:
                 raise JobTimeout(f"It did not finish within {job.timeout:.3g} s, and was stopped.") from None
-            self.is_dead = True
-            code = self._fork_server.reap(self._pid)
-            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            self._pid = 0
-            if code == -signal.SIGKILL:  # that came from outside, so the next job may well succeed
+            self.is_dead = self._is_reaped = True
+            if (code := self._process.reap()) == KILLED:  # that came from outside, so the next job may well succeed
                 raise JobError("Its worker process was killed, probably for lack of memory.") from None
+            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise WorkerLost(f"It crashed its worker process ({cause}).") from None
         finally:
             alarm.cancel()
@@ -65,29 +65,37 @@ class Worker:
     def kill(self) -> None:
         if not self.is_dead:
             self.is_dead = True
-            kill(self._pid)
-            with suppress(OSError):  # a process that it forked may have escaped with the other end
-                self._line.shutdown(socket.SHUT_RDWR)
+            self._process.kill()
 
     def close(self) -> None:
         self.kill()
-        with suppress(OSError), self._line, self._stream:
-            pass
-        if self._pid:
+        if not self._is_reaped:
             with suppress(WorkerLost):
-                self._fork_server.reap(self._pid)
+                self._process.reap()
+
+
+def start_method() -> str:
+    allowed = ["fork", "spawn"] if sys.platform == "linux" else ["spawn"]
+    if (method := os.environ.get("WORKBENCH_START_METHOD") or allowed[0]) not in allowed:
+        raise UserError(f"WORKBENCH_START_METHOD takes {' or '.join(allowed)} on this system, not {method!r}.")
+    return method
 
 
 class LocalExecutor:
     """An Executor with one thread a slot, each keeping a worker and feeding it from one queue."""
 
     def __init__(self, slots: int, preload: Sequence[str] = ()) -> None:
-        """`preload` are modules to import once for all workers. That starts at once."""
+        """`preload` are modules for the workers to import. That starts at once."""
         self.slots = slots
         self.busy_seconds = 0.0
         self.trouble = ""
-        self.shared_memory = SharedMemory()
-        self._fork_server = ForkServer(preload, self.shared_memory.file.fileno())
+        self.shared_memory = SharedMemory(is_named=(is_spawning := start_method() == "spawn"))
+        if is_spawning:
+            from workbench.workers.spawner import Spawner
+
+            self._starter: Starter = Spawner(preload, self.shared_memory.file.name, slots)
+        else:
+            self._starter = ForkServer(preload, self.shared_memory.file.fileno())
         self._queue: SimpleQueue[Job | None] = SimpleQueue()
         self._running: dict[Worker, Future[Any]] = {}  # each worker's latest job
         self._lock = threading.Lock()
@@ -104,16 +112,14 @@ class LocalExecutor:
             self._is_closed = True
             for worker in self._running:
                 worker.kill()
-        if not self._running:  # it may still be importing, and bad input must not wait for that
-            self._fork_server.stop()
+        self._starter.stop()
         for _ in self._threads:
             self._queue.put(None)
         for thread in self._threads:
             thread.join()
-        self._fork_server.stop()
-        self._fork_server.close()
         with suppress(OSError):  # on a full disk it still has bytes to write
             self.shared_memory.file.close()
+        self._starter.close()
 
     def share(self, value: Value) -> Value:
         try:
@@ -155,7 +161,7 @@ class LocalExecutor:
                 if worker is None or worker.is_dead:
                     self._retire(worker)
                     worker = None
-                    worker = Worker(self._fork_server)
+                    worker = Worker(self._starter.start())
                 with self._lock:
                     if self._is_closed:
                         job.future.cancel()

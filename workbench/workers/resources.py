@@ -1,8 +1,9 @@
 """How many workers this machine, or its container, has room for."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 LIMIT_FILES = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 FIXED_BYTES = 700 * 2**20  # the command, the fork server and the tracker
@@ -16,7 +17,7 @@ def usual_jobs() -> int:
 
 
 def granted_memory() -> int:
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
+    limits = [psutil.virtual_memory().total]
     for path in LIMIT_FILES:
         with suppress(OSError, ValueError):  # it is absent, or says "max"
             limits.append(int(path.read_text()))

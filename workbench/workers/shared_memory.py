@@ -1,4 +1,4 @@
-"""Large values in one nameless file, which workers map into memory, so that they all share one copy."""
+"""Large values in one file, which workers map into memory, so that they all share one copy."""
 
 import mmap
 import os
@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -36,8 +37,10 @@ def pack(value: Any) -> list[Any]:
 class SharedMemory:
     """It is in the temporary folder, since containers often keep /dev/shm tiny."""
 
-    def __init__(self) -> None:
-        self.file = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with its executor)
+    def __init__(self, is_named: bool = False) -> None:
+        """Forked workers inherit the file. Others need its name, and it is then for their guard to remove."""
+        create: Any = partial(tempfile.NamedTemporaryFile, delete=False) if is_named else tempfile.TemporaryFile
+        self.file = create(prefix="workbench-")
         self._lock = threading.Lock()
 
     def put(self, packed: Sequence[Any]) -> Shared:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +24,7 @@ class Runtime:
 
     executor: Executor
     started: float = field(default_factory=time.monotonic)  # when the budget began
-    watch: Callable[[Path], AbstractContextManager[Any]] = nullcontext  # may show the progress in a run's folder
+    watch: Callable[[Path], AbstractContextManager[Any]] | None = None  # shows the progress in a run's folder
 
 
 @contextmanager

@@ -1,0 +1,58 @@
+"""A job's progress, and a run's report, in a notebook. It needs no widgets, which many hosted ones lack."""
+
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from workbench.report import wording
+from workbench.report.progress import Progress, following
+
+REFRESH_SECONDS = 0.5
+REPORT_HEIGHT = 720  # pixels
+
+
+def is_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
+@contextmanager
+def watch(folder: Path) -> Iterator[None]:
+    """The bar is gone once the job ends."""
+    from IPython.display import display
+
+    progress, is_over = Progress(), threading.Event()
+    place = display(_bar(progress), raw=True, display_id=True)
+
+    def refresh() -> None:
+        while not is_over.wait(REFRESH_SECONDS):
+            place.update(_bar(progress), raw=True)
+
+    (thread := threading.Thread(target=refresh, daemon=True)).start()
+    try:
+        with following(folder, progress.note):
+            yield
+    finally:
+        is_over.set()
+        thread.join()
+        place.update({"text/html": "", "text/plain": ""}, raw=True)
+
+
+def as_html(summary: Mapping[str, Any], report: Path) -> str:
+    """The verdict, and under it the report, in a frame that keeps its styles from the notebook's."""
+    headline, *lines = map(escape, [*wording.verdict(summary), *summary["warnings"]])
+    verdict = f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}"
+    if not report.exists():
+        return verdict
+    page, style = escape(report.read_text(encoding="utf-8")), f"width:100%;height:{REPORT_HEIGHT}px;border:0"
+    return f'{verdict}<iframe title="The report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+
+def _bar(progress: Progress) -> dict[str, str]:
+    share, line = progress.status()
+    html = f'<progress value="{share:.3f}" style="width:24em"></progress><br><b>{line}</b><br>{escape(progress.scores)}'
+    return {"text/html": html, "text/plain": line}
