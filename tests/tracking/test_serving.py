@@ -148,6 +148,11 @@ def test_loading_outside_the_server_leaves_mlflow_as_it_was(done, client):
     assert isinstance(scoring_server.parse_csv_input(io.StringIO(NEW)), pd.DataFrame)
 
 
+def test_the_signature_has_the_outputs_that_unity_catalog_demands(done, client):
+    outputs = mlflow.models.get_model_info(done.address).signature.outputs
+    assert [(one.name, one.type.name) for one in outputs] == [("outcome", "string")]
+
+
 def test_the_registry_and_addresses(done, client, written):
     mlflow.register_model(done.address, "outcomes")
     client.set_registered_model_alias("outcomes", "champion", "1")
