@@ -127,11 +127,15 @@ def test_a_kernel_with_several_neighbourhoods_exports(task):
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "regression"])
-@pytest.mark.parametrize("one_hot_max_size", [2, 16])
-def test_catboost_exports(task, one_hot_max_size):
+@pytest.mark.parametrize(
+    ("one_hot_max_size", "columns"), [(2, None), (16, None), (2, ["size"]), (2, ["colour", "shop"])]
+)
+def test_catboost_exports(task, one_hot_max_size, columns):
     pytest.importorskip("catboost", reason="the catboost extra is not installed")
     records = load_records(next(one for one in SOURCES if one.name == "catboost"))
-    case, model = learner_case("catboost", problem_of(task), records, one_hot_max_size=one_hot_max_size)
+    case, model = learner_case(
+        "catboost", problem_of(task).with_columns(columns), records, one_hot_max_size=one_hot_max_size
+    )
     assert_same(case, model.dumps())
 
 

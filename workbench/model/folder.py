@@ -88,11 +88,11 @@ def load_model(folder: Path) -> Model:
 
 
 def open_model(read: Reader, where: object, graph: Graph | None = None) -> Model:
-    """This runs code from the model's pickles and plugins. `graph` stands in for the model's own."""
+    """This runs code from the model's pickles and plugins. `graph` stands in for its own, with its plugins loaded."""
     manifest, generator = read_manifest(read, where), random.getstate()
     try:
         model = assemble(manifest, read)
-        model = replace(model, graph=graph or model.graph)
+        model = replace(model, graph=graph, plugins=[]) if graph else model
         for source in model.plugins:
             if not sources.is_bundled(source):
                 load_plugin(source)

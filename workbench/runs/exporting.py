@@ -5,6 +5,7 @@ import re
 import shlex
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from workbench.store.pool import Pool
 
 CHECKED_ROWS = 5000
 CHECKED_CELLS = 5_000_000
+PRECISE_FORMAT = 3  # before it, some members' last digits depended on the batch
 LARGEST_FILE = 2**31 - 1  # protobuf's limit
 
 
@@ -75,8 +77,7 @@ def _refuse_other_inputs(model: Model, run: Path) -> None:
 
 def _search_of(run: Path, model: Model) -> str:
     """The command that made this run, or its teacher."""
-    summary = read_json(run / SUMMARY) if (run / SUMMARY).exists() else {}
-    if summary.get("teacher"):
+    if (summary := _summary_of(run)).get("teacher"):
         return _search_of(Path(summary["teacher"]["source"]), model)
     if (command := summary.get("command", "")).startswith("workbench search "):
         return re.sub(r" --out (?:'[^']*'|\S+)", "", command)
@@ -102,11 +103,21 @@ def _way_round(part: MemberNode | CompositionNode, model: Model, run: Location) 
         flag, others = "--learners", {one.learner for one in model.graph.members} - {part.learner}
     else:
         flag, others = "--combiners", {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
-    blend = f"  workbench blend {_quoted(run)} {flag} {','.join(sorted(others))}  # leaves it out\n" * bool(others)
+    ways = {f"distill {_quoted(run)}": "imitates the whole model"}
+    if others:
+        ways = {f"blend {_quoted(run)} {flag} {','.join(sorted(others))}": "leaves it out"} | ways
+    if _summary_of(Path(run)).get("format", PRECISE_FORMAT) < PRECISE_FORMAT:
+        ways = {f"refit {_quoted(run)} DATA": "trains it again, in a format that predicts more precisely"} | ways
     return (
         "Nothing was written. A plugin of your own can say how it exports, in a method `to_onnx`. "
-        f"Or make another run, and export that:\n{blend}  workbench distill {_quoted(run)}  # imitates the whole model"
+        "Or make another run by one of these, and export that:"
+        + "".join(f"\n  workbench {command}  # {effect}" for command, effect in ways.items())
     )
+
+
+def _summary_of(run: Path) -> dict[str, Any]:
+    """A model by itself has none."""
+    return read_json(run / SUMMARY) if (run / SUMMARY).exists() else {}
 
 
 def _quoted(run: Location) -> str:

@@ -33,7 +33,7 @@ class _Features:
     """What the trees split on: numbers, flags for single categories, and statistics of combinations."""
 
     def __init__(self, saved: dict[str, Any], table: Columns, X: Any) -> None:
-        found = saved["features_info"]
+        found = {kind: listed for kind, listed in saved["features_info"].items() if listed}
         known = {int(one["value"]): _signed(one["hash"], 32) for one in found.get("cat_features_hash", [])}
         hashes = np.array([known[code] for code in sorted(known)], int)
         self.columns: list[Any] = []
