@@ -87,5 +87,5 @@ def test_the_command_with_many_classes_in_time_order_and_with_weights(search, cl
     rows = table("multiclass", 400).assign(day=np.arange(400), weight=np.arange(400) % 3 + 1)
     teacher = search(rows, order_by="day", sample_weight="weight")
     result = cli("distill", teacher.folder, "--time", 10, "--out", "student", "--no-tracking")
-    assert "one student (mlp)" in result.out
+    assert "The model is one student" in result.out
     assert (workbench.load("student").predict(rows) == teacher.predict(rows)).mean() > 0.9
