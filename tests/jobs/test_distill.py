@@ -1,11 +1,13 @@
 """One student in place of an ensemble."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import workbench
-from samples import table
+from samples import ROOT, table
 from workbench.data.mixing import synthetic_rows
 from workbench.jobs.distill import run_distill
 from workbench.jobs.refit import run_refit
@@ -43,6 +45,12 @@ def test_a_student_is_an_ordinary_run_that_keeps_its_teachers_costs(search, dist
     assert student.predict(new, reasons=1)["reason_1"].mode()[0] == "size"
     with pytest.raises(workbench.UserError, match="without its teacher"):
         run_refit(student.folder, new, {"tracking": False}, runtime)
+
+
+def test_a_teacher_reaches_a_worker_with_nothing_unpickled():
+    """Or a worker that has not yet loaded a one-file plugin could not even read the job."""
+    sent = pickle.loads(pickle.dumps(load_model(ROOT / "tests/fixtures/format_3/run/model").graph))
+    assert sent.compositions and not any("fitted" in vars(node) for node in [*sent.members, *sent.compositions])
 
 
 MEMORISER = """

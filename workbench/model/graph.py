@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import chain
 from operator import add
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +15,14 @@ from workbench.model.calibration import Calibration
 from workbench.model.fitted import FittedCombiner, FittedLearner, Table
 
 
+class Node:
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what it has unpickled: a worker can open that only once it has loaded the plugins."""
+        return {name: value for name, value in vars(self).items() if name != "fitted"}
+
+
 @dataclass(frozen=True)
-class MemberNode:
+class MemberNode(Node):
     name: str
     learner: str
     calibration: Calibration
@@ -33,7 +40,7 @@ class MemberNode:
 
 
 @dataclass(frozen=True)
-class CompositionNode:
+class CompositionNode(Node):
     name: str
     combiner: str
     members: list[str]
