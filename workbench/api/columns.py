@@ -51,7 +51,7 @@ class Columns:
         return replace(self, values=self.values[key], texts={name: one.iloc[key] for name, one in self.texts.items()})
 
     def places(self, names: Sequence[str]) -> list[int]:
-        known = {name: place for place, name in reversed(list(enumerate(self.names)))} if len(names) else {}
+        known = {name: place for place, name in reversed(list(enumerate(self.names)))}
         return [known[name] for name in names]
 
     def take(self, places: Any) -> Self:

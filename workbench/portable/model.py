@@ -43,11 +43,13 @@ def graph_of(model: Model) -> onnx.ModelProto:
     return graph
 
 
-def graph_of_part(model: Model, part: MemberNode | CompositionNode) -> onnx.ModelProto:
-    """With that part's predictions as its only output."""
+def graphs_of_parts(model: Model) -> Iterator[tuple[MemberNode | CompositionNode, onnx.ModelProto]]:
+    """Each member and then each composition, with a graph whose only output is its predictions."""
     builder = Builder(input_names(model.schema))
-    outputs = _layers(model.graph, typed_inputs(builder, model.schema))[part.name]
-    return finished(builder, declared_inputs(model.schema), {OUTPUTS[0]: outputs})
+    layers = _layers(model.graph, typed_inputs(builder, model.schema))
+    parts: list[MemberNode | CompositionNode] = [*model.graph.members, *model.graph.compositions]
+    for part in parts:
+        yield part, finished(builder, declared_inputs(model.schema), {builder.new_name(): layers[part.name]})
 
 
 def finished(builder: Builder, inputs: list[onnx.ValueInfoProto], outputs: Mapping[str, Any]) -> onnx.ModelProto:

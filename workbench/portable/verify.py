@@ -10,12 +10,11 @@ import pandas as pd
 
 from workbench.api.errors import UserError, describe
 from workbench.data.reading import read_sheet
-from workbench.model.graph import CompositionNode, MemberNode
 from workbench.model.model import Model
 from workbench.model.scoring import to_user_scale
 from workbench.portable import TOLERANCE
 from workbench.portable.inputs import feeds_for
-from workbench.portable.model import PartError, graph_of_part
+from workbench.portable.model import PartError, graphs_of_parts
 
 ROWS_AT_ONCE = 500
 DAMAGED_ROWS = 200
@@ -75,10 +74,9 @@ def _gap(found: np.ndarray, expected: np.ndarray) -> float:
 def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> None:
     """Raise for the first member or composition that is wrong."""
     layers, unit = model.graph.layers(typed), " of its spread" * (not model.target.classes)
-    parts: list[MemberNode | CompositionNode] = [*model.graph.members, *model.graph.compositions]
-    for part in parts:
+    for part, graph in graphs_of_parts(model):
         try:
-            gap = _gap(run(graph_of_part(model, part), feeds)[0], layers[part.name])
+            gap = _gap(run(graph, feeds)[0], layers[part.name])
         except UserError as error:
             raise PartError(part, str(error)) from None
         if (gap := gap / (1 if model.target.classes else layers[part.name].std() or 1)) > TOLERANCE:

@@ -21,20 +21,16 @@ def date_features(microseconds: np.ndarray) -> np.ndarray:
     """The days since 1970, and the calendar's parts (Hinnant, "chrono-compatible low-level date algorithms")."""
     days = microseconds / (24 * HOUR)
     whole, hour = np.floor(days), np.floor(microseconds / HOUR)
-    day = _remainder(whole + 719_468, 146_097)  # of a cycle of 400 years that start in March
+    day = (whole + 719_468) % 146_097  # of a cycle of 400 years that start in March
     year = np.floor((day - np.floor(day / 1460) + np.floor(day / 36_524) - np.floor(day / 146_096)) / 365)
     day = day - (365 * year + np.floor(year / 4) - np.floor(year / 100))
     month = np.floor((5 * day + 2) / 153)
-    calendar = [_remainder(month + 2, 12) + 1, day - np.floor((153 * month + 2) / 5) + 1]
-    return np.column_stack([days, *calendar, _remainder(whole + 3, 7), _remainder(hour, 24)])
+    calendar = [(month + 2) % 12 + 1, day - np.floor((153 * month + 2) / 5) + 1]
+    return np.column_stack([days, *calendar, (whole + 3) % 7, hour % 24])
 
 
 def date_names(name: str) -> list[str]:
     return [f"{name}{part}" for part in DATE_PARTS]
-
-
-def _remainder(numbers: np.ndarray, divisor: int) -> np.ndarray:
-    return numbers - divisor * np.floor(numbers / divisor)
 
 
 def keys_of(table: Columns) -> np.ndarray:
