@@ -92,7 +92,7 @@ def test_cluster_keeps_the_index():
 def test_write_report_gives_the_page(run):
     page = workbench.write_report(run, slice_by="size")
     assert page == run.folder / "report.html"
-    assert 'id="scores_by_column"' in page.read_text()
+    assert 'id="scores_by_column"' in page.read_text("utf-8")
 
 
 def test_the_plugins_are_listed_as_the_command_lists_them(cli):

@@ -231,6 +231,7 @@ def test_one_of_several_sheets_is_chosen_by_name():
         trained(book, sheet="New")
 
 
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="Windows has no such pipes")
 def test_a_pipe_is_read():
     os.mkfifo("pipe")
     threading.Thread(target=Path("pipe").write_bytes, args=[TEXT.encode()], daemon=True).start()

@@ -38,7 +38,7 @@ def test_the_example_raises_none():
 def test_a_repeating_identifier_asks_for_groups(name, values, flag):
     frame = table().assign(**{name: values})
     (warning,) = warned(frame)
-    assert f"--group-by {flag}." in warning
+    assert f"--group-by {flag}." in warning.replace('"', "'")  # as Windows quotes
     assert warned(frame, group_by=name) == []
 
 

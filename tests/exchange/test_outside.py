@@ -24,7 +24,7 @@ WAYS_TO_WRITE = {
 @pytest.mark.parametrize("way", WAYS_TO_WRITE)
 def test_predictions_find_their_rows_however_they_were_written(way):
     frame = pd.DataFrame({"Id": np.arange(50)[::-1] + 700, "p": np.random.default_rng(0).random(50)})
-    Path("p.csv").write_text(WAYS_TO_WRITE[way](frame))
+    Path("p.csv").write_text(WAYS_TO_WRITE[way](frame), newline="")
     values = read_for_rows(Path("p.csv"), read_sheet(frame[["Id"]]), Target("outcome", "regression"), False)
     np.testing.assert_allclose(values[:, 0], frame["p"])
 

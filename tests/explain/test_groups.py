@@ -69,7 +69,7 @@ def test_dropped_columns_make_groups_in_evaluate_and_in_every_later_report(searc
     def sliced_in(folder):
         return pd.read_csv(folder / "tables/scores_by_column.csv")["column"].unique().tolist()
 
-    assert "False positives" in (run.folder / "report.html").read_text()
+    assert "False positives" in (run.folder / "report.html").read_text("utf-8")
     blended, refitted = (
         run_blend([run.folder], None, {"tracking": False}, runtime),
         run_refit(run.folder, new, {"tracking": False}, runtime),

@@ -48,4 +48,4 @@ def test_predict_warns_of_many_rows_far_outside_but_not_of_one(run, change):
 
 def test_a_further_files_drift_is_in_the_summary_and_the_report(run):
     assert [one["drifted"] for one in run.summary["drift"]] == [["size"]]
-    assert "Drifted, by how much it matters: size." in (run.folder / "report.html").read_text()
+    assert "Drifted, by how much it matters: size." in (run.folder / "report.html").read_text("utf-8")

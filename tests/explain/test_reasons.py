@@ -116,7 +116,7 @@ def test_a_format_1_run_gets_reasons_and_drift_from_its_pool_and_its_bare_model_
 @pytest.mark.slow
 def test_the_training_rows_can_be_deleted_from_a_model_and_the_report_works_a_row(search):
     run = search(table(), has_report=True)
-    worked, page = pd.read_csv(run.folder / "tables/worked_row.csv"), (run.folder / "report.html").read_text()
+    worked, page = pd.read_csv(run.folder / "tables/worked_row.csv"), (run.folder / "report.html").read_text("utf-8")
     assert 0 <= worked["base"][0] + worked["effect"].sum() <= 1
     dots = pd.read_csv(run.folder / "tables/effects.csv").query("column == 'size'")
     assert dots["effect"].corr(dots["rank"]) > 0.8

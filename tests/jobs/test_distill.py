@@ -38,7 +38,7 @@ def test_a_student_is_an_ordinary_run_that_keeps_its_teachers_costs(search, dist
     assert (student.predict_proba(new) - teacher.predict_proba(new))["yes"].abs().mean() < 0.05
     assert student.summary["threshold"] == teacher.summary["threshold"] == pytest.approx(1 / 6)
     assert student.summary["mlflow"]["run_id"] and not student.summary["warnings"]
-    assert "its teacher" in (student.folder / "report.html").read_text()
+    assert "its teacher" in (student.folder / "report.html").read_text("utf-8")
     assert cli("export", student.folder, "--onnx", "student.onnx").code == 0
     assert cli("report", student.folder).code == 0
     assert str(teacher.folder) in cli("report", student.folder, "--deep").err

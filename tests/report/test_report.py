@@ -55,13 +55,13 @@ def summary_of(folder):
 
 
 def charts_of(folder):
-    return set(re.findall(r'<figure id="(\w+)"', (folder / "report.html").read_text()))
+    return set(re.findall(r'<figure id="(\w+)"', (folder / "report.html").read_text("utf-8")))
 
 
 def rewritten(folder, **changes):
     (folder / "summary.json").write_text(json.dumps(summary_of(folder) | changes))
     write_page(folder)
-    return " ".join((folder / "report.html").read_text().split())
+    return " ".join((folder / "report.html").read_text("utf-8").split())
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_an_untouched_file_leads_the_verdict_and_warnings_follow(copy):
 def test_with_no_time_it_draws_the_importances_and_says_what_is_missing(copy):
     write_page(copy, seconds=0)
     assert charts_of(copy) == {"importance"}
-    assert "no time to draw every chart" in (copy / "report.html").read_text()
+    assert "no time to draw every chart" in (copy / "report.html").read_text("utf-8")
 
 
 def test_a_run_whose_explaining_failed_still_has_a_report(copy):
@@ -181,7 +181,7 @@ def test_a_model_that_fails_on_shuffled_rows_costs_only_the_importances(search, 
     """)
     run = search(table("regression"), has_report=True, plugins=[fussy], learners="fussy", trials=1, folds=2, out="run")
     assert run.summary["importances"] == {}
-    assert "Could not measure the importances. MemoryError: too many rows" in Path("run/report.html").read_text()
+    assert "Could not measure the importances. MemoryError: too many rows" in Path("run/report.html").read_text("utf-8")
     assert "residuals" in charts_of(Path("run"))
 
 

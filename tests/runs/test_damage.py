@@ -57,7 +57,7 @@ def test_a_resumed_search_and_an_export_go_on_without_it(whole, search, executor
 def test_the_report_names_it(whole, executor):
     with pytest.warns(UserWarning, match="lightgbm-2"):
         page = run_report(damaged(whole, "predictions.npy"), executor)
-    assert "lightgbm-2 is left out" in page.read_text()
+    assert "lightgbm-2 is left out" in page.read_text("utf-8")
 
 
 def test_it_cannot_predict_alone_and_damaged_rows_are_named(whole, runtime):

@@ -3,7 +3,6 @@
 import json
 import os
 import random
-import resource
 import shutil
 import signal
 import subprocess
@@ -23,6 +22,7 @@ from workbench.store.events import read_events
 from workbench.store.folder import claim
 from workbench.store.pool import Pool
 
+resource = pytest.importorskip("resource", reason="these tests send Unix's signals, and set its limits")
 pytestmark = pytest.mark.slow
 
 MINE = """

@@ -27,7 +27,7 @@ def test_near_copies_get_one_seat_and_the_model_needs_no_other_columns_ever_afte
     assert (chosen[0] in ("x0", "copy1", "copy2"), set(chosen[1:])) == (True, {"x1", "shop"})
     assert [one["columns"] for one in curve] == [1, 2, 3, 4, 5, 12]
     assert curve[0]["score"] > 1.3 * curve[2]["score"] < 1.5 * curve[-1]["score"]
-    assert 'id="score_by_columns"' in (run.folder / "report.html").read_text()
+    assert 'id="score_by_columns"' in (run.folder / "report.html").read_text("utf-8")
     assert set(pd.read_csv(run.folder / "tables/scores_by_column.csv")["column"]) == {"x5"}
     new = with_copies(seed=1)[[*chosen, "outcome"]]
     later = [

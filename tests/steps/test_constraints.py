@@ -70,7 +70,7 @@ def test_the_tree_stack_keeps_it_though_it_reads_the_features(search, options):
 @pytest.mark.slow
 def test_it_outlives_blend_refit_and_resume_and_others_may_not_join(search, runtime):
     run, free = search(wavy("binary"), monotone="INCOME=+,debt=-", out="run", has_report=True), search(wavy("binary"))
-    assert "only rises with income, and only falls with debt" in (run.folder / "report.html").read_text()
+    assert "only rises with income, and only falls with debt" in (run.folder / "report.html").read_text("utf-8")
     assert broken_rows(free) > 10
     later = [
         run_blend([run.folder], None, {"tracking": False, "combiners": "tree_stack"}, runtime),

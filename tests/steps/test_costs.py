@@ -58,7 +58,7 @@ def test_many_classes_take_the_cheapest_decision_and_need_the_file_only_once(sea
     probabilities = run.predict_proba(new)
     cheapest = probabilities.columns[(probabilities.to_numpy() @ MATRIX).argmin(axis=1)]
     assert run.predict(new).tolist() == cheapest.tolist() != probabilities.idxmax(axis=1).tolist()
-    assert "over the best constant decision" in (run.folder / "report.html").read_text()
+    assert "over the best constant decision" in (run.folder / "report.html").read_text("utf-8")
     assert run_blend([run.folder], None, {"tracking": False}, runtime).summary["costs"]["matrix"]["high"]["low"] == 20
     assert '"middle": 8.0' in run.summary["command"]
 

@@ -67,7 +67,7 @@ def test_flags_name_columns_in_any_letter_case_and_with_commas(search):
     frame = frame.assign(COPY=frame["OUTCOME"] + "!", SITE=list(range(24)) * 10)
     options = {"target": "outcome", "group_by": "site", "slice_by": "colour", "types": {"size": "number"}}
     (warning,) = search(frame, learners="linear", trials=1, **options).summary["warnings"]
-    assert warning.endswith("--drop 'LEAK, A,COPY'.")
+    assert warning.replace('"', "'").endswith("--drop 'LEAK, A,COPY'.")
     summary = search(frame, learners="linear", trials=1, drop="leak, a,copy", **options).summary
     assert (summary["target"], summary["columns"], summary["warnings"]) == ("OUTCOME", 3, [])
 

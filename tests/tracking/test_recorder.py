@@ -117,7 +117,7 @@ def test_the_parent_has_the_result_its_curve_and_the_datas_digest(done, client):
         Pool(done.run.folder).details["fingerprints"]["data"].startswith(parent.inputs.dataset_inputs[0].dataset.digest)
     )
     assert json.loads(artifact(parent, "summary.json")) == summary
-    assert artifact(parent, "report.html") == (done.run.folder / "report.html").read_text()
+    assert artifact(parent, "report.html") == (done.run.folder / "report.html").read_text("utf-8")
     assert set(client.load_table(parent.info.experiment_id, "compositions.json", [done.id])["combiner"]) == {"weights"}
 
 

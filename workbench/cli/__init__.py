@@ -13,6 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from workbench.api.errors import SearchError, UserError
+from workbench.cli.output import is_closed_pipe
 from workbench.cli.parser import Parser
 
 NAMES = "search predict evaluate drift report blend export distill refit query cluster compare plugins ui sync"
@@ -40,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return 128 + signal.SIGINT
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except OSError as error:
+        if not is_closed_pipe(error):
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     if flags.is_whole_process:

@@ -1,6 +1,7 @@
 """Where a command's result goes."""
 
 import argparse
+import errno
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -40,10 +41,17 @@ def open_output(path: Path | None, *inputs: Path | str | None) -> Iterator[Write
         place = nullcontext(path) if is_device else committing(path.resolve())
         with place as draft, draft.open("w", encoding="utf-8", newline="") as file:
             yield partial(_as_workbook, draft) if path.suffix.lower() == ".xlsx" else partial(_as_csv, file)
-    except BrokenPipeError:
-        raise
     except OSError as error:
+        if is_closed_pipe(error):
+            raise
         raise UserError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    """Whether the reader, such as `head`, has had enough. Windows calls that an invalid argument."""
+    return error.errno == errno.EPIPE or (
+        sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    )
 
 
 def _as_csv(file: TextIO, pieces: Iterable[Any]) -> None:

@@ -1,12 +1,12 @@
 """List the plugins, start a new one, or check one against the contract."""
 
 import argparse
-import shlex
 from dataclasses import asdict
 from functools import partial
 from itertools import groupby
 from typing import Any
 
+from workbench.api import shell
 from workbench.cli.output import printed_as_json
 from workbench.cli.parser import Parser, options_of
 
@@ -33,7 +33,7 @@ def run(flags: argparse.Namespace) -> int:
     if flags.action == "new":
         from workbench.jobs.new_plugin import new_package
 
-        folder = shlex.quote(str(new_package(flags.name)))
+        folder = shell.quote(str(new_package(flags.name)))
         print(f"Wrote {folder}/. Next:\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")
         return 0
     return (_check if flags.action == "check" else _list)(flags, options_of(flags))

@@ -1,6 +1,5 @@
 """The last screen of a search, a comparison and a clustering."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import groupby, islice, zip_longest
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from rich.console import Console
 
+from workbench.api import shell
 from workbench.cli.terminal import console, say, table
 from workbench.report import wording
 from workbench.report.wording import figure
@@ -38,7 +38,7 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     screen.print(table(["Member", "Weight", summary["metric"], "", "Top feature", "Importance"], rows, right=[1, 2, 5]))
     folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     if 0 < (shuffled := summary["importance_rows"]) < min(ROUGH_ROWS, summary["rows"] / 10):
-        remedy = f"`workbench report {shlex.quote(str(folder))}` measures more"
+        remedy = f"`workbench report {shell.quote(str(folder))}` measures more"
         say(screen, f"The importances are rough, from only {shuffled} rows. {remedy}.", "yellow")
     say(screen)
     say(screen, f"Trained  {', '.join(f'{learner} {count}' for learner, count in summary['trained'].items())}")
@@ -49,10 +49,10 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         say(screen, f"Report   {folder / REPORT}")
     if summary["submission"]:
         say(screen, f"Submit   {folder / summary['submission']}")
-    say(screen, f"Next     workbench predict {shlex.quote(str(folder))} new.csv -o predictions.csv")
-    say(screen, f"         workbench evaluate {shlex.quote(str(folder))} test.csv")
+    say(screen, f"Next     workbench predict {shell.quote(str(folder))} new.csv -o predictions.csv")
+    say(screen, f"         workbench evaluate {shell.quote(str(folder))} test.csv")
     if summary.get("teacher"):
-        say(screen, f"         workbench export {shlex.quote(str(folder))} --onnx model.onnx")
+        say(screen, f"         workbench export {shell.quote(str(folder))} --onnx model.onnx")
     show_address(screen, summary["mlflow"])
 
 

@@ -1,13 +1,13 @@
 """Values that stand for a blank, such as -999: finding the suspects, and blanking those that the user names."""
 
 import re
-import shlex
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.data.cells import TEXT, as_text, is_text, to_numbers
 from workbench.data.names import column_meant
@@ -54,7 +54,7 @@ def marker_warnings(columns: Iterable[tuple[str, np.ndarray]], target: str, rows
     warnings = []
     for name, values, suspects in found[:MOST_WARNINGS]:
         held, spelt = rows[np.isin(values, suspects)].tolist(), list(map(_spelt, suspects))
-        flags = " ".join(f"--missing {shlex.quote(f'{name}={one}')}" for one in spelt)
+        flags = " ".join(f"--missing {shell.quote(f'{name}={one}')}" for one in spelt)
         warnings.append(
             f"{'The target' if name == target else 'Column'} {name!r} has {' and '.join(spelt)}, far from its other "
             f"values, in {len(held):,} {'rows' if held[1:] else 'row'} ({listed(held, 5)}). "

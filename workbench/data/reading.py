@@ -35,6 +35,8 @@ def read_pieces(source: Source, dialect: Dialect, cells: int) -> Iterator[Sheet]
     if not is_path(source):
         yield Sheet(_tidy_frame(_as_frame(source), name), name, replace(dialect, separator=None, header=None))
         return
+    if Path(source).is_dir():  # Windows would speak of permissions
+        raise UserError(f"Cannot read {source}: Is a directory.")
     try:
         yield from _read_file(Path(source), dialect, cells)
     except FileNotFoundError:

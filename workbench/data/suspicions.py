@@ -1,7 +1,6 @@
 """Signs that the data will mislead the model, or that its score will be too good to be true."""
 
 import re
-import shlex
 from collections.abc import Iterable
 from itertools import chain
 
@@ -9,6 +8,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.data.dataset import Dataset
 from workbench.data.missing import marker_warnings
@@ -37,7 +37,7 @@ def suspicions(dataset: Dataset, order_by: str | None = None) -> list[str]:
         if names := [name for name in suspects if _repeats(table[name])]:
             found.append(
                 f"There seems to be an identifier that repeats in {listed(names)}, and random folds put its rows on "
-                f"both sides. If new rows will have new values of it, pass --group-by {shlex.quote(names[0])}."
+                f"both sides. If new rows will have new values of it, pass --group-by {shell.quote(names[0])}."
             )
         if (share := _repeated_share(table)) > REPEATED_SHARE:
             found.append(
@@ -47,7 +47,7 @@ def suspicions(dataset: Dataset, order_by: str | None = None) -> list[str]:
     if not {"time", "fold"} & set(metadata) and (names := list(table.select_dtypes("datetime"))):
         found.append(
             f"There are dates in {listed(names)}, and random folds let the future train for the past. "
-            f"If the model is for later rows, pass --order-by {shlex.quote(names[0])}."
+            f"If the model is for later rows, pass --order-by {shell.quote(names[0])}."
         )
     rows = _sample(dataset.y, min(JUDGED_ROWS, max(JUDGED_CELLS // table.shape[1], 300)))
     # A target that follows the time is a trend, and the splits already keep the future out.
@@ -55,7 +55,7 @@ def suspicions(dataset: Dataset, order_by: str | None = None) -> list[str]:
         found.append(
             f"{'Each of ' * (len(names) > 1)}{listed(names)} alone predicts the target almost perfectly. If that is "
             f"not known when a prediction is needed, it is a leak: leave it out with "
-            f"--drop {shlex.quote(','.join(names))}."
+            f"--drop {shell.quote(','.join(names))}."
         )
     return found
 

@@ -10,6 +10,7 @@ from workbench.data.problem import Problem
 from workbench.data.target import Target
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import Feature, HeldOutModel, batch_size, draw, masks_of
+from workbench.explain.sampling import next_size
 from workbench.model.graph import FINAL
 from workbench.model.scoring import to_user_scale
 
@@ -55,8 +56,7 @@ def predicted_on(
         before, picks = time.monotonic(), np.arange(done, done + size).repeat(len(donors))
         layers = model.layers(problem, picks, np.tile(donors, size), np.tile(masks, (size, 1)))
         outputs.append(to_user_scale(problem.task.metric.log_target, layers[FINAL]).reshape(size, len(donors), -1))
-        done, now = done + size, time.monotonic()
-        size = int(min(size * (deadline - now) / (now - before), most))
+        done, size = done + size, next_size(size, before, deadline, most)
     return model.indices[:done], np.concatenate(outputs)
 
 

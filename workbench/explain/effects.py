@@ -11,6 +11,7 @@ from workbench.data.target import Target
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import HeldOutModel
 from workbench.explain.reasons import explained_outputs
+from workbench.explain.sampling import next_size
 from workbench.explain.shapley import Shapley
 from workbench.model.reference import typical_rows
 from workbench.model.scoring import Rule, to_user_scale
@@ -47,8 +48,7 @@ def effect_tables(
     while (size := min(size, len(table) - done, shapley.batch_size)) > 0:
         before = time.monotonic()
         found.append(np.column_stack(shapley.values(table.iloc[done : done + size], outputs[done : done + size])))
-        done, now = done + size, time.monotonic()
-        size = int(min(size * (deadline - now) / (now - before), rows))
+        done, size = done + size, next_size(size, before, deadline, rows)
     values, cells = np.concatenate(found), table.iloc[:done, list(columns)]
     effects, bases = values[:, :-1], values[:, -1]
     dots = [

@@ -15,7 +15,7 @@ from workbench.api.losses import row_losses
 from workbench.data.problem import Problem
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import Feature, HeldOutModel, Layers, batch_size
-from workbench.explain.sampling import mean_and_error
+from workbench.explain.sampling import mean_and_error, next_size
 from workbench.model.graph import FINAL, Graph
 
 FIRST_BATCH = 600  # rows to predict, before their cost is known
@@ -48,8 +48,7 @@ def loss_rises(
         for name, predictions in _by_learner(model.graph, layers).items():
             losses = row_losses(truth.loss.name, y, predictions)
             np.add.at(sums[name], batch, losses[lines] - losses[: len(batch), None])
-        done, now = done + len(batch), time.monotonic()
-        size = int(min(size * (deadline - now) / (now - before), 8 * size, most))
+        done, size = done + len(batch), next_size(size, before, deadline, min(8 * size, most))
     counts = np.bincount(picks[:done])[:, None]
     indices, rises = model.indices[: len(counts)], {name: one[: len(counts)] / counts for name, one in sums.items()}
     whole, weights = rises.pop(FINAL), _weights(problem, indices)

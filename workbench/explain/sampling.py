@@ -1,10 +1,13 @@
 """How much is measured, and how sure a mean over some rows is."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
 
 from workbench.data.problem import Problem
+
+TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,12 @@ FULL = Sizes(rows=10_000, cells=600_000_000, columns=1000, folds=100, values=1_0
 def row_cost(problem: Problem) -> int:
     """In cells: what predicting one row takes, in time and in memory."""
     return max(problem.task.n_columns, 100) + 10 * problem.task.n_outputs
+
+
+def next_size(size: int, began: float, deadline: float, most: int) -> int:
+    """Of a batch that ends by the deadline, after one of this size that has just ended."""
+    now = time.monotonic()
+    return int(min(size * (deadline - now) / max(now - began, TICK), most))
 
 
 def mean_and_error(problem: Problem, indices: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

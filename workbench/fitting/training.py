@@ -128,9 +128,9 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
     done = np.zeros(len(problem.scored), bool)
     fold_models, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
     for fitted, split in zip(_fold_models(fitter, job, started, curves), problem.splits, strict=True):
-        indices, began = problem.indices(split.test), time.monotonic()
+        indices, began = problem.indices(split.test), time.perf_counter()
         predictions[indices], done[indices] = fitted.predict(problem.rows_of(split.test)), True
-        row_seconds = (time.monotonic() - began) / len(indices)
+        row_seconds = (time.perf_counter() - began) / len(indices)
         fold_models.append(fitted.dumps())
         rounds.append(rounds_of(fitted))
         curves.append(_curves_of(fitted))

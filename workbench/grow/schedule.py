@@ -90,7 +90,7 @@ def sample_size(state: PoolState, learner: str, seconds: float) -> int | None:
         return min(rows * SAMPLE_GROWTH, available)
     # One that stops early also speeds up to meet its deadline, and more rows are worth more than more rounds.
     took = max(largest.fit_seconds, rows / ROWS_A_SECOND) if largest.rounds else largest.fit_seconds
-    growth = seconds / took * (2.5 if largest.rounds else 0.8)
+    growth = seconds / max(took, 0.01) * (2.5 if largest.rounds else 0.8)
     return int(np.clip(rows * growth, min(1000, available), available))
 
 

@@ -1,11 +1,11 @@
 """Composing again without training: stored members, and predictions made elsewhere -> blend -> model -> report."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from workbench.api import shell
 from workbench.api.errors import UserError
 from workbench.data.dialect import Source, as_argument
 from workbench.exchange.final_tasks import read_further
@@ -46,7 +46,7 @@ def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, An
         summary = assess_model(model, run)
         words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
         flags = options.as_flags([name for name in given if given[name] is not None])
-        write_results(summary | {"command": f"workbench blend {shlex.join(words)} {flags}".strip()}, run)
+        write_results(summary | {"command": f"workbench blend {shell.join(words)} {flags}".strip()}, run)
     return Run(run.folder)
 
 

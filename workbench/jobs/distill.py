@@ -1,11 +1,11 @@
 """One small student in place of a run's ensemble: teacher -> student -> model -> report."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from workbench.api import shell
 from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Source
 from workbench.exchange.final_tasks import read_further
@@ -48,7 +48,7 @@ def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run
         summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
         summary["teacher"] |= {"megabytes": _megabytes(folder), "student_megabytes": _megabytes(run.folder)}
         flags = options.as_flags([name for name in given if given[name] is not None])
-        write_results(summary | {"command": f"workbench distill {shlex.quote(str(folder))} {flags}".strip()}, run)
+        write_results(summary | {"command": f"workbench distill {shell.quote(str(folder))} {flags}".strip()}, run)
     return Run(run.folder)
 
 

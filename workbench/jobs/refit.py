@@ -1,11 +1,11 @@
 """The same model on new rows: its members and settings, with all that is learnt from data learnt again."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from workbench.api import shell
 from workbench.data.dialect import Source, as_argument
 from workbench.options.search import FILES
 from workbench.runs.refitting import compare_models, members_of_model, read_as_before
@@ -45,7 +45,7 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
         with run.warn_on_failure("The old model could not be compared with the new one."):
             scores = compare_models(setup, choice.ensemble.blend, old_model, old.dataset(), table_for_old)
             summary["refit"] = {"source": str(folder.absolute())} | scores
-        write_results(summary | {"command": shlex.join(["workbench", "refit", str(folder), as_argument(source)])}, run)
+        write_results(summary | {"command": shell.join(["workbench", "refit", str(folder), as_argument(source)])}, run)
     return Run(run.folder)
 
 

@@ -1,10 +1,10 @@
 """The main job: file -> table -> problem -> pool -> compositions -> blend -> model -> report."""
 
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from workbench.api import shell
 from workbench.data.dialect import Source, as_argument
 from workbench.options.config import with_config
 from workbench.runs.resume import open_search, pose_again, resumed_or_fresh
@@ -31,7 +31,7 @@ def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, ha
         choice = choose_blend(compositions, run)
         model = save_model(choice, run)
         summary = assess_model(model, run)
-        command = f"workbench search {shlex.quote(as_argument(source))} {setup.options.as_flags()}"
+        command = f"workbench search {shell.quote(as_argument(source))} {setup.options.as_flags()}"
         write_results(summary | {"command": command}, run, has_report=has_report)
     return Run(run.folder)
 

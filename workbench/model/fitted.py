@@ -3,7 +3,6 @@
 Each is pickled as a plain dict, so that a saved model names none of the host's classes.
 """
 
-import pickle
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -16,6 +15,7 @@ from workbench.api.arguments import wanted
 from workbench.api.columns import Columns
 from workbench.api.errors import UserError
 from workbench.api.losses import softmax
+from workbench.model import unpickling
 
 
 @dataclass
@@ -38,7 +38,7 @@ class Fitted:
 
     @classmethod
     def loads(cls, data: bytes) -> Self:
-        return cls(**pickle.loads(data))
+        return cls(**unpickling.loads(data))
 
     def dumps(self) -> bytes:
         return cloudpickle.dumps(vars(self))

@@ -3,11 +3,11 @@
 import json
 import math
 import os
-import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
+from workbench.api import shell
 from workbench.api.errors import UserError
 from workbench.options import checks
 from workbench.options.checks import Number, boolean, column, columns, flag, items, several, whole
@@ -130,7 +130,7 @@ class Options(Declared):
                 text = f"{one:g}" if name == "time" else _as_text(one)
                 pair = [declared[name].each or flag(name), text]
                 words += ["=".join(pair)] if text.startswith("-") else pair
-        return shlex.join(words)
+        return shell.join(words)
 
 
 def _as_text(value: Any) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import warnings
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.api import shell
 from workbench.api.errors import UserError, listed
 from workbench.data.sampling import sample
 from workbench.model.graph import CompositionNode, MemberNode
@@ -71,7 +71,7 @@ def _refuse_other_inputs(model: Model, run: Path) -> None:
     if texts := [column.name for column in model.schema.columns if column.kind == "text"]:
         raise UserError(
             f"Free text cannot be exported, and the model reads {listed(texts)} as that. Search again without it:\n"
-            f"  {_search_of(run, model)} --drop {shlex.quote(','.join(texts))}"
+            f"  {_search_of(run, model)} --drop {shell.quote(','.join(texts))}"
         )
 
 
@@ -81,7 +81,7 @@ def _search_of(run: Path, model: Model) -> str:
         return _search_of(Path(summary["teacher"]["source"]), model)
     if (command := summary.get("command", "")).startswith("workbench search "):
         return re.sub(r" --out (?:'[^']*'|\S+)", "", command)
-    return f"workbench search DATA --target {shlex.quote(model.target.name)}"
+    return f"workbench search DATA --target {shell.quote(model.target.name)}"
 
 
 def _rows_to_check(model: Model, run: Path) -> tuple[pd.DataFrame, float]:
@@ -121,4 +121,4 @@ def _summary_of(run: Path) -> dict[str, Any]:
 
 
 def _quoted(run: Location) -> str:
-    return shlex.quote(os.fspath(run))
+    return shell.quote(os.fspath(run))

@@ -1,10 +1,10 @@
 """--monotone: checking what it names before a search, and testing the finished model for it."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from workbench.api import shell
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.api.records import MONOTONE
 from workbench.compose.ensemble import Ensemble
@@ -59,7 +59,7 @@ def verify_monotone(
         if way and name in context.problem.table and asked.get(name) != way
     }
     if stored and (free := _free_parts(context, ensemble, stored)):
-        flag = shlex.quote(",".join(f"{name}={'+' if way > 0 else '-'}" for name, way in stored.items()))
+        flag = shell.quote(",".join(f"{name}={'+' if way > 0 else '-'}" for name, way in stored.items()))
         tried = None if graph.outside else context.submit(_violations, ensemble.plugins, graph, stored).result()
         effect = f"breaks it {_where(tried)}" if tried and tried.columns else "may break it"
         warnings.append(

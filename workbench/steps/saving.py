@@ -1,11 +1,11 @@
 """From a blend to the saved model. It comes before all that describes it, so that nothing later can cost it."""
 
 import math
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.fitting.member import Member
 from workbench.fitting.training import refit_member, refit_seconds
@@ -90,7 +90,7 @@ def _refitted(members: Sequence[Member], run: ActiveRun) -> dict[str, list[bytes
             views = context.selected.views_of(learner)
             jobs[member.name] = context.submit(refit_member, learner, views, member, seconds, timeout=cap)
     if skipped := [member.name for member in members if member.name not in jobs]:
-        remedy = f"`workbench blend {shlex.quote(str(run.folder))}` makes a new run that does"
+        remedy = f"`workbench blend {shell.quote(str(run.folder))}` makes a new run that does"
         run.warn(f"There was no time to refit {listed(skipped)} on all rows. {remedy}.")
     for name, job in jobs.items():
         with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):

@@ -1,11 +1,11 @@
 """Runs' descriptions, and where they lead. They are Markdown, so users' text goes only into code blocks."""
 
 import json
-import shlex
 import textwrap
 from pathlib import Path
 from typing import Any
 
+from workbench.api import shell
 from workbench.tracking.environment import TRAINING_VIEW
 
 NOTE = "mlflow.note.content"
@@ -35,7 +35,7 @@ def parent_note(experiment: str, run_id: str, command: str, sources: list[dict[s
 
 
 def member_note(folder: Path, name: str) -> str:
-    command = shlex.join(["workbench", "predict", str(folder), "FILE", "--member", name])
+    command = shell.join(["workbench", "predict", str(folder), "FILE", "--member", name])
     return f"To predict with this member alone:\n\n{as_code(command)}"
 
 

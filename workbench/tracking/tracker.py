@@ -1,7 +1,6 @@
 """The search's side of tracking: it starts the process that follows its events, and never imports MLflow."""
 
 import json
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -11,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
+from workbench.api import shell
 from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
@@ -58,7 +58,7 @@ class Tracker:
         self._folder = folder
         if self._process and self._process.stdin:
             (folder / ADDRESS).unlink(missing_ok=True)  # an earlier attempt may have used another store
-            with suppress(BrokenPipeError):
+            with suppress(OSError):  # it has already ended
                 self._process.stdin.write(_request(folder))
         try:
             yield
@@ -99,7 +99,7 @@ class Tracker:
         self._log.seek(0)
         return (
             f"{SHORTFALL}, but its folder is complete. {_cause(self._log.read())} "
-            f"Send the rest with `workbench sync {shlex.quote(str(self._folder))}`."
+            f"Send the rest with `workbench sync {shell.quote(str(self._folder))}`."
         )
 
 

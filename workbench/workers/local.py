@@ -172,6 +172,12 @@ class LocalExecutor:
             except Exception as error:
                 if not job.future.cancelled():
                     job.future.set_exception(error if isinstance(error, JobError) else JobError(describe(error)))
+            if worker and worker.is_dead and not self._is_closed:
+                # Before taking a job, which another worker may be free for while this one's successor starts.
+                self._retire(worker)
+                worker = None
+                with suppress(JobError):  # the next job will say why
+                    worker = Worker(self._starter.start())
         self._retire(worker)
 
     def _timed(self, worker: Worker, job: Job) -> bytes:

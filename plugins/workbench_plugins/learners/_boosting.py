@@ -162,9 +162,9 @@ class Booster(SavedTrees, Estimator):
         grace = max(deadline, time.monotonic() + GRACE_SECONDS)
         while done < limit and (steps == 0 or time.monotonic() < (grace if steps < FEWEST_STEPS else deadline)):
             if steps == 1:  # the first round also sets things up
-                began = time.monotonic()
+                began = time.perf_counter()  # on Windows, the deadline's clock ticks only every 16 ms
             if steps == 1 + TIMED_ROUNDS:
-                affordable = TIMED_ROUNDS * (deadline - time.monotonic()) / (time.monotonic() - began)
+                affordable = TIMED_ROUNDS * (deadline - time.monotonic()) / (time.perf_counter() - began)
                 pace = max(1, min(usual / max(affordable, 1), HIGHEST_RATE / self.learning_rate))
             session.step(pace * self.learning_rate)
             steps, done = steps + 1, done + pace

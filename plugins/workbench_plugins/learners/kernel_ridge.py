@@ -72,14 +72,13 @@ class KernelRidge(Estimator):
         self.centres_, self.rows_ = _neighbourhoods(self.points_, self.random_state)
         self.solutions_, share = [], 1.0
         for place, rows in enumerate(self.rows_):
-            began = time.monotonic()
+            began = time.perf_counter()
             self.rows_[place] = rows = rows[: max(round(share * len(rows)), FEWEST_ROWS)]
             self.solutions_.append(
                 self._solve(self.points_[rows], targets[rows], None if weights is None else weights[rows])
             )
             # Behind time, the rest get fewer rows, by gentle steps since neighbourhoods differ in size.
-            now = time.monotonic()
-            spare = max(deadline - now, 0) / ((now - began) * (len(self.rows_) - place))
+            spare = max(deadline - time.monotonic(), 0) / ((time.perf_counter() - began) * (len(self.rows_) - place))
             share = min(max(share * spare**0.25, 0.3), 1)
         return self
 
