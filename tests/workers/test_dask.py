@@ -37,7 +37,8 @@ from sklearn.linear_model import LogisticRegression
 class Gated(LogisticRegression):
     def fit(self, X, y):
         while Path("{gate}/closed").exists():
-            Path("{gate}", str(psutil.Process().parent().ppid())).touch()
+            owners = (one for one in psutil.Process().parents() if "workbench.workers." not in str(one.cmdline()))
+            Path("{gate}", str(next(owners).pid)).touch()
             time.sleep(0.05)
         return super().fit(X, y)
 
@@ -91,7 +92,8 @@ def holding(folder, jobs):
     """A job that ends only when this many different Dask workers have begun it."""
 
     def hold(*values):
-        Path(folder, str(psutil.Process().parent().ppid())).touch()
+        owners = (one for one in psutil.Process().parents() if "workbench.workers." not in str(one.cmdline()))
+        Path(folder, str(next(owners).pid)).touch()
         while len(os.listdir(folder)) < jobs:
             time.sleep(0.05)
         return [float(value.sum()) for value in values]

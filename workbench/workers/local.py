@@ -23,6 +23,7 @@ from workbench.workers.processes import Starter, WorkerProcess
 from workbench.workers.shared_memory import Shared, SharedMemory, pack
 
 KILLED = -9  # the exit code after SIGKILL
+CLOSING_SECONDS = 5.0  # Ctrl-C can leave a future's lock held, and its thread would wait for ever
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,9 @@ class LocalExecutor:
         self._starter.stop()
         for _ in self._threads:
             self._queue.put(None)
+        end = time.monotonic() + CLOSING_SECONDS
         for thread in self._threads:
-            thread.join()
+            thread.join(max(end - time.monotonic(), 0))
         with suppress(OSError):  # on a full disk it still has bytes to write
             self.shared_memory.file.close()
         self._starter.close()
