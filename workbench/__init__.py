@@ -4,6 +4,7 @@ Only the names listed here are public. They are imported on first use, so that t
 """
 
 import sys
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,9 @@ __all__ = [
     "cluster", "compare", "distill", "export", "get_loss", "hookimpl", "list_plugins", "load", "query",
     "refit", "row_losses", "search", "solve_weights", "sync", "write_report",
 ]  # fmt: skip
+
+# Importing Optuna in a notebook would complain of a progress bar that is never shown.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 # A `Run` that was pickled with format 1 looks for its class under these names.
 sys.modules["workbench.workflows"] = sys.modules["workbench.workflows.run"] = sys.modules[__name__]

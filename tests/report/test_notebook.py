@@ -35,5 +35,4 @@ def test_a_search_shows_its_progress_and_a_run_its_report():
     (framed,) = [html for one in outputs if "<iframe" in (html := one.get("data", {}).get("text/html", ""))]
     assert "<h1>Predicting Sale_Price</h1>" in unescape(framed) and "<h1>" not in framed
     (searching,) = [cell for cell in client.nb.cells if "workbench.search" in cell.source]
-    own = [one for one in searching.outputs if "IProgress" not in one.get("text", "")]  # from importing Optuna
-    assert [one.output_type for one in own] == ["display_data"]
+    assert [one.output_type for one in searching.outputs] == ["display_data"]

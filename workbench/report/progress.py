@@ -44,7 +44,8 @@ class Progress:
         budget, trials = self.start.get("budget"), self.start.get("planned")
         share = max(elapsed / budget if budget else 0, self.statuses.total() / trials if trials else 0)
         timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
-        return min(share, 1), f"{self.phase.capitalize()} · {timing} · {self.statuses['finished']} members"
+        count = self.statuses["finished"]
+        return min(share, 1), f"{self.phase.capitalize()} · {timing} · {count} member{'s' * (count != 1)}"
 
 
 @contextmanager
