@@ -59,3 +59,16 @@ def test_a_wrong_description_of_a_table_is_refused(folder, described, message):
     assert done.returncode == 1
     assert message in done.stderr
     assert not Path("results.csv").exists()
+
+
+def test_a_library_is_fitted_once_and_replayed(folder):
+    table("regression", 300).to_csv("tables/prices.csv", index=False)
+    recipes = ["--recipe", "stump preset=0", "--recipe", "linear penalty=0.1"]
+    assert script("library", folder, "library", *recipes).stdout == ""
+    kept = Path("library/prices/stump preset=0.npz").stat().st_mtime_ns
+    assert script("library", folder, "library", *recipes).returncode == 0
+    assert Path("library/prices/stump preset=0.npz").stat().st_mtime_ns == kept
+    worth = script("replay", "library").stdout.splitlines()[0]
+    assert float(worth.split()[0]) < 0.6 and worth.endswith("linear penalty=0.1") and "better on 2 of 2" in worth
+    assert script("replay", "library", "--portfolio", "1").stdout.endswith("the last of them linear penalty=0.1\n")
+    assert script("replay", "library", "--against", "library").stdout.startswith("1.0000 ± 0.0000")

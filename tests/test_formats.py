@@ -93,12 +93,18 @@ def test_a_saved_model_predicts_as_it_did(saved, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["binary", "multiclass", "regression", "student"])
 def test_models_of_format_3_predict_as_they_did(name):
-    """Between them, they use every bundled learner and view."""
+    """Between them and the next, they use every learner and view of the default install."""
     with tarfile.open(FIXTURES / "format_3/saved.tar.xz") as archive:
         archive.extractall(filter="data")
     run, new = workbench.load(name), FIXTURES / "format_3/new.csv"
     answers = run.predict(new).to_frame() if name == "regression" else run.predict_proba(new)
     assert_as_saved(answers, f"{name}/expected.csv")
+
+
+def test_a_model_with_runs_of_characters_and_crosses_predicts_as_it_did():
+    with tarfile.open(FIXTURES / "format_3/text_and_crosses.tar.xz") as archive:
+        archive.extractall(filter="data")
+    assert_as_saved(workbench.load("model").predict_proba("new.csv"), "expected.csv")
 
 
 @pytest.mark.slow

@@ -14,6 +14,7 @@ from samples import ROOT, table
 from workbench import UserError
 from workbench.jobs.blend import run_blend
 from workbench.jobs.export import run_export
+from workbench.store.pool import Pool
 
 pytestmark = pytest.mark.slow
 
@@ -128,9 +129,26 @@ def test_runs_with_other_features_and_equal_names_join(search, blend):
     np.testing.assert_allclose(joined.predict(frame), (one.predict(frame) + other.predict(frame)) / 2, rtol=1e-3)
 
 
+@pytest.mark.parametrize("kind", ["binary", "regression"])
+def test_runs_with_five_folds_and_ten_join(search, blend, kind):
+    frame = table(kind)
+    five, ten = (search(frame, learners="linear", trials=1, folds=count) for count in (5, 10))
+    joined = blend(five.folder, ten.folder, combiners="mean")
+    assert joined.summary["trained"] == {"linear": 2}
+    coarse, fine = (workbench.export(run)["folds"]["fold"] for run in (five, joined))
+    assert fine.nunique() == 10 and (fine % 5 == coarse).all()
+    own, pool = Pool(five.folder).fold_models("linear-1"), Pool(joined.folder)
+    assert pool.fold_models("linear-1") == own * 2  # so each fold is explained by a model that has not seen it
+    assert blend(ten.folder, add={"coarse": workbench.export(five)["oof/model"]}).summary["trained"]["coarse"] == 1
+
+
 @pytest.mark.parametrize(
     ("data", "options", "expected"),
-    [(table(), {"seed": 1}, "different folds"), (table().iloc[::-1], {}, "different rows")],
+    [
+        (table(), {"seed": 1}, "different folds"),
+        (table(), {"folds": 7}, "different folds"),
+        (table().iloc[::-1], {}, "different rows"),
+    ],
 )
 def test_runs_that_do_not_match_are_refused(search, blend, data, options, expected):
     with pytest.raises(UserError, match=expected):

@@ -252,3 +252,27 @@ def test_a_very_wide_table_is_screened_by_some_views_and_left_whole_by_others():
     assert {"x7", "x2000"} <= set(matrix)
     pd.testing.assert_frame_equal(fitted.transform(table), matrix)
     assert fit(Native, table, y)[1].shape[1] == 2100
+
+
+def coded_pairs(seed, matter):
+    """The target follows each pair of levels, or else each level alone."""
+    effects, generator = np.random.default_rng(99).normal(size=(30, 30)), np.random.default_rng(seed)
+    shop, day, other = generator.integers(30, size=(3, 6000))
+    y = (effects[shop, day] if matter else effects[shop, 0] + effects[0, day]) + generator.normal(0, 0.5, 6000)
+    columns = {"day": np.where(other == 0, np.nan, day), "shop": pd.Categorical(shop), "other": pd.Categorical(other)}
+    return pd.DataFrame(columns), y
+
+
+def test_levels_that_matter_together_get_their_own_target_means():
+    (view, matrix), (table, y) = fit(TargetEncoded, *coded_pairs(0, True)), coded_pairs(1, True)
+    new = view.transform(table)
+    assert new.corrwith(pd.Series(y)).max() > 0.7
+    assert matrix.corrwith(pd.Series(coded_pairs(0, True)[1])).max() < new.corrwith(pd.Series(y)).max() + 0.02
+    assert not fit(TargetEncoded, *coded_pairs(0, False))[0].crosses_.strides_.size
+
+
+def test_a_constrained_column_is_in_no_cross():
+    table, y = coded_pairs(0, True)
+    view = TargetEncoded(replace(task_for(table, y), monotone={"day": 1}))
+    view.fit_transform(table, y, make_folds(y, 5, 0))
+    assert "day" not in view.crosses_.names_

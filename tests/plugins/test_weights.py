@@ -18,7 +18,7 @@ from workbench_plugins import combiners, learners
 from workbench_plugins.learners import bagging, pasting
 from workbench_plugins.metrics import labels, probabilities, values
 
-ON_FRAMES = {"lightgbm", "xgboost", "catboost", "dart"}
+ON_FRAMES = {"lightgbm", "xgboost", "catboost", "dart", "ngrams"}
 CLASSES_ONLY = {"naive_bayes": 2, "cascade": 2, "ecoc": 3, "one_vs_one": 3, "one_vs_rest": 3}
 UNLEARNT = {"mean", "median", "majority_vote"}
 METRICS = [metric for module in (labels, probabilities, values) for metric in module.workbench_metrics()]
@@ -46,7 +46,7 @@ def learner(name, X, y, **settings):
 def error_under_weights(name, classes, **settings):
     """On new rows: the share of wrong labels, or of the variance left. Ignoring the weights gives about 0.5 and 1."""
     (X, y, weights), (new, truth, _) = contradicted(classes), contradicted(classes, seed=1)
-    X, new = (pd.DataFrame(X), pd.DataFrame(new)) if name in ON_FRAMES else (X, new)
+    X, new = [pd.DataFrame(one, columns=["a", "b"]) for one in (X, new)] if name in ON_FRAMES else (X, new)
     model = learner(name, X, y, **settings)
     model.fit(X, y, sample_weight=weights, **wanted(model.fit, rounds=100, cv=make_folds(y, 5, 0)))
     said, truth = model.predict(new[::2]), truth[::2]
@@ -58,11 +58,17 @@ def error_under_weights(name, classes, **settings):
     [
         (name, classes)
         for name in modules_of(learners)
+        if name != "tabicl"  # it takes no weights
         for classes in ([CLASSES_ONLY[name]] if name in CLASSES_ONLY else [0, 2])
     ],
 )
 def test_rows_that_hardly_count_do_not_move_a_learner(name, classes):
-    is_rough = name in ("linear", "stump", "random_subspace")  # a line, a step, or a mean of halves of the columns
+    is_rough = name in (
+        "linear",
+        "ngrams",
+        "stump",
+        "random_subspace",
+    )  # a line, a step, or a mean of halves of the columns
     assert error_under_weights(name, classes) < (0.5 if is_rough and not classes else 0.1)
 
 

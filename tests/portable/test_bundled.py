@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ VIEWS = {name: record for (kind, name), record in RECORDS.items() if kind == "vi
 PARTS = [
     pytest.param(kind, name, task, marks=[pytest.mark.slow] * (getattr(record, "late", False) or task != "binary"))
     for (kind, name), record in RECORDS.items()
-    if kind in ("learner", "combiner", "view")
+    if kind in ("learner", "combiner", "view") and not getattr(record, "needs_text", False)  # no text exports
     for task in sorted(record.tasks)
 ]
 
@@ -115,6 +116,14 @@ def test_other_losses_export(name, loss):
 )
 def test_boosters_own_parameters_export(name, parameters):
     case, model = learner_case(name, problem_of("binary"), parameters=parameters)
+    assert_same(case, model.dumps())
+
+
+def test_crosses_export():
+    problem = problem_of("regression", 1500)
+    steps, colours = problem.table["steps"].fillna(0) * 10, problem.table["colour"].cat.codes
+    case, model = learner_case("lightgbm", replace(problem, y=(steps + colours).to_numpy() % 2), view="target_encoded")
+    assert model.transformer.crosses_.strides_.size
     assert_same(case, model.dumps())
 
 

@@ -23,6 +23,12 @@ from workbench.store.pool import Pool
         (50_000, 20, 2, {}, (5, None)),
         (10_000, 20, 2, {"time": 30}, (5, None)),
         (10_000, 20, 2, {"time": 15}, (None, 0.2)),
+        (3000, 20, 2, {"time": 60}, (10, None)),
+        (3000, 20, 2, {}, (5, None)),
+        (1000, 20, 2, {"time": 30}, (5, None)),
+        (3000, 20, 2, {"time": 60, "max_predict_ms": 50}, (5, None)),
+        (10_000, 20, 2, {"time": 60}, (5, None)),
+        (10_000, 20, 2, {"time": 300}, (10, None)),
         (4000, 60, 2, {"time": 5}, (5, None)),
         (50_000, 100, 2, {}, (None, 0.2)),
         (50_000, 100, 2, {"time": 300}, (5, None)),
@@ -33,7 +39,7 @@ from workbench.store.pool import Pool
         (1_000_000, 50, 2, {"folds": 3}, (3, None)),
     ],
 )
-def test_a_holdout_replaces_the_folds_when_the_time_is_short_for_the_table(rows, columns, classes, given, plan):
+def test_the_splits_follow_the_time_that_there_is_for_the_table(rows, columns, classes, given, plan):
     task = replace(task_for(np.eye(classes), np.arange(classes)), n_rows=rows, n_columns=columns)
     options = with_plan(Options(**given), task)
     assert (options.folds, options.holdout) == plan

@@ -91,6 +91,7 @@ class Learner:
     settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
     the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
     `students` are settings with which it can learn from an ensemble, for `workbench distill`.
+    One that `needs_text` takes part only if the table has free text.
     """
 
     name: str
@@ -103,6 +104,7 @@ class Learner:
     late: bool = False
     keeps: Collection[str] = ()
     students: Presets = ()
+    needs_text: bool = False
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)

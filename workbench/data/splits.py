@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+USUAL_FOLDS = 5
 FIRST_SHARE = 0.5  # of the rows in time order, which are only ever trained on
 TIME_BLOCKS = 40
 
@@ -72,6 +73,22 @@ def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure
     return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))] if 0 < is_test.sum() < len(y) else []
 
 
+def enclosing(finer: list[Split], coarser: list[Split]) -> list[int] | None:
+    """For each finer split, the coarser one that tests all its rows. None unless the two are equal or nested."""
+    places = [
+        next((place for place, other in enumerate(coarser) if np.isin(split.test, other.test).all()), -1)
+        for split in finer
+    ]
+    if -1 in places or sum(len(one.test) for one in finer) != sum(len(one.test) for one in coarser):
+        return None
+    # Time order with another gap has the same test rows, but leaves out others.
+    sizes = [
+        [len(one.train) + len(one.test) for one in (split, coarser[at])]
+        for split, at in zip(finer, places, strict=True)
+    ]
+    return places if all(own == other for own, other in sizes) else None
+
+
 def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
     folds = np.unique(fold_of)
     return [Split(np.flatnonzero(fold_of != one), np.flatnonzero(fold_of == one)) for one in folds if len(folds) > 1]
@@ -80,6 +97,13 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
 def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
     count = min(count, len(y))
+    if (
+        count == 2 * USUAL_FOLDS and y.dtype.kind == "f"
+    ):  # as with classes, so that runs with five and ten can be blended
+        fold_of = _stratified(y, USUAL_FOLDS, generator)
+        for rows in [fold_of == fold for fold in range(USUAL_FOLDS)]:
+            fold_of[rows] += USUAL_FOLDS * _stratified(y[rows], 2, generator)
+        return fold_of
     order = np.lexsort((generator.random(len(y)), y))
     # Deal the sorted rows like cards, shuffling each round so that no fold always gets the largest.
     rounds = generator.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)

@@ -73,7 +73,8 @@ def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_co
         indices = file.indices_for(known.iloc[problem.scored], "the run's rows", best)
     for name in file.folds:
         pairs = pd.DataFrame({"ours": fold_numbers(problem)[problem.scored], "theirs": file.cells[name].array[indices]})
-        if len(pairs.drop_duplicates()) != pairs.nunique().min():
+        counts = pairs.nunique()  # the folds must be the same, or those of one side lie within the other's
+        if len(pairs.drop_duplicates()) != counts.max() or counts.min() == 1 < counts.max():
             raise UserError(
                 f"{file.name} was made on different folds than the run, and blending it would leak. Train it on those "
                 "that `workbench export` writes, or search on yours with --fold-column."

@@ -136,7 +136,7 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
         curves.append(_curves_of(fitted))
         if hasattr(fitted.estimator, "findings"):
             X = as_wanted_by(fitted.estimator, fitted.matrix(Table(problem.rows_of(split.test))))
-            findings += fitted.estimator.findings(X, problem.y[split.test])
+            findings += [_by_class(one, fitted) for one in fitted.estimator.findings(X, problem.y[split.test])]
         if len(fold_models[-1]) * len(problem.splits) > LARGEST_MEMBER:
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
         if job.ensemble is not None and 2 * len(fold_models) < len(problem.splits):
@@ -212,10 +212,18 @@ def _typical(rounds: list[int | None]) -> int | None:
     return round(float(np.mean(known))) if known else None
 
 
+def _by_class(line: dict[Any, Any], fitted: FittedLearner) -> dict[str, Any]:
+    """A fold's estimator numbers only the classes that it saw."""
+    classes = dict(enumerate(fitted.classes or []))
+    return {f"class {classes[key]}" if key in classes else key: value for key, value in line.items()}
+
+
 def _averaged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The folds' tables as one: the mean of the rows that agree in their first column."""
-    table = pd.DataFrame(findings)
-    return table.groupby(table.columns[0], as_index=False, sort=False).mean().to_dict("records") if findings else []
+    """The folds' tables as one: the mean of the rows that agree in their first column, the commonest first."""
+    if not findings:
+        return []
+    groups = (table := pd.DataFrame(findings)).groupby(table.columns[0], sort=False)
+    return groups.mean().iloc[np.argsort(-groups.size().to_numpy(), kind="stable")].reset_index().to_dict("records")
 
 
 def _drop_if_hopeless(truth: Truth, candidate: np.ndarray, ensemble: np.ndarray) -> None:

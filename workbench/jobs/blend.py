@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from workbench.data.dialect import Source, as_argument
 from workbench.exchange.final_tasks import read_further
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several
-from workbench.runs.merging import copy_members, merged_dataset, merged_pool
+from workbench.runs.merging import copy_members, merged_dataset, merged_pool, with_most_folds
 from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
 from workbench.runs.run import Location, Run, folder_of
 from workbench.steps.active_run import ActiveRun
@@ -31,11 +32,13 @@ def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, An
     sources, added = [Pool(folder) for folder in folders], added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
     without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
     options, data = inherited_options(sources[0], given, without), sources[0].details["data"]
+    finest = with_most_folds(sources)
+    options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
     options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
     with Session(options, runtime) as session:
         test = read_further(options.test, options)
         inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, test), given)
-        setup = pose_problem(inputs, sources[0].splits())
+        setup = pose_problem(inputs, finest.splits())
         pool, origins = merged_pool(setup, sources, added, test)
         run = ActiveRun(session, setup, f"{data}-blend")
         run.start("blend", data, sources=list(map(source_of, sources)))

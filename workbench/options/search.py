@@ -66,7 +66,7 @@ class Options(Declared):
     plugins: Sequence[Any] = option(TRAINING, "FILE.py", "load a one-file plugin", several, (), "--plugin")
     jobs: int | None = option(RUNNING, "N", "workers; default: one for each CPU, or all of a cluster's", whole(1, 1024))
     seed: int = option(TRAINING, "N", "default: 0", SEED, 0)
-    folds: int | None = option(VALIDATION, "K", "validate on K folds; default: 5, or a holdout if large", whole(2))
+    folds: int | None = option(VALIDATION, "K", "validate on K folds; default: 5, 10 or a holdout, by size", whole(2))
     holdout: float | None = option(VALIDATION, "FRACTION", "validate and stack on this share of the rows", FRACTION)
     fold_column: str | None = option(VALIDATION, "COLUMN", "validate on your own folds", column)
     group_by: str | None = option(VALIDATION, "COLUMN", "keep each value's rows on one side of every split", column)

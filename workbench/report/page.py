@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -48,6 +49,11 @@ def write_page(folder: Path, seconds: float = math.inf) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
+def _with_class_names(headings: Iterable[str], classes: Sequence[Any] | None) -> list[str]:
+    names = {f"class {number}": f"towards {label}" for number, label in enumerate(classes or [])}
+    return [names.get(heading, heading) for heading in headings]
+
+
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("workbench.report")
@@ -60,6 +66,7 @@ def _templates() -> jinja2.Environment:
         "plain": "{:,g}".format,
         "recipe": _recipe,
         "records": _records,
+        "with_class_names": _with_class_names,
     }
     return templates
 

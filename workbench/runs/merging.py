@@ -11,7 +11,7 @@ from workbench.api.errors import SearchError, UserError
 from workbench.compose.ensemble import plugins_of
 from workbench.data.dataset import Dataset
 from workbench.data.dialect import Sheet, Source
-from workbench.data.problem import splits_fingerprint
+from workbench.data.splits import enclosing
 from workbench.exchange.outside import doubts, read_for_rows, read_out_of_fold
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe
@@ -40,9 +40,14 @@ class Origin:
     for_test: np.ndarray | None  # its predictions for the test file, if it was made elsewhere
 
 
+def with_most_folds(pools: Sequence[Pool]) -> Pool:
+    """The run whose splits the blend takes."""
+    return max(pools, key=lambda pool: pool.details["options"].get("folds") or 0)
+
+
 def merged_dataset(pools: Sequence[Pool]) -> Dataset:
     """The runs may have had different features, but one name must mean one column."""
-    first, merged = pools[0], pools[0].dataset()
+    first, merged, splits = pools[0], pools[0].dataset(), with_most_folds(pools).splits()
     for pool in pools[1:]:
         other, pair = pool.dataset(), f"{first.run} and {pool.run}"
         shared = merged.row_metadata.columns.intersection(other.row_metadata.columns).difference(["fold"])
@@ -52,7 +57,7 @@ def merged_dataset(pools: Sequence[Pool]) -> Dataset:
             raise UserError(f"Only one of {pair} was made with --sample-weight, so they cannot be blended.")
         if not merged.row_metadata[shared].equals(other.row_metadata[shared]):
             raise UserError(f"{pair} differ in their rows' ids, groups, times or weights, so they cannot be blended.")
-        if _splits_of(pool) != _splits_of(first):
+        if not (enclosing(splits, first.splits()) and enclosing(splits, pool.splits())):
             raise UserError(
                 f"{pair} were made on different folds, and blending them would leak. "
                 "Search with the same --seed and --folds, or with one --fold-column."
@@ -162,8 +167,10 @@ def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: She
 
 
 def _fold_models(setup: Setup, member: Member, pool: Pool, name: str) -> list[bytes]:
-    """They are told which columns are theirs, if the merged table has more."""
+    """One for each split of the blend. They are told which columns are theirs, if the merged table has more."""
     fold_models, columns = pool.fold_models(name), [column["name"] for column in pool.details["schema"]["columns"]]
+    if fold_models and len(fold_models) < len(splits := setup.context.problem.splits):
+        fold_models = [fold_models[place] for place in enclosing(splits, pool.splits()) or []]
     if not fold_models or columns == list(setup.dataset.table):
         return fold_models
     arguments = plugins_of(setup.context.catalogue, [member]), fold_models, columns
@@ -178,7 +185,3 @@ def _narrowed(plugins: Sequence[PluginSource], fold_models: Sequence[bytes], col
         source.load()
     models = map(FittedLearner.loads, fold_models)
     return [replace(one, columns=one.columns or columns, view_key=None).dumps() for one in models]
-
-
-def _splits_of(pool: Pool) -> tuple[str, list[int]]:
-    return splits_fingerprint(splits := pool.splits()), [len(split.train) for split in splits]

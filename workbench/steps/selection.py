@@ -6,6 +6,7 @@ from itertools import chain, count
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from workbench.api import arguments
 from workbench.api.errors import UserError, describe, listed, unknown_name
@@ -34,6 +35,7 @@ def select_plugins(
     """The selection, and why any plugin that the user did not name is left out of it."""
     kind, left_out, unconstrained = problem.task.kind, {}, []
     views = {view.name: view for view in catalogue.choose("view", None, kind)}
+    has_text = any(isinstance(dtype, pd.StringDtype) for dtype in problem.table.dtypes)
 
     def usable(role: str, names: Sequence[str]) -> list[Any]:
         records = []
@@ -43,6 +45,9 @@ def select_plugins(
                 left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
+            elif getattr(record, "needs_text", False) and not has_text:
+                if names:
+                    raise UserError(f"The {role} {record.name!r} needs a column of free text. Name one with --type.")
             elif options.monotone and not all(MONOTONE in one.keeps for one in [record, *(views[v] for v in wanted)]):
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {NOT_MONOTONE}")

@@ -11,12 +11,13 @@ from workbench.api.errors import UserError, listed
 from workbench.api.records import Task
 from workbench.data.dataset import Dataset
 from workbench.data.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
-from workbench.data.splits import RowStructure, Split, from_fold_numbers, make_folds, make_holdout
+from workbench.data.splits import USUAL_FOLDS, RowStructure, Split, from_fold_numbers, make_folds, make_holdout
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.options.search import Options
 
-FOLDS = 5
+TEN_FOLD_WORKLOAD = 100_000  # the most that a minute allows ten folds for
 FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
+ROWS_TO_HALVE = 100
 ROWS_TO_HURRY = 5000
 MOST_OWN_FOLDS = 100
 FEWEST_ON_A_SIDE = 5
@@ -27,14 +28,24 @@ UNTIMED_SECONDS = 300  # the budget to plan for when only trials count
 
 
 def with_plan(options: Options, task: Task) -> Options:
-    """Unless the user has chosen, five folds, or one holdout where the time allows too few members on those."""
+    """Unless the user has chosen, five folds. Ten where there is time to spare, and a holdout where it is short."""
     if options.folds or options.holdout or options.fold_column:
         return options
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
+    # Ten double a model's time to predict, and they would thin out groups and periods.
+    is_free = not (options.max_predict_ms or options.group_by or options.order_by)
+    if (
+        is_free
+        and options.time
+        and minutes >= 1
+        and task.n_rows >= ROWS_TO_HALVE
+        and workload(task) <= TEN_FOLD_WORKLOAD * minutes
+    ):
+        return replace(options, folds=2 * USUAL_FOLDS)
     # In under a minute, each fit's fixed costs starve the folds. But a holdout from few rows is too noisy.
     room = minutes if minutes >= 1 else minutes**2 if task.n_rows >= ROWS_TO_HURRY else 1
     if workload(task) <= FOLDED_WORKLOAD * room or task.n_rows < 1000:
-        return replace(options, folds=FOLDS)
+        return replace(options, folds=USUAL_FOLDS)
     share = min(SMALL_HOLDOUT, HOLDOUT_ROWS / task.n_rows) if task.n_rows >= LARGE_ROWS else HOLDOUT
     return replace(options, holdout=float(f"{share:.2g}"))
 
@@ -71,7 +82,7 @@ def make_splits(dataset: Dataset, structure: RowStructure, options: Options) -> 
         return splits
     if (options.folds or 0) > len(y):
         raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
-    return make_folds(y, options.folds or FOLDS, options.seed, structure)
+    return make_folds(y, options.folds or USUAL_FOLDS, options.seed, structure)
 
 
 def check_splits(problem: Problem, options: Options) -> None:

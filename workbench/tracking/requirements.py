@@ -19,7 +19,7 @@ from workbench.host.sources import DISTRIBUTION, File, Installed, PluginSource, 
 from workbench.model.folder import in_folder, read_manifest
 
 OWN = ("workbench", "workbench_plugins")
-BY_NEED = ("xgboost", "catboost")  # the rest of our requirements are always there
+BY_NEED = ("xgboost", "catboost", "tabicl")  # the rest of our requirements are always there
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Needs:
             one for one in _required_by(DISTRIBUTION) if one.name.startswith("xgboost") and "xgboost" in imported
         ]
         carried = list(OWN)
-        if not all(map(is_bundled, plugins)) or "catboost" in imported:
+        if not all(map(is_bundled, plugins)) or imported & {*BY_NEED} - {"xgboost"}:
             owners = dict(packages_distributions())  # it is slow
             owners |= {one.module.partition(".")[0]: [one.origin] for one in plugins if isinstance(one, Installed)}
             for name in sorted(imported - {"xgboost"}):
@@ -87,7 +87,7 @@ def _place_of(name: str) -> Path | None:
 def _imports_of(plugin: PluginSource) -> Iterator[str]:
     """Top-level names. They are read, not run: a plugin's code does not belong in the tracker."""
     if isinstance(plugin, Installed):
-        # No bundled module imports XGBoost or CatBoost but the plugin of that name.
+        # No bundled module imports one of those libraries but the plugin of its name.
         yield plugin.name if is_bundled(plugin) and plugin.name in BY_NEED else plugin.module.partition(".")[0]
     elif isinstance(plugin, File):
         for node in ast.walk(ast.parse(plugin.text)):

@@ -1,4 +1,4 @@
-"""A small dense network in numpy, and AdamW to train it. All its parameters live in one flat array."""
+"""A small dense network in numpy, and optimisers to train it. All its parameters live in one flat array."""
 
 from itertools import pairwise
 
@@ -69,6 +69,12 @@ class Adam:
     def step(self, rate: float) -> None:
         """Apply `gradient`, and use it up: working in place matters, as this takes as long as the layers do."""
         self.steps += 1
+        self._make_step(rate)
+        self.parameters -= self.gradient
+        if self.steps % 8 == 0:
+            self.parameters *= max(1 - rate * self.decay, 0) ** 8
+
+    def _make_step(self, rate: float) -> None:
         work, mean, square = self.gradient, self._mean, self._square
         work += 1e-12  # or dead units' moments decay into subnormal numbers, which are very slow
         mean *= 0.9
@@ -77,6 +83,34 @@ class Adam:
         square += np.square(work, out=work)
         np.divide(mean, np.sqrt(square, out=work), out=work)
         work *= rate * 0.1 / (1 - 0.9**self.steps) * ((1 - 0.98**self.steps) / 0.02) ** 0.5
-        self.parameters -= work
-        if self.steps % 8 == 0:
-            self.parameters *= max(1 - rate * self.decay, 0) ** 8
+
+
+class Muon(Adam):
+    """A hidden layer's weights move equally far in all directions of their momentum (Jordan et al. 2024).
+
+    A step takes several times as long as Adam's, and far fewer are needed.
+    """
+
+    def __init__(self, parameters: np.ndarray, decay: float, sizes: list[int]) -> None:
+        super().__init__(parameters, decay)
+        self._slopes, self._momenta = (
+            [one for one, _ in as_layers(flat, sizes)[:-1]] for flat in (self.gradient, self._mean)
+        )
+
+    def _make_step(self, rate: float) -> None:
+        ahead = [1.9 * slope + 0.81 * momentum for slope, momentum in zip(self._slopes, self._momenta, strict=True)]
+        super()._make_step(rate)
+        for step, direction in zip(self._slopes, ahead, strict=True):
+            step[:] = 0.2 * rate * max(step.shape) ** 0.5 * _orthogonalised(direction)  # about as long as Adam's
+
+
+def _orthogonalised(matrix: np.ndarray) -> np.ndarray:
+    """With its singular values near 1, by Newton and Schulz's iteration."""
+    if len(matrix) > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (np.linalg.norm(matrix) + 1e-6)
+    matrix += 1e-7  # or products of dead units' entries are subnormal numbers
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
+    return matrix

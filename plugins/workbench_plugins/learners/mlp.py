@@ -1,4 +1,4 @@
-"""A multilayer perceptron, with dropout, a cosine schedule and averaged weights.
+"""A multilayer perceptron, with a learnt scale for each column, dropout, a cosine schedule and averaged weights.
 
 After Holzmueller et al. 2024, "Better by default" (RealMLP), in numpy so that no PyTorch is needed.
 """
@@ -23,6 +23,7 @@ from workbench_plugins.learners._estimator import (
 from workbench_plugins.learners._network import (
     LOWEST_LOGIT,
     Adam,
+    Muon,
     as_layers,
     backward,
     forward,
@@ -48,6 +49,8 @@ class Perceptron(Estimator):
     decay: float
     power: float = 1.0
     random_state: int | None = None
+    optimiser: str = "adam"
+    scaling: float = 0.0  # how fast it learns a scale for each column, beside the learning rate
     has_log_link = True
 
     def fit(
@@ -91,7 +94,13 @@ class Perceptron(Estimator):
         """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
         generator, began = np.random.default_rng(self.random_state), time.monotonic()
         parameters = initial_parameters(self.sizes_, generator)
-        optimiser, average = Adam(parameters, self.decay), parameters.copy()
+        optimiser = (
+            Muon(parameters, self.decay, self.sizes_) if self.optimiser == "muon" else Adam(parameters, self.decay)
+        )
+        scaler, average = (
+            Adam(np.zeros(X.shape[1], np.float32), decay=0),
+            parameters.copy(),
+        )  # of the scales' logarithms
         layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
         if self.n_classes_:
             layers[-1][1][:] = np.log(np.maximum(np.average(targets, axis=0, weights=weights), 1e-12))
@@ -101,12 +110,18 @@ class Perceptron(Estimator):
         progress, checks = 0.0, 0
         for step, batch in enumerate(_batches(len(X), size, weights, generator), start=1):
             places = generator.integers(7 * size, size=self.depth if self.dropout else 0)
-            outputs = forward(layers, X[batch], [stock[place : place + size] for place in places])
+            scales = np.exp(scaler.parameters)
+            outputs = forward(layers, X[batch] * scales, [stock[place : place + size] for place in places])
             backward(layers, outputs, self._slope(outputs[-1], targets[batch]), gradients, kept)
             progress = min(max(step / self.steps, (time.monotonic() - began) / max(deadline - began, 0.01)), 1)
-            optimiser.step(self.learning_rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2))
+            rate = self.learning_rate * min(progress / WARM_UP, (1 + math.cos(math.pi * progress)) / 2)
+            np.einsum("ij,ij->i", gradients[0][0], layers[0][0], out=scaler.gradient)
+            scaler.step(self.scaling * rate)
+            optimiser.step(rate)
             if step % AVERAGE_EVERY == 0 or step == 1:
-                average += min(1, 8 * AVERAGE_EVERY / step) * (parameters - average)
+                scaled = parameters.copy()  # the first layer takes the scales in, so predicting needs none
+                as_layers(scaled, self.sizes_)[0][0][:] *= scales[:, None]
+                average += min(1, 8 * AVERAGE_EVERY / step) * (scaled - average)
             if progress * CHECKS >= checks + 1:
                 checks += 1
                 yield average.copy()
@@ -149,6 +164,8 @@ def build(trial: Trial, task: Task) -> Perceptron:
         dropout=trial.suggest_float("dropout", 0, 0.3, step=0.05),
         decay=trial.suggest_float("decay", 0.03, 3, log=True),
         power=suggest_power(trial, task),
+        optimiser=trial.suggest_categorical("optimiser", ["adam", "muon"]),
+        scaling=trial.suggest_float("scaling", 0, 8, step=1),
     )
 
 
@@ -161,20 +178,26 @@ def presets(task: Task) -> list[dict[str, Any]]:
         "learning_rate": 6e-3,
         "dropout": 0.05,
         "decay": decay,
+        "optimiser": "adam",
+        "scaling": 5.0,
     }
     gentle = usual | {"width": 256, "depth": 2, "length": 0.4, "learning_rate": 2e-3, "dropout": 0.2}
     first, last = (usual, gentle) if task.n_columns < 100 else (gentle, usual)
     ordered = [
         first | {"view": "piecewise"},
         usual | {"view": "ranked", "decay": decay / 2},
+        usual | {"view": "piecewise", "optimiser": "muon", "length": 0.4},
         last | {"view": "piecewise"},
+        usual | {"view": "piecewise", "length": 3.0, "dropout": 0.15},
     ]
-    return with_powers(task, with_direct(task, ordered, is_first=True), [0.25, 0.5, 1.0])
+    return with_powers(task, with_direct(task, ordered, is_first=True), [0.25, 0.5, 0.25, 1.0, 0.5])
 
 
 def students(task: Task) -> list[dict[str, Any]]:
     settings = {"view": "piecewise", "width": 128, "depth": 3, "length": 2.0, "learning_rate": 6e-3, "dropout": 0.0}
-    return with_powers(task, with_direct(task, [settings | {"decay": 0.05}], is_first=True), [1.0])
+    return with_powers(
+        task, with_direct(task, [settings | {"decay": 0.05, "optimiser": "adam", "scaling": 0.0}], is_first=True), [1.0]
+    )
 
 
 @hookimpl

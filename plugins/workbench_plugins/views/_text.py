@@ -53,7 +53,7 @@ class Text:
         for fold, (_, test) in enumerate(lesson.cv):
             fold_of[test] = fold
         lines: list[np.ndarray] = []
-        for rows in _batches(column, np.random.default_rng(0).permutation(len(column))):
+        for rows in rows_in_batches(column, np.random.default_rng(0).permutation(len(column))):
             terms = terms_of(column.iloc[rows])
             if not lines:
                 self._fit_terms(terms, min(MOST_TERMS, MOST_COEFFICIENTS // targets.shape[1]))
@@ -73,7 +73,7 @@ class Text:
 
     def transform(self, column: pd.Series) -> pd.DataFrame:
         features = np.empty((len(column), self.width), np.float32)
-        for rows in _batches(column, np.arange(len(column))):
+        for rows in rows_in_batches(column, np.arange(len(column))):
             terms = terms_of(column.iloc[rows])
             features[rows, 1:] = self._features(terms, self._matrix(terms))
         return _named(features, column)
@@ -128,9 +128,9 @@ def terms_of(cells: pd.Series) -> Terms:
     return Terms(np.append(hashes, pairs), np.append(rows, rows[1:][is_pair]), np.bincount(rows, minlength=len(cells)))
 
 
-def _batches(column: pd.Series, rows: np.ndarray) -> Iterator[np.ndarray]:
+def rows_in_batches(column: pd.Series, rows: np.ndarray, characters: int = CHARACTERS_AT_ONCE) -> Iterator[np.ndarray]:
     sizes = np.minimum(_lengths(column)[rows], READ_CHARACTERS) + 20  # a row has a cost even if it is blank
-    yield from np.split(rows, np.flatnonzero(np.diff(sizes.cumsum() // CHARACTERS_AT_ONCE)) + 1)
+    yield from np.split(rows, np.flatnonzero(np.diff(sizes.cumsum() // characters)) + 1)
 
 
 def _lengths(column: pd.Series) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""As `native`, but categories become target means and counts, which are also added for numbers that repeat.
+"""As `native`, but categories become target means and counts. Numbers that repeat get those too, as do crosses.
 
 Micci-Barreca 2001, "A preprocessing scheme for high-cardinality categorical attributes".
 """
@@ -8,6 +8,7 @@ import pandas as pd
 
 from workbench import Columns, View, hookimpl
 from workbench_plugins.views._columns import TargetMeans, codes_of, encoded_names, keys_of
+from workbench_plugins.views._crosses import Crosses
 from workbench_plugins.views._lesson import Lesson
 from workbench_plugins.views._view import BaseView, replaced
 
@@ -17,6 +18,7 @@ ROWS_A_VALUE = 10
 
 class TargetEncoded(BaseView):
     screens = True
+    crosses_: Crosses | None = None
 
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> pd.DataFrame:
         numbers = table.select_dtypes("number")
@@ -29,12 +31,15 @@ class TargetEncoded(BaseView):
         self.repeating_ = repeating[np.argsort(-distinct[repeating], kind="stable")][:MOST_NUMBERS]
         self.means = TargetMeans(self.dtype)
         keys = [*codes_of(table), *numbers.take(self.repeating_, axis="columns").to_numpy(float).T]
-        encoded = self.means.fit_transform(keys, lesson)
+        self.crosses_ = Crosses()
+        crossable = numbers.columns[:own][is_free & (distinct * ROWS_A_VALUE <= len(sample))].tolist()
+        encoded = self.means.fit_transform([*keys, *self.crosses_.fit_transform(table, crossable, lesson).T], lesson)
         return replaced(numbers, [], [pd.DataFrame(encoded, numbers.index, encoded_names(encoded), copy=False)])
 
     def _apply(self, table: Columns) -> Columns:
         numbers = table.take(table.kinds == "number")
-        encoded = self.means.transform(np.hstack([keys_of(table), numbers.values[:, self.repeating_]]))
+        crosses = [self.crosses_.transform(table)] if self.crosses_ and self.crosses_.strides_.size else []
+        encoded = self.means.transform(np.hstack([keys_of(table), numbers.values[:, self.repeating_], *crosses]))
         return numbers.joined(encoded_names(encoded), encoded)
 
 

@@ -1,0 +1,142 @@
+"""Fit recipes once on each table, and keep their out-of-fold and test predictions, with their times, for replay.py.
+
+After Salinas and Erickson 2024, "TabRepo". What the library already holds is not fitted again.
+"""
+
+import argparse
+import json
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import train_test_split
+
+from tables import METRICS, Table, add_table_flags, find_tables
+from workbench.api.records import Learner, Task
+from workbench.data.problem import Problem
+from workbench.data.splits import INDEPENDENT, make_folds
+from workbench.fitting.context import SearchContext
+from workbench.fitting.member import MemberJob
+from workbench.fitting.proposal import derive_seed, preset_for
+from workbench.fitting.training import fit_member
+from workbench.model.fitted import FittedLearner
+from workbench.options.search import Options
+from workbench.steps.inputs import load_plugins, read_inputs
+from workbench.steps.problem import pose_problem
+from workbench.workers.executor import Executor
+from workbench.workers.start import start_workers
+
+TEST_SHARE = 1 / 3
+MOST_TEST_ROWS = 8000
+SECONDS = 20.0  # about what a member gets in a search of 60 s
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Named as `mlp`, for the first preset, `mlp preset=2 width=64`, or `mlp draw=7`, for random settings."""
+
+    name: str
+    learner: str
+    preset: int = 0
+    draw: int | None = None
+    seed: int = 0
+    settings: Mapping[str, Any] | None = None
+
+    @classmethod
+    def named(cls, name: str) -> "Recipe":
+        learner, *pairs = name.split()
+        settings = {key: _value(text) for key, text in (pair.split("=") for pair in pairs)}
+        own = {key: settings.pop(key) for key in ("preset", "draw", "seed") if key in settings}
+        return cls(name, learner, settings=settings, **own)
+
+
+def _value(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def usual_recipes(learners: Sequence[Learner], task: Task, draws: int) -> Iterator[str]:
+    for learner in learners:
+        presets = learner.presets(task) if callable(learner.presets) else learner.presets
+        yield from (f"{learner.name} preset={turn}" for turn in range(len(presets)))
+        yield from (f"{learner.name} draw={draw}" for draw in range(draws if len(presets) > 1 else 0))
+
+
+def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[SearchContext, Problem]:
+    """The search's context on the training rows, and the test rows."""
+    options = Options(target=table.target, task=table.task, metric=METRICS[table.task], plugins=flags.plugin)
+    context = pose_problem(read_inputs(table.read(), *load_plugins(options, executor))).context
+    whole, size = context.problem, min(round((1 - TEST_SHARE) * len(context.problem.y)), flags.rows)
+    if (earlier := flags.library / table.name / "truth.npz").exists():
+        size = len(np.load(earlier)["validation"])
+    classes = whole.y if whole.task.is_classification else None
+    train, test = train_test_split(np.arange(len(whole.y)), train_size=size, random_state=flags.split, stratify=classes)
+
+    def part(rows: np.ndarray) -> Problem:
+        splits = make_folds(whole.y[rows], flags.folds, 0, INDEPENDENT)
+        return Problem(whole.rows_of(rows), whole.y[rows], replace(whole.task, n_rows=len(rows)), splits)
+
+    return replace(context, problem=part(train)), part(test[:MOST_TEST_ROWS])
+
+
+def job_for(recipe: Recipe, context: SearchContext) -> MemberJob:
+    (learner,) = context.catalogue.choose("learner", [recipe.learner], context.problem.task.kind)
+    preset = preset_for(learner.presets, context.problem.task, recipe.preset) if recipe.draw is None else {}
+    seed, views = derive_seed(recipe.preset, recipe.draw or 0, recipe.seed), context.selected.views
+    return MemberJob(
+        recipe.name, replace(learner, presets=[preset]), views, seed, seconds=SECONDS, fixed=recipe.settings
+    )
+
+
+def fit_and_keep(problem: Problem, test: Problem, job: MemberJob, file: Path) -> str:
+    """A worker's job. It returns what went wrong, if anything."""
+    outcome, fold_models = fit_member(problem, job)
+    if not (member := outcome.member):
+        return outcome.reason
+    predictions = np.mean([FittedLearner.loads(one).predict(test.table) for one in fold_models], axis=0)
+    np.savez(
+        file,
+        validation=member.predictions,
+        test=problem.as_stored(member.calibration.apply(predictions)),
+        seconds=member.fit_seconds,
+    )
+    return ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_table_flags(parser)
+    parser.add_argument("library", type=Path, help="the folder to keep them in")
+    parser.add_argument("--recipe", action="append", help=f"{Recipe.__doc__} Default: every preset, and the draws")
+    parser.add_argument("--draws", type=int, default=0, help="random recipes for each learner with several presets")
+    parser.add_argument("--plugin", action="append", default=[], help="a file with further learners or views")
+    parser.add_argument("--rows", type=int, default=5000, help="the most to train on, for a table that is new to it")
+    parser.add_argument("--folds", type=int, default=5)
+    parser.add_argument("--split", type=int, default=0)
+    parser.add_argument("--jobs", type=int)
+    flags = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with start_workers(flags.jobs) as executor:
+        for table in find_tables(flags.folder, flags.on):
+            (folder := flags.library / table.name).mkdir(parents=True, exist_ok=True)
+            context, test = posed(table, flags, executor)
+            problem, shared_test = context.problem, executor.share(test)
+            np.savez(folder / "truth", validation=problem.y, test=test.y, task=table.task)
+            names = flags.recipe or usual_recipes(context.selected.learners, problem.task, flags.draws)
+            jobs = {
+                name: context.submit(fit_and_keep, shared_test, job_for(Recipe.named(name), context), file, timeout=300)
+                for name in names
+                if not (file := folder / f"{name}.npz").exists()
+            }
+            for name, job in jobs.items():
+                if trouble := job.exception() or job.result():
+                    print(f"{table.name}, {name}: {trouble}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
