@@ -25,6 +25,7 @@ SQUARED = [
     "root_mean_squared_error",
 ]
 RELATIVE = ["mape", "mean_absolute_percentage_error"]
+ROWS_TO_ENCODE_FIRST = 4000
 LINKS = {"binary": "logistic", "cross_entropy": "logistic", "multiclass": "softmax"}
 LINKS |= dict.fromkeys(["poisson", "tweedie", "gamma"], "log")
 
@@ -187,7 +188,9 @@ def presets(task: Task) -> list[dict[str, Any]]:
         randomised,
         usual | {"num_leaves": 4, "learning_rate": 0.12},
     ]
-    return with_powers(task, with_direct(task, ordered, is_first=False), [0.5, 1.0, 0.25, 1.0, 0.5])
+    first, second, *rest = with_powers(task, with_direct(task, ordered, is_first=False), [0.5, 1.0, 0.25, 1.0, 0.5])
+    # A short search of a large table may fit only one. The encoded one is quicker, and its worst is less bad.
+    return [second, first, *rest] if task.n_rows > ROWS_TO_ENCODE_FIRST else [first, second, *rest]
 
 
 def students(task: Task) -> list[dict[str, Any]]:
