@@ -20,7 +20,7 @@ from workbench.data.problem import Problem
 from workbench.data.splits import INDEPENDENT, make_folds
 from workbench.fitting.context import SearchContext
 from workbench.fitting.member import MemberJob
-from workbench.fitting.proposal import derive_seed, preset_for
+from workbench.fitting.proposal import derive_seed, listed_presets, preset_for
 from workbench.fitting.training import fit_member
 from workbench.model.fitted import FittedLearner
 from workbench.options.search import Options
@@ -62,7 +62,7 @@ def _value(text: str) -> Any:
 
 def usual_recipes(learners: Sequence[Learner], task: Task, draws: int) -> Iterator[str]:
     for learner in learners:
-        presets = learner.presets(task) if callable(learner.presets) else learner.presets
+        presets = listed_presets(learner.presets, task)
         yield from (f"{learner.name} preset={turn}" for turn in range(len(presets)))
         yield from (f"{learner.name} draw={draw}" for draw in range(draws if len(presets) > 1 else 0))
 

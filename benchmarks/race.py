@@ -80,7 +80,7 @@ def main() -> None:
     parser.add_argument("system", help=f"workbench, workbench-LABEL, or a peer: {', '.join(PEERS)}")
     add_table_flags(parser)
     parser.add_argument("--time", type=int, default=60, help="the budget in seconds")
-    parser.add_argument("--splits", type=int, nargs="+", default=[0], help="seeds of the 75/25 split")
+    parser.add_argument("--splits", type=int, nargs="+", default=[0], help="seeds of the 75/25 split, or own folds")
     parser.add_argument("--accuracy", action="store_true", help="ask for accuracy, not AUC and log loss")
     parser.add_argument("--flags", default="", help="more flags for the search, as --flags='--diversity 0'")
     parser.add_argument("--memory", action="store_true", help="watch memory too, which costs some CPU")

@@ -1,4 +1,4 @@
-"""The tables of a benchmark: any folder of CSV files, each split 75/25."""
+"""The tables of a benchmark: any folder of CSV files, each split 75/25 unless it brings its own folds."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 METRICS = {"binary": "roc_auc", "multiclass": "log_loss", "regression": "rmse"}
+FOLD = "test_fold"  # a column that is no feature
 SMALLEST_CLASS = 10  # some peers drop smaller ones unasked
 MOST_CLASSES = 10  # of a numeric target
 
@@ -27,7 +28,7 @@ class Table:
         rows = pd.read_csv(self.path)
         if self.target not in rows:
             raise SystemExit(f"{self.path} has no column {self.target!r}, only: {', '.join(rows)}.")
-        if self.task == "regression":
+        if self.task == "regression" or FOLD in rows:
             return rows
         rows = rows[rows[self.target].map(rows[self.target].value_counts()) >= SMALLEST_CLASS]
         if rows[self.target].nunique() < 2:
@@ -39,6 +40,9 @@ class Table:
 
     def split(self, seed: int) -> list[pd.DataFrame]:
         rows = self.read()
+        if FOLD in rows:
+            is_test = rows.pop(FOLD) == seed
+            return [rows[~is_test], rows[is_test]]
         classes = None if self.task == "regression" else rows[self.target]
         return train_test_split(rows, test_size=0.25, random_state=seed, stratify=classes)
 
@@ -48,7 +52,8 @@ class Table:
             return root_mean_squared_error(truth, predictions[self.target])
         if metric == "accuracy":
             return float(np.mean(truth.to_numpy() != predictions[self.target].to_numpy()))
-        classes = sorted(truth.unique())
+        known = [name.removeprefix("proba_") for name in predictions if name.startswith("proba_")]
+        classes = sorted({*(truth := truth.astype(str)), *known})  # a fold may lack a rare class
         probabilities = predictions[[f"proba_{label}" for label in classes]].to_numpy()
         if metric == "roc_auc":
             return 1 - roc_auc_score(truth == classes[1], probabilities[:, 1])

@@ -42,3 +42,12 @@ def test_near_the_end_a_learner_with_weight_is_asked_to_hurry(seconds_left, expe
     learners = [Learner(name, lambda trial, task: None) for name in ("slow", "useless")]
     chosen = next_learner(learners, state, Counter(slow=1, useless=1), seconds_left)
     assert (chosen and chosen.name) == expected
+
+
+@pytest.mark.parametrize(("presets", "expected"), [(1, "ahead"), (2, "behind")])
+def test_an_untried_preset_goes_before_a_proposal_of_a_learner_with_more_weight(presets, expected):
+    state, turns = PoolState(PROBLEM), Counter(ahead=2, behind=1)
+    for name, error in {"ahead": 1.0, "behind": -4.0}.items():  # so their weights are 0.8 and 0.2
+        member = Member(name, Recipe(name, {}, "dense", 0), PROBLEM.y[:, None] + error, Calibration(), error**2, 0)
+        state = state.after(Outcome(name, name, "finished", 1.0, None, member, presets=presets))
+    assert next_learner([Learner(name, lambda trial, task: None) for name in turns], state, turns, 60).name == expected

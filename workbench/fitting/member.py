@@ -79,3 +79,4 @@ class Outcome:
     proposal: Proposal | None = None
     member: Member | None = None
     reason: str = ""
+    presets: int = 0  # how many its learner has, which only a worker can ask

@@ -45,8 +45,12 @@ def derive_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0] >> 2)
 
 
+def listed_presets(presets: Presets, task: Task) -> Sequence[Settings]:
+    return presets(task) if callable(presets) else presets
+
+
 def preset_for(presets: Presets, task: Task, turn: int) -> Settings:
-    listed = presets(task) if callable(presets) else presets
+    listed = listed_presets(presets, task)
     return listed[turn] if turn < len(listed) else {}
 
 

@@ -17,7 +17,7 @@ from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
 from workbench.fitting.member import Member, MemberJob, Outcome
-from workbench.fitting.proposal import propose_for, repeated, view_of
+from workbench.fitting.proposal import listed_presets, propose_for, repeated, view_of
 from workbench.model.calibration import calibrate, calibrated
 from workbench.model.fitted import FittedLearner, Table, as_wanted_by
 from workbench.model.monotone import violations
@@ -52,7 +52,7 @@ def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
             proposal = repeated(learner, task, job.fixed, job.seed)
         else:
             proposal = propose_for(learner, task, job.turn, job.seed, job.history, job.fixed)
-        outcome = replace(outcome, proposal=proposal)
+        outcome = replace(outcome, proposal=proposal, presets=len(listed_presets(learner.presets, task)))
         view = view_of(learner, proposal.settings)
         rows = job.rows and min(job.rows, _rows_that_fit(problem, job.views[view]))
         recipe = Recipe(learner.name, proposal.settings, view, job.seed, job.columns, rows)

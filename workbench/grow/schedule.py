@@ -12,6 +12,7 @@ from workbench.fitting.training import is_sampled
 from workbench.grow.state import PoolState
 
 BASE_SHARE = 0.06  # of the time, for a learner that has earned no weight
+PRESET_WORTH = 3.0  # how much sooner a preset gets its turn than a proposal: for its time, it adds more
 SPEED_UP = 3.0  # how many times faster than usual a learner may be asked to be, near the end
 MANY_SLOTS = 4
 FIRST_SAMPLE = 1_250_000  # cells
@@ -25,7 +26,7 @@ NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to t
 def next_learner(
     learners: Sequence[Learner], state: PoolState, turns: Counter[str], seconds_left: float, slots: int = 1
 ) -> Learner | None:
-    """Each learner's first turn, in the order given. After that, time follows weight in the ensemble.
+    """Each learner's first turn, in the order given. After that, time follows weight, and favours presets.
 
     With infinite `seconds_left` no clock is read: declared costs stand in for measured ones.
     """
@@ -43,6 +44,7 @@ def next_learner(
 
     def spent_for_its_share(learner: Learner) -> float:
         share = BASE_SHARE + state.weight_of(learner.name)
+        share *= PRESET_WORTH if turns[learner.name] < state.of_learner(learner.name)[-1].presets else 1
         share /= 1 + _copies(state, learner.name) ** 2
         return (turns[learner.name] + 1) * (costs[learner.name] + overhead) / share
 

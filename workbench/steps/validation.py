@@ -15,7 +15,7 @@ from workbench.data.splits import USUAL_FOLDS, RowStructure, Split, from_fold_nu
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.options.search import Options
 
-TEN_FOLD_WORKLOAD = 100_000  # the most that a minute allows ten folds for
+TEN_FOLD_WORKLOAD = 50_000  # the most that a minute allows ten folds for
 FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
 ROWS_TO_HALVE = 100
 ROWS_TO_HURRY = 5000
