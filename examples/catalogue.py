@@ -12,7 +12,8 @@ plugins = json.loads(subprocess.check_output([*WORKBENCH, "plugins", "--json"]))
 
 
 def every(kind):
-    return ",".join(one["name"] for one in plugins if one["kind"] == kind and task in one["tasks"])
+    names = [one["name"] for one in plugins if one["kind"] == kind and task in one["tasks"]]
+    return ",".join(name for name in names if name not in ("ngrams", "tabicl"))  # they need text, and weights
 
 
 contenders = ["--learners", every("learner"), "--combiners", every("combiner")]

@@ -72,3 +72,24 @@ def test_a_library_is_fitted_once_and_replayed(folder):
     assert float(worth.split()[0]) < 0.6 and worth.endswith("linear penalty=0.1") and "better on 2 of 2" in worth
     assert script("replay", "library", "--portfolio", "1").stdout.endswith("the last of them linear penalty=0.1\n")
     assert script("replay", "library", "--against", "library").stdout.startswith("1.0000 ± 0.0000")
+
+
+def test_a_fetched_table_keeps_its_folds_and_categories_and_stands_beside_published_errors(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from fetch_arena import as_table
+    from standing import SHOWN
+    from tables import find_tables
+
+    frame = table(rows=90).assign(shop=pd.Categorical([7, 8, 9] * 30))
+    as_table(frame, frame.pop("outcome"), [range(30), range(30, 90)]).to_csv("shops.csv", index=False)
+    Path("datasets.json").write_text(json.dumps([{"name": "shops", "target": "outcome", "task": "binary"}]))
+    train, test = find_tables(Path(), "")[0].split(0)
+    assert test["size"].tolist() == frame["size"][:30].tolist() and len(train) == 60
+    assert set(train["shop"]) == {"c7", "c8", "c9"} and "test_fold" not in train
+
+    ours = {"dataset": ["a", "b"], "split": 0, "system": "workbench", "budget": 60, "error": [1.0, 2.0]}
+    pd.DataFrame(ours).to_csv("ours.csv")
+    pd.DataFrame({"method": list(SHOWN), "a": 4.0, "b": [0.5] + [2.5] * (len(SHOWN) - 1)}).to_csv("published.csv")
+    shown = script("standing", "ours.csv", "published.csv", "--plot", "arena.png").stdout
+    assert "| TabPFN-3 | 1.000 ± 1.386 | 1.000 | 1 | 4.000 |" in shown and "number 1 of 8" in shown
+    assert Path("arena.png").stat().st_size > 1000
