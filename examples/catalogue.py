@@ -12,8 +12,7 @@ plugins = json.loads(subprocess.check_output([*WORKBENCH, "plugins", "--json"]))
 
 
 def every(kind):
-    names = [one["name"] for one in plugins if one["kind"] == kind and task in one["tasks"]]
-    return ",".join(name for name in names if name not in ("ngrams", "tabicl"))  # they need text, and weights
+    return ",".join(one["name"] for one in plugins if one["kind"] == kind and task in one["tasks"])
 
 
 contenders = ["--learners", every("learner"), "--combiners", every("combiner")]

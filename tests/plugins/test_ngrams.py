@@ -4,10 +4,8 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from samples import fitted, table
-from workbench import UserError
 from workbench.data.cells import TEXT
 
 STEMS = {"calm": "tranquil", "cross": "furious", "<b>": "marvel"}
@@ -46,14 +44,22 @@ def test_the_report_shows_the_top_terms_under_the_classes_names(search):
     run = search(notes(300, is_misspelt=False), learners="ngrams", trials=1, has_report=True)
     page = (run.folder / "report.html").read_text("utf-8")
     headings, *rows = page.partition("Inside ngrams-1")[2].partition("</table>")[0].split("<tr>")[1:]
-    assert "towards &lt;b&gt;" in headings and headings.index("towards calm") < headings.index("towards cross")
-    (furious,) = [row for row in rows[:3] if "note: furious" in row]
+    assert "towards “&lt;b&gt;”" in headings and headings.index("“calm”") < headings.index("“cross”")
+    (furious,) = [row for row in rows[:3] if ">furious<" in row]
     *_, to_calm, to_cross = (float(cell.partition("<")[0]) for cell in furious.split("<td>")[1:])
     assert to_cross > 1 > 0 > to_calm
+
+
+def test_text_without_spaces_has_pairs_of_characters_for_terms():
+    generator, y = np.random.default_rng(0), np.arange(200) % 2
+    fillers = ["".join(map(chr, generator.integers(0x4E00, 0x4F00, 8))) for _ in y]
+    cells = [one + ["很差", "满意"][label] + one[::-1] + "。" for one, label in zip(fillers, y, strict=True)]
+    X = pd.DataFrame({"note": pd.Series(cells, dtype=TEXT), "tag": pd.Series(["<b>fine</b>"] * 200, dtype=TEXT)})
+    effects = {line["top term"]: line[1] for line in fitted("ngrams", X, y).findings(X, y)}
+    assert effects["note: 满意"] > 0.5 > -0.5 > effects["note: 很差"] and "tag: fine" in effects
 
 
 def test_it_takes_part_only_where_there_is_text(search):
     assert "ngrams" in search(notes(120), learners=None, trials=3).summary["trained"]
     assert "ngrams" not in search(table(), learners=None, trials=3).summary["trained"]
-    with pytest.raises(UserError, match="needs a column of free text"):
-        search(table(), learners="ngrams", trials=1)
+    assert search(table(), learners="ngrams", trials=1).summary["has_learnt"]

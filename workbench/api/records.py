@@ -91,7 +91,7 @@ class Learner:
     settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
     the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
     `students` are settings with which it can learn from an ensemble, for `workbench distill`.
-    One that `needs_text` takes part only if the table has free text.
+    One that `needs_text` takes part only if the table has free text, or if it is named.
     """
 
     name: str

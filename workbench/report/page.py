@@ -50,7 +50,7 @@ def write_page(folder: Path, seconds: float = math.inf) -> None:
 
 
 def _with_class_names(headings: Iterable[str], classes: Sequence[Any] | None) -> list[str]:
-    names = {f"class {number}": f"towards {label}" for number, label in enumerate(classes or [])}
+    names = {f"class {number}": f"towards “{label}”" for number, label in enumerate(classes or [])}
     return [names.get(heading, heading) for heading in headings]
 
 

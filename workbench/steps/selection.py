@@ -45,9 +45,8 @@ def select_plugins(
                 left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
-            elif getattr(record, "needs_text", False) and not has_text:
-                if names:
-                    raise UserError(f"The {role} {record.name!r} needs a column of free text. Name one with --type.")
+            elif getattr(record, "needs_text", False) and not has_text and not names:
+                continue
             elif options.monotone and not all(MONOTONE in one.keeps for one in [record, *(views[v] for v in wanted)]):
                 if names:
                     raise UserError(f"The {role} {record.name!r} cannot be used. {NOT_MONOTONE}")

@@ -5,7 +5,7 @@ Such runs see through inflections and misspellings (Cavnar and Trenkle 1994). Th
 
 from __future__ import annotations
 
-import string
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -27,6 +27,8 @@ ROWS_AT_ONCE = 2000
 OTHERS_SCALE = 0.3  # beside a text, whose runs have unit length together
 TOP_TERMS = 15  # of a fold
 FEWEST_ROWS = 3  # for a term to be shown
+PUNCTUATION = re.compile(r"[!-&(-/:-@\[-`{-~\u3000-\u303f]")  # but the apostrophe
+UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # Thai to Chinese
 
 
 class Runs:
@@ -43,10 +45,10 @@ class Runs:
         return self._with_unit_rows(self._weighted(_counts(cells)))
 
     def effects(self, cells: pd.Series, coefficients: np.ndarray) -> pd.DataFrame:
-        """For each word that recurs: the share of rows that have it, and about what it adds to their scores."""
-        words = _words(cells).str.strip(string.punctuation).rename("term").reset_index().drop_duplicates()
+        """For each term that recurs: the share of rows that have it, and about what it adds to their scores."""
+        words = _words(cells).map(_terms).explode().dropna().rename("term").reset_index().drop_duplicates()
         words["scale"] = 1 / _lengths(self._weighted(_counts(cells)))[words["index"]]
-        found = words.groupby("term")["scale"].agg(["size", "median"]).query(f"size >= {FEWEST_ROWS} and term != ''")
+        found = words.groupby("term")["scale"].agg(["size", "median"]).query(f"size >= {FEWEST_ROWS}")
         effects = self._weighted(_counts(found.index.to_series())) @ coefficients * found[["median"]].to_numpy()
         return pd.DataFrame(effects, found.index).assign(share=found["size"] / len(cells))
 
@@ -96,16 +98,16 @@ class Ngrams(Estimator):
         tables, start = [], 0
         for name, runs in self.runs_.items():
             found = runs.effects(X[name], self.coefficients_[start : (start := start + len(runs.hashes_))])
-            tables.append(found.set_axis([f"{name}: {term}" for term in found.index]))
+            tables.append(found.add_prefix(f"{name}: ", axis="index") if len(self.runs_) > 1 else found)
         if not tables:
             return []
         terms = pd.concat(tables)
         shares = terms.pop("share")
         terms = terms.iloc[np.argsort(-terms.abs().max(axis=1).to_numpy() * shares.to_numpy() ** 0.5)[:TOP_TERMS]]
-        heads: Any = {0: ["effect"], 2: [1]}.get(self.n_classes_, range(self.n_classes_))
+        heads: Any = {0: ["adds about"], 2: [1]}.get(self.n_classes_, range(self.n_classes_))
         unit = 1 if self.n_classes_ or self.power != 1 else self.spread_
         return [
-            {"term": term, "share of rows": shares[term], **dict(zip(heads, (unit * effects).tolist(), strict=True))}
+            {"top term": term, **dict(zip(heads, (unit * effects).tolist(), strict=True))}
             for term, effects in terms.iterrows()
         ]
 
@@ -123,6 +125,14 @@ def _words(cells: pd.Series) -> pd.Series:
     """Indexed by the place of their cell."""
     plain = cells.reset_index(drop=True).str.slice(0, READ_CHARACTERS).str.normalize("NFKC").str.lower()
     return plain.str.split().explode().dropna().astype(object)
+
+
+def _terms(word: str) -> list[str]:
+    """To show. In a script without spaces, they are pairs of characters."""
+    terms = []
+    for part in PUNCTUATION.sub(" ", word).split():
+        terms += [part[start : start + 2] for start in range(len(part) - 1)] if UNSPACED.search(part) else [part]
+    return terms
 
 
 def _counts(cells: pd.Series) -> scipy.sparse.csr_array:

@@ -72,9 +72,10 @@ class TabICL(Estimator):
         name, folder = CLASSIFIER if self.n_classes_ else REGRESSOR, os.environ.get(FOLDER)
         found = Path(folder, name) if folder else try_to_load_from_cache(REPOSITORY, name)
         if not isinstance(found, str | Path) or not Path(found).is_file():
+            place = f' --local-dir "{folder}"' if folder else ""
             raise UserError(
                 f"TabICL's weights, {name}, are not in {folder or 'the Hugging Face cache'}. Fetch them with "
-                f"`hf download {REPOSITORY} {name}`, or set {FOLDER} to a folder that has them."
+                f"`hf download {REPOSITORY} {name}{place}`, or set {FOLDER} to a folder that has them."
             )
         return Path(found)
 
