@@ -43,7 +43,7 @@ def plot(errors: pd.DataFrame, published: pd.DataFrame, cores: int, path: str) -
             axes.plot(FOUR_HOURS, theirs[method], "s", color=f"C{place}", label=name)
         else:
             axes.axhline(theirs[method], color=f"C{place}", linestyle=":", label=name)
-    axes.set(xscale="log", xlabel="Budget in core-seconds, without any GPU", ylabel="Error over AutoGluon 1.5's")
+    axes.set(xscale="log", xlabel="Budget in core-seconds (GPUs not counted)", ylabel="Error over AutoGluon 1.5's")
     axes.set_title(f"Geometric mean of {errors.shape[1]} TabArena tasks")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside right center", frameon=False)
