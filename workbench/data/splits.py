@@ -97,9 +97,8 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
 def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
     count = min(count, len(y))
-    if (
-        count == 2 * USUAL_FOLDS and y.dtype.kind == "f"
-    ):  # as with classes, so that runs with five and ten can be blended
+    # Ten folds are halves of the five, as they are with classes, so that runs with either can be blended.
+    if count == 2 * USUAL_FOLDS and y.dtype.kind == "f":
         fold_of = _stratified(y, USUAL_FOLDS, generator)
         for rows in [fold_of == fold for fold in range(USUAL_FOLDS)]:
             fold_of[rows] += USUAL_FOLDS * _stratified(y[rows], 2, generator)

@@ -107,6 +107,10 @@ class Estimator(Caching):
             self.centre_, self.spread_ = 0.0, self.centre_ or 1.0
         return self._target(y)
 
+    def _with_every_class(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """A sample of the rows may have missed a rare one."""
+        return np.union1d(rows, np.unique(y, return_index=True)[1]) if self.n_classes_ else rows
+
     def _target(self, y: np.ndarray) -> np.ndarray:
         return y if self.n_classes_ else (self._drawn_in(y) - self.centre_) / self.spread_
 

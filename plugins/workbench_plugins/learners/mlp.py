@@ -97,10 +97,8 @@ class Perceptron(Estimator):
         optimiser = (
             Muon(parameters, self.decay, self.sizes_) if self.optimiser == "muon" else Adam(parameters, self.decay)
         )
-        scaler, average = (
-            Adam(np.zeros(X.shape[1], np.float32), decay=0),
-            parameters.copy(),
-        )  # of the scales' logarithms
+        scaler = Adam(np.zeros(X.shape[1], np.float32), decay=0)  # of the scales' logarithms
+        average = parameters.copy()
         layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
         if self.n_classes_:
             layers[-1][1][:] = np.log(np.maximum(np.average(targets, axis=0, weights=weights), 1e-12))
@@ -195,9 +193,8 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 def students(task: Task) -> list[dict[str, Any]]:
     settings = {"view": "piecewise", "width": 128, "depth": 3, "length": 2.0, "learning_rate": 6e-3, "dropout": 0.0}
-    return with_powers(
-        task, with_direct(task, [settings | {"decay": 0.05, "optimiser": "adam", "scaling": 0.0}], is_first=True), [1.0]
-    )
+    settings |= {"decay": 0.05, "optimiser": "adam", "scaling": 0.0}
+    return with_powers(task, with_direct(task, [settings], is_first=True), [1.0])
 
 
 @hookimpl

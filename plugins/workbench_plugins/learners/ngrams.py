@@ -72,15 +72,13 @@ class Ngrams(Estimator):
     def fit(self, X: pd.DataFrame, y: np.ndarray, cv: Splits = (), sample_weight: np.ndarray | None = None) -> Self:
         from sklearn.linear_model import LogisticRegression, Ridge
 
-        targets, texts = (
-            self._fit_target(y, sample_weight),
-            [name for name in X if isinstance(X[name].dtype, pd.StringDtype)],
-        )
+        targets = self._fit_target(y, sample_weight)
+        texts = [name for name in X if isinstance(X[name].dtype, pd.StringDtype)]
         self.runs_ = {name: Runs() for name in texts}
         rows, most = np.random.default_rng(0).permutation(len(y)), MOST_COEFFICIENTS // max(self.n_classes_, 1)
         for name in texts:
             rows = next(rows_in_batches(X[name], rows, LEARNT_CHARACTERS // len(texts)))
-        rows = np.union1d(rows, np.unique(y, return_index=True)[1]) if self.n_classes_ else rows
+        rows = self._with_every_class(rows, y)
         most = min(most // max(len(texts), 1), MOST_RUNS)
         blocks = [runs.fit_transform(X[name].iloc[rows], most) for name, runs in self.runs_.items()]
         others = self.view.fit_transform(X.drop(columns=texts), y, cv, sample_weight)[rows]

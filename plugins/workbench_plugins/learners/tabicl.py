@@ -45,10 +45,8 @@ class TabICL(Estimator):
         import torch
 
         has_gpu = torch.cuda.is_available() or torch.backends.mps.is_available()
-        rows = np.random.default_rng(self.random_state).permutation(len(y))[
-            : CONTEXT_ON_GPU if has_gpu else CONTEXT_ON_CPU
-        ]
-        rows = np.union1d(rows, np.unique(y, return_index=True)[1]) if self.n_classes_ else rows
+        most = CONTEXT_ON_GPU if has_gpu else CONTEXT_ON_CPU
+        rows = self._with_every_class(np.random.default_rng(self.random_state).permutation(len(y))[:most], y)
         self.context_ = as_matrix(X.iloc[rows], self.origins_), y[rows]
         return self
 
