@@ -80,7 +80,7 @@ def _search_of(run: Path, model: Model) -> str:
     if (summary := _summary_of(run)).get("teacher"):
         return _search_of(Path(summary["teacher"]["source"]), model)
     if (command := summary.get("command", "")).startswith("workbench search "):
-        return re.sub(r" --out (?:'[^']*'|\S+)", "", command)
+        return re.sub(r""" --out (?:'[^']*'|"[^"]*"|\S+)""", "", command)
     return f"workbench search DATA --target {shell.quote(model.target.name)}"
 
 
