@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from tables import METRICS, Table, add_table_flags, find_tables
@@ -76,12 +77,24 @@ def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[
         size = len(np.load(earlier)["validation"])
     classes = whole.y if whole.task.is_classification else None
     train, test = train_test_split(np.arange(len(whole.y)), train_size=size, random_state=flags.split, stratify=classes)
+    if flags.shift:
+        order = _by_one_column(whole.table, flags.split)
+        near, far = np.split(order, [round((1 - TEST_SHARE) * len(order))])
+        train, test = (np.random.default_rng(flags.split).permutation(rows) for rows in (near, far))
+        train = train[:size]
 
     def part(rows: np.ndarray) -> Problem:
         splits = make_folds(whole.y[rows], flags.folds, 0, INDEPENDENT)
         return Problem(whole.rows_of(rows), whole.y[rows], replace(whole.task, n_rows=len(rows)), splits)
 
     return replace(context, problem=part(train)), part(test[:MOST_TEST_ROWS])
+
+
+def _by_one_column(table: pd.DataFrame, seed: int) -> np.ndarray:
+    """The rows in the order of a random one of the three columns with the most different values."""
+    generator = np.random.default_rng(seed)
+    column = table[generator.choice(table.select_dtypes(["number", "category"]).nunique().nlargest(3).index)]
+    return np.lexsort((generator.random(len(table)), pd.factorize(column, sort=True)[0]))
 
 
 def job_for(recipe: Recipe, context: SearchContext) -> MemberJob:
@@ -118,6 +131,9 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5000, help="the most to train on, for a table that is new to it")
     parser.add_argument("--folds", type=int, default=5)
     parser.add_argument("--split", type=int, default=0)
+    parser.add_argument(
+        "--shift", action="store_true", help="test on the third of the rows that is highest in a column"
+    )
     parser.add_argument("--jobs", type=int)
     flags = parser.parse_args()
     warnings.simplefilter("ignore")

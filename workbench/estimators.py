@@ -55,6 +55,7 @@ class _Workbench(BaseEstimator):
         gap: str | float | None = None,
         max_members: int | None = None,
         max_predict_ms: float | None = None,
+        max_latency_ms: float | None = None,
         jobs: int | None = None,
         seed: int | None = None,
         scheduler: Any = None,

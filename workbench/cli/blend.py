@@ -12,6 +12,7 @@ def add_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("runs", metavar="RUN", type=Path, nargs="+", help="options that are not given come from the first")
     add("--add", metavar="NAME=OOF,TEST", action="append", help="predictions made elsewhere; may be repeated")
+    add("--composition", metavar="NAME", help="make exactly this one the model; `workbench front` lists them")
     parser.add_options(MODEL, FURTHER_FILES, RUNNING, "plugins", "cost", metric="default: the first run's")
     parser.add_json()
 
@@ -20,5 +21,5 @@ def run(flags: argparse.Namespace) -> None:
     with running(flags, given := options_of(flags)) as runtime:
         from workbench.jobs.blend import run_blend
 
-        finished = run_blend(flags.runs, flags.add, given, runtime)
+        finished = run_blend(flags.runs, flags.add, given, runtime, flags.composition)
     show(flags, finished)

@@ -24,7 +24,7 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     say(screen)
     headline, *lines = wording.verdict(summary)
     say(screen, headline, "bold green" if summary["has_learnt"] else "bold yellow")
-    for line in lines:
+    for line in filter(None, [*lines, wording.cheap_point(summary)]):
         say(screen, line, is_prose=True)
     say(screen)
     members = [(one["name"], f"{one['weight']:.0%}", figure(one["validation_score"])) for one in summary["members"]]
@@ -49,6 +49,9 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
         say(screen, f"Report   {folder / REPORT}")
     if summary["submission"]:
         say(screen, f"Submit   {folder / summary['submission']}")
+    if cheap := summary["front"]["cheap"]:
+        say(screen, f"Cheap    workbench blend {shell.quote(str(folder))} --composition {cheap['name']}")
+        say(screen, f"Front    workbench front {shell.quote(str(folder))}")
     say(screen, f"Next     workbench predict {shell.quote(str(folder))} new.csv -o predictions.csv")
     say(screen, f"         workbench evaluate {shell.quote(str(folder))} test.csv")
     if summary.get("teacher"):

@@ -1,13 +1,15 @@
 """The last layer: a cautious blend of the best compositions, kept if it holds up against simpler choices."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from workbench.compose.composition import Composition
 from workbench.data.problem import Problem
+from workbench.data.truth import Truth
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.scoring import Rule, score, signed_score, tune_rule
@@ -27,21 +29,20 @@ class Blend:
     loss: float
     score: float
 
-    def member_weights(self, compositions: Sequence[Composition]) -> dict[str, float]:
-        """Each member's share of the whole, the largest first."""
-        inner = {composition.name: composition.weights for composition in compositions}
-        shares: dict[str, float] = Counter()  # type: ignore[assignment]
-        for name, weight in self.weights.items():
-            for member, share in inner.get(name, {name: 1.0}).items():
-                shares[member] += weight * share
-        return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+def member_shares(weights: Mapping[str, float], compositions: Sequence[Composition]) -> dict[str, float]:
+    """Each member's share of a blend with these weights, the largest first."""
+    inner = {composition.name: composition.weights for composition in compositions}
+    shares: dict[str, float] = defaultdict(float)
+    for name, weight in weights.items():
+        for member, share in inner.get(name, {name: 1.0}).items():
+            shares[member] += weight * share
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
 
 
-def best_blend(problem: Problem, winners: Sequence[Composition], member: Member | None) -> Blend:
-    """A worker's job. `winners` come best first, and `member` is the best one, if it may stand alone."""
-    options = [finished(problem, "composition", {one.name: 1.0}, one.predictions) for one in winners]
-    if len(winners) > 1:
-        options.insert(0, blend_of(problem, winners[:FINALISTS]))
+def best_blend(problem: Problem, contenders: Sequence[Sequence[Composition]], member: Member | None) -> Blend:
+    """A worker's job. Each must clearly beat those before it. `member` is the best one, if it may stand alone."""
+    options = [blend_of(problem, finalists) for finalists in contenders]
     if member:
         options.append(finished(problem, "member", {member.name: 1.0}, member.predictions))
     chosen = options[0]
@@ -51,18 +52,27 @@ def best_blend(problem: Problem, winners: Sequence[Composition], member: Member 
     return chosen
 
 
+def unless_worse(problem: Problem, finalists: Sequence[Composition], rival: Blend | None) -> Blend:
+    """A worker's job: their blend, unless the user's metric is clearly against it."""
+    blend = blend_of(problem, finalists)
+    return rival if rival and lead_in_metric(problem, blend, rival) < 0 else blend
+
+
+def blend_weights(truth: Truth, finalists: Sequence[Composition], rows: Any = slice(None)) -> dict[str, float]:
+    solved = truth[rows].solve(np.stack([one.predictions[rows] for one in finalists]))
+    weights = (1 - SHRINKAGE) * solved + SHRINKAGE / len(solved)
+    return dict(zip((one.name for one in finalists), weights.tolist(), strict=True))
+
+
 def blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
+    if len(finalists) == 1:
+        return finished(problem, "composition", {finalists[0].name: 1.0}, finalists[0].predictions)
     stack = np.stack([one.predictions for one in finalists])
-
-    def weights_on(indices: np.ndarray | slice) -> np.ndarray:
-        solved = problem.truth[indices].solve(stack[:, indices])
-        return (1 - SHRINKAGE) * solved + SHRINKAGE / len(solved)
-
     predictions = stack.mean(axis=0, dtype=float)
     for split in problem.scored_splits:
-        predictions[split.test] = np.tensordot(weights_on(split.train), stack[:, split.test], axes=1)
-    weights = dict(zip((one.name for one in finalists), weights_on(slice(None)).tolist(), strict=True))
-    return finished(problem, "blend" if len(finalists) > 1 else "composition", weights, predictions)
+        weights = blend_weights(problem.truth, finalists, split.train)
+        predictions[split.test] = np.tensordot(list(weights.values()), stack[:, split.test], axes=1)
+    return finished(problem, "blend", blend_weights(problem.truth, finalists), predictions)
 
 
 def finished(problem: Problem, choice: str, weights: dict[str, float], predictions: np.ndarray) -> Blend:

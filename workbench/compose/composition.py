@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,11 +14,12 @@ from workbench.data.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.proposal import History, Proposal, propose_for
+from workbench.fitting.timing import fastest_ms
 from workbench.model.calibration import Calibration, calibrated
-from workbench.model.fitted import FittedCombiner
+from workbench.model.fitted import FittedCombiner, Table
 from workbench.model.scoring import tuned_score
 
-NEGLIGIBLE_WEIGHT = 0.005
+NEGLIGIBLE_WEIGHT = 0.01
 MOST_VALUES = 400_000  # of a member's predictions, for a combiner to learn from
 
 
@@ -37,6 +39,7 @@ class Composition:
     pickled: bytes = field(repr=False)  # fitted on all scored rows
     fold_models: list[bytes] = field(repr=False)  # pickled, one for each of the scored splits
     reads_features: bool = False
+    combiner_ms: float = 0.0  # for a row on its own
 
     def details(self) -> dict[str, Any]:
         return {
@@ -66,7 +69,7 @@ class CompositionJob:
     keeps_all: bool = False  # even members that get next to no weight
 
 
-def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: CompositionJob) -> Composition:
+def fit_composition(problem: Problem, pool: dict[str, np.ndarray], job: CompositionJob) -> Composition:
     """A worker's job."""
     started, task, combiner = time.monotonic(), problem.task, job.combiner
     proposal = propose_for(combiner, task, job.turn, job.seed, job.history, job.fixed)
@@ -78,7 +81,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         return fitter.fit(members, indices, time.monotonic() + job.seconds / (len(splits) + 2))
 
     names, everything = job.members, np.arange(len(truth))
-    members = np.stack([shortlist[name] for name in names])
+    members = np.stack([pool[name] for name in names])
     whole = fit(everything)
     weights = _own_weights(whole, len(names))
     while not job.keeps_all and weights is not None:
@@ -96,11 +99,14 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         fold_models.append(fitted.dumps())
     pickled = whole.dumps()
     fitter.predict(FittedCombiner.loads(pickled), members, everything[:10])  # it must survive saving
+    row, combiner_ms = Table(problem.rows_of(problem.scored[: int(whole.transformer is not None)])), 0.0
+    with suppress(Exception):  # a plugin may refuse a single row
+        combiner_ms = fastest_ms(lambda: whole.predict(members[:, :1], row))
     calibration = Calibration()
     if whole.score_scale:
         calibration, predictions = calibrated(problem, predictions, always=True)
     if weights is None:  # then every member has some say, even if an average could do without it
-        weights = (1 - NEGLIGIBLE_WEIGHT) * imitating_weights(members, predictions) + NEGLIGIBLE_WEIGHT / len(names)
+        weights = (1 - NEGLIGIBLE_WEIGHT * len(names)) * imitating_weights(members, predictions) + NEGLIGIBLE_WEIGHT
     return Composition(
         job.name,
         combiner.name,
@@ -116,6 +122,7 @@ def fit_composition(problem: Problem, shortlist: dict[str, np.ndarray], job: Com
         pickled=pickled,
         fold_models=fold_models,
         reads_features=whole.transformer is not None,
+        combiner_ms=combiner_ms,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from workbench.api.errors import SearchError
-from workbench.compose.blend import Blend, blend_of, finished
+from workbench.compose.blend import Blend, blend_of, finished, member_shares
 from workbench.compose.composition import Composition, CompositionJob, fit_composition
 from workbench.data.problem import Problem
 from workbench.fitting.context import SearchContext
@@ -30,7 +30,7 @@ class Ensemble:
         cls, blend: Blend, compositions: Sequence[Composition], members: Mapping[str, Member], catalogue: Catalogue
     ) -> Self:
         """From among these compositions and members, those that the blend uses."""
-        weights = blend.member_weights(compositions)
+        weights = member_shares(blend.weights, compositions)
         chosen, used = [one for one in compositions if one.name in blend.weights], [members[name] for name in weights]
         return cls(blend, chosen, used, weights, plugins_of(catalogue, used, chosen))
 
@@ -43,6 +43,11 @@ class Ensemble:
             pickled = one.pickled if scored_fold is None else one.fold_models[scored_fold]
             compositions.append(CompositionNode(one.name, one.combiner, list(one.weights), one.calibration, pickled))
         return Graph(members, compositions, self.blend.weights, self.blend.calibration)
+
+    def stored_models(self, problem: Problem, pool: Pool) -> dict[str, list[bytes]]:
+        """By member, its fold models. In time order only the last, which has seen the most."""
+        kept = slice(-1 if problem.is_ordered else 0, None)
+        return {name: [path.read_bytes() for path in pool.fold_model_files(name)[kept]] for name in self.weights}
 
     def fold_graph(self, problem: Problem, pool: Pool, scored_fold: int) -> Graph:
         """The members and combiners that never saw the rows that this one of the scored splits tests."""

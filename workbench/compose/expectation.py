@@ -11,6 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.compose.blend import Blend, finished, lead_in_loss, lead_in_metric
+from workbench.compose.cost import Limit
+from workbench.compose.screening import Preference, Screen
 from workbench.data.dataset import ColumnSelection
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
@@ -41,11 +43,16 @@ def expected_score(
     best: Member,
     pool: np.ndarray,
     used: Sequence[int],
+    limit: Limit,
     compositions: Sequence[np.ndarray],
     selection: ColumnSelection | None = None,
     least_correction: float = 0.0,
 ) -> Expectation:
-    """A worker's job. `pool` stacks the members' predictions, and `used` are those in the model."""
+    """A worker's job. `pool` stacks the members' predictions, and `used` are those in the model.
+
+    As many members are chosen again, within the `limit` that is the model's own cost. None of the `compositions`
+    costs more either, so the gap measures only the choosing, and not what a dearer model would gain.
+    """
     task, truth = problem.task, problem.truth
     generator = np.random.default_rng(task.seed)
     losses = np.array([truth.row_losses(one) for one in compositions or [blend.predictions]])
@@ -62,7 +69,8 @@ def expected_score(
         def averaged(members: np.ndarray) -> float:
             return unseen_score(np.tensordot(truth[seen].solve(members[:, seen]), members[:, unseen], axes=1))
 
-        gap = averaged(pool[list(used)]) - averaged(pool)
+        again = Screen.of(truth[seen], list(pool[:, seen]), limit.cost, [limit]).select(Preference(len(used)))
+        gap = averaged(pool[list(used)]) - averaged(pool[again])
         if compositions:
             picks = losses.sum(axis=1).argmin(), losses[:, seen].sum(axis=1).argmin()
             gap += unseen_score(compositions[picks[0]][unseen]) - unseen_score(compositions[picks[1]][unseen])

@@ -52,6 +52,15 @@ def make_folds(
     return from_fold_numbers(_grouped(y, structure.groups, count, generator))
 
 
+def halved_folds(y: np.ndarray, count: int, seed: int) -> list[Split]:
+    """Twice as many folds of independent rows: the two halves of each that `make_folds` gives."""
+    generator = np.random.default_rng(seed)
+    fold_of = _stratified(y, count, generator)
+    for rows in [fold_of == fold for fold in range(count)]:
+        fold_of[rows] += count * _stratified(y[rows], 2, generator)
+    return from_fold_numbers(fold_of)
+
+
 def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
     """One split, or none if none is possible. It tests this share of every class, of the groups, or at the end."""
     if structure.times is not None:
@@ -97,12 +106,6 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
 def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
     count = min(count, len(y))
-    # Ten folds are halves of the five, as they are with classes, so that runs with either can be blended.
-    if count == 2 * USUAL_FOLDS and y.dtype.kind == "f":
-        fold_of = _stratified(y, USUAL_FOLDS, generator)
-        for rows in [fold_of == fold for fold in range(USUAL_FOLDS)]:
-            fold_of[rows] += USUAL_FOLDS * _stratified(y[rows], 2, generator)
-        return fold_of
     order = np.lexsort((generator.random(len(y)), y))
     # Deal the sorted rows like cards, shuffling each round so that no fold always gets the largest.
     rounds = generator.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)

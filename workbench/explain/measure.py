@@ -8,7 +8,6 @@ import pandas as pd
 
 from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
-from workbench.compose.light import prediction_ms
 from workbench.data.dataset import Dataset
 from workbench.data.sampling import sample
 from workbench.explain import reliance
@@ -20,6 +19,7 @@ from workbench.explain.members import diversity_tables, without_each
 from workbench.explain.sampling import Sizes
 from workbench.explain.slices import slice_columns, slice_tables
 from workbench.fitting.context import SearchContext
+from workbench.fitting.timing import prediction_ms
 from workbench.options.search import Options
 from workbench.store.pool import Pool
 

@@ -33,6 +33,7 @@ class SelectedPlugins:
     pinned: Mapping[int, PinnedMember] = field(default_factory=dict)  # by number; new ones are trained first
     subsets: Sequence[list[str]] = ()
     own: Sequence[str] = ()  # the learners that the user named or brought
+    own_combiners: Sequence[str] = ()  # likewise
     unconstrained: Sequence[str] = ()  # the bundled plugins that are left out, as they cannot keep --monotone
 
     @property

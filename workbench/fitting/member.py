@@ -19,6 +19,15 @@ STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curv
 
 
 @dataclass(frozen=True)
+class RowTiming:
+    """The milliseconds that one fold model takes for a row on its own."""
+
+    estimator_ms: float
+    view_ms: float = 0.0
+    view_key: str | None = None  # equal for members that share their view's work
+
+
+@dataclass(frozen=True)
 class Member:
     name: str
     recipe: Recipe
@@ -33,7 +42,8 @@ class Member:
     fold_scores: list[float] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # one fit's losses, by round
     rule: Rule = field(default_factory=Rule)  # the one that gives its score
-    row_seconds: float = 0.0  # for one fold model to predict one row
+    row_seconds: float = 0.0  # for one fold model to predict one row among many
+    timing: RowTiming | None = None  # only a search with a clock measures it
 
     @property
     def is_outside(self) -> bool:
@@ -46,10 +56,12 @@ class Member:
         values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
         unscored: dict[str, Any] = {"loss": math.nan, "score": math.nan}  # JSON has no NaN
         values["rule"] = Rule(**saved.get("rule", {}))
+        values["timing"] = saved.get("timing") and RowTiming(**saved["timing"])
         return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 
     def details(self) -> dict[str, Any]:
         own = {key: getattr(self, name) for name, key in STORED_AS.items()} | {"rule": asdict(self.rule)}
+        own["timing"] = self.timing and asdict(self.timing)
         return {"name": self.name, **vars(self.recipe), "calibration": asdict(self.calibration), **own}
 
 

@@ -6,7 +6,8 @@ study lives nowhere: each proposal rebuilds it from the history, which also lets
 
 import re
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from inspect import signature
 from traceback import walk_tb
@@ -39,6 +40,16 @@ class Proposal:
 
 
 History = Sequence[tuple[Proposal, float]]  # greater values are better
+
+
+@contextmanager
+def quiet_optuna() -> Iterator[None]:
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
 
 
 def derive_seed(*numbers: int) -> int:
@@ -83,26 +94,23 @@ def propose(
     with warnings.catch_warnings(action="ignore"):  # Optuna 4 calls it experimental
         # Not Optuna 4's default, under which proposals that are made side by side are near copies.
         sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS, multivariate=True)
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
-        study = optuna.create_study(direction="maximize", sampler=sampler)
-        study.add_trials(
-            optuna.trial.create_trial(
-                params={name: past.settings[name] for name in past.space}, distributions=past.space, value=value
+        with quiet_optuna():
+            study = optuna.create_study(direction="maximize", sampler=sampler)
+            study.add_trials(
+                optuna.trial.create_trial(
+                    params={name: past.settings[name] for name in past.space}, distributions=past.space, value=value
+                )
+                for past, value in history
             )
-            for past, value in history
-        )
-        study.enqueue_trial(_labelled({**preset, **fixed}))
-        suggest(trial := _choosing_by_label(study.ask()))
+            study.enqueue_trial(_labelled({**preset, **fixed}))
+            suggest(trial := _choosing_by_label(study.ask()))
     except ValueError as error:
         *_, (raiser, _) = walk_tb(error.__traceback__)
         if not history or not raiser.f_globals["__name__"].startswith("optuna."):
             raise
         # Optuna refuses trials with other choices than today's, as a run from before an upgrade may have.
         return propose(suggest, [], preset, seed, fixed)
-    finally:
-        optuna.logging.set_verbosity(verbosity)
     if not fixed:  # those can close the branch of the space that a preset is for
         _check_preset(_labelled(preset), trial.distributions)
     space = {name: values for name, values in trial.distributions.items() if name not in fixed}

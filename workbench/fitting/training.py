@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from timeit import timeit
 from typing import Any
@@ -18,6 +19,7 @@ from workbench.data.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import listed_presets, propose_for, repeated, view_of
+from workbench.fitting.timing import row_timing
 from workbench.model.calibration import calibrate, calibrated
 from workbench.model.fitted import FittedLearner, Table, as_wanted_by
 from workbench.model.monotone import violations
@@ -141,7 +143,7 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
             raise UserError(f"Its fold models would take over {LARGEST_MEMBER >> 20} MB. Make it smaller.")
         if job.ensemble is not None and 2 * len(fold_models) < len(problem.splits):
             _drop_if_hopeless(problem.truth[done], predictions[done], job.ensemble[done])
-    FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
+    first = FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
     if broken := violations(problem, fitted.predict, task.monotone, SWEPT_ROWS).columns:
         raise UserError(f"It says that it keeps `monotone`, but breaks that in {listed(broken)}.")
     is_raw = fitted.score_scale is not None or bool(problem.task.quantiles)  # mere scores, or perhaps a mean
@@ -150,6 +152,9 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
     if len(indices) < TIMED_ROWS <= problem.further_rows:  # on fewer, a call's fixed cost would count for too much
         table = problem.rows_of(np.resize(problem.scored, TIMED_ROWS))
         row_seconds = timeit(lambda: fitted.predict(table), number=1) / TIMED_ROWS
+    if math.isfinite(job.seconds):
+        with suppress(Exception):  # a plugin may refuse a single row
+            member = replace(member, timing=row_timing(problem, first))
     seconds, size = time.monotonic() - started, sum(map(len, fold_models))
     found: dict[str, Any] = {"rounds": _typical(rounds), "findings": _averaged(findings), "curves": curves[0]}
     return replace(member, fit_seconds=seconds, size=size, row_seconds=row_seconds, **found), fold_models

@@ -18,6 +18,7 @@ SHORTEST_CAP = 2.0  # seconds: however late it is, a job that is not hanging get
 TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
 SHUFFLED_ROWS = 1000  # that the importances should rest on
 MOST_SHARES = (0.08, 0.6)  # of the budget, for those and for predicting further files
+STUDY_SHARE = 0.9  # of the time for composing
 THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them side by side
 
 
@@ -80,10 +81,11 @@ class Budget:
         return self.started + self.seconds - self.composing - self.explaining - CLOSING_SECONDS
 
     def for_composing(self, finishing: float) -> float:
-        return self._granted(self.left() - self.explaining - finishing, self.composing)
+        """The study takes all that it is given, so it leaves some for the blend."""
+        return STUDY_SHARE * self._granted(self.left() - self.explaining - finishing, self.composing, 1)
 
     def for_explaining(self, shuffling: float) -> float:
-        return self._granted(self.left(), self.explaining + shuffling)
+        return self._granted(self.left(), self.explaining + shuffling, 2)
 
     def for_drawing(self) -> float:
         """The report may take half of the tenth by which a search may run over."""
@@ -98,7 +100,7 @@ class Budget:
         """The time until only closing remains."""
         return self.seconds - self.elapsed() - CLOSING_SECONDS
 
-    def _granted(self, left: float, planned: float) -> float:
+    def _granted(self, left: float, planned: float, most_times: float) -> float:
         if self.stop_requested.is_set():
             return STOPPING_SECONDS
-        return min(left, 2 * planned) if self.is_timed else math.inf
+        return min(left, most_times * planned) if self.is_timed else math.inf

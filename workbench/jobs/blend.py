@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api import shell
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Source, as_argument
 from workbench.exchange.final_tasks import read_further
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several
+from workbench.options.search import LIMITS
+from workbench.runs.front import named_composition
 from workbench.runs.merging import copy_members, merged_dataset, merged_pool, with_most_folds
 from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
 from workbench.runs.run import Location, Run, folder_of
 from workbench.steps.active_run import ActiveRun
-from workbench.steps.composing import choose_blend, compose
+from workbench.steps.composing import blend_as_before, choose_blend, compose
 from workbench.steps.inputs import inputs_of, load_plugins
 from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
@@ -28,9 +30,17 @@ from workbench.workers.start import Runtime, open_runtime
 NOT_INHERITED = ("time", "trials", "learners", "members", "tracking")
 
 
-def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, Any], runtime: Runtime) -> Run:
+def run_blend(
+    folders: Sequence[Path],
+    add: Added | None,
+    given: Mapping[str, Any],
+    runtime: Runtime,
+    composition: str | None = None,
+) -> Run:
     sources, added = [Pool(folder) for folder in folders], added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
+    named = None if composition is None else named_composition(sources, composition, given, bool(added))
     without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
+    without += LIMITS if named else []
     options, data = inherited_options(sources[0], given, without), sources[0].details["data"]
     finest = with_most_folds(sources)
     options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
@@ -40,14 +50,21 @@ def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, An
         inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, test), given)
         setup = pose_problem(inputs, finest.splits())
         pool, origins = merged_pool(setup, sources, added, test)
+        if named and (lacking := [name for name in named["weights"] if name not in pool.members]):
+            raise UserError(f"{composition} needs {listed(lacking)}, which is damaged or missing in {folders[0]}.")
         run = ActiveRun(session, setup, f"{data}-blend")
         run.start("blend", data, sources=list(map(source_of, sources)))
         copy_members(pool, origins, sources, run)
-        compositions = compose(pool, run)
-        choice = choose_blend(compositions, run)
+        if named:
+            is_scored_alike = given.get("metric") is None and given.get("cost") is None
+            summary = {"compositions": [{**named, "weight": 1.0}]}
+            choice = blend_as_before(pool, summary, run, sources[0] if is_scored_alike else None)
+        else:
+            choice = choose_blend(compose(pool, run), run)
         model = save_model(choice, run)
         summary = assess_model(model, run)
         words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
+        words += ["--composition", named["name"]] if named else []
         flags = options.as_flags([name for name in given if given[name] is not None])
         write_results(summary | {"command": f"workbench blend {shell.join(words)} {flags}".strip()}, run)
     return Run(run.folder)
@@ -56,6 +73,7 @@ def run_blend(folders: Sequence[Path], add: Added | None, given: Mapping[str, An
 def blend(
     *runs: Location | Sequence[Location],
     add: Added | None = None,
+    composition: str | None = None,
     metric: Any = None,
     cost: Any = None,
     learners: Sequence[str] | None = None,
@@ -64,6 +82,7 @@ def blend(
     diversity: float | None = None,
     max_members: int | None = None,
     max_predict_ms: float | None = None,
+    max_latency_ms: float | None = None,
     test: Source | None = None,
     like: Source | None = None,
     submit: str | None = None,
@@ -78,9 +97,10 @@ def blend(
 
     The options are the flags of `workbench blend`, and those that are not given come from the first run.
     `add` maps a name to out-of-fold predictions made elsewhere, or to a tuple of those and the ones for `test`.
+    `composition` names one of `run.front` or `run.compositions`, to be the model exactly as it is.
     """
-    given = {name: value for name, value in locals().items() if name not in ("runs", "add")}
+    given = {name: value for name, value in locals().items() if name not in ("runs", "add", "composition")}
     if not (folders := [folder_of(run) for some in runs for run in several("runs", some)]):
         raise UserError("Give at least one run to blend.")
     with open_runtime(given) as runtime:
-        return warn_of_news(run_blend(folders, add, given, runtime), folders[0])
+        return warn_of_news(run_blend(folders, add, given, runtime, composition), folders[0])

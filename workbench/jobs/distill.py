@@ -10,7 +10,7 @@ from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Source
 from workbench.exchange.final_tasks import read_further
 from workbench.grow.budget import Budget
-from workbench.options.search import FILES
+from workbench.options.search import FILES, LIMITS
 from workbench.runs.reopen import as_before, ensemble_of, inherited_options, source_of, warn_of_news
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
@@ -25,7 +25,7 @@ from workbench.store.folder import MODEL
 from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
-OF_THE_ENSEMBLE = ("learners", "combiners", "members", "subsets", "max_members", "max_predict_ms")
+OF_THE_ENSEMBLE = ("learners", "combiners", "members", "subsets", *LIMITS)
 NOT_INHERITED = (*FILES, *OF_THE_ENSEMBLE, "submit", "time", "trials", "tracking")
 
 

@@ -86,6 +86,7 @@ def search(
     slice_by: str | Sequence[str] | None = None,
     max_members: int | None = None,
     max_predict_ms: float | None = None,
+    max_latency_ms: float | None = None,
     scheduler: Any = None,
 ) -> Run:
     """Search for the best ensemble for a data frame or a file, and return the finished run.

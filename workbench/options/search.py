@@ -18,6 +18,7 @@ VALIDATION, MODEL, FURTHER_FILES = "validation", "the model", "further files"
 DECISIONS, RUNNING, TRAINING, NO_FLAG = "decisions and constraints", "running", "training", ""
 FILES = ("test", "like", "evaluate_on")
 SPLITTERS = ("folds", "holdout", "fold_column")
+LIMITS = ("max_members", "max_predict_ms", "max_latency_ms")
 OWN_METRICS = {"cost": "cost", "quantiles": "pinball"}  # by the option that defines it
 COMPARED_TRIALS = 8
 
@@ -81,6 +82,7 @@ class Options(Declared):
     slice_by: Sequence[str] = option(FURTHER_FILES, "A,B", "the report compares the groups of each", columns, ())
     max_members: int | None = option(MODEL, "N", "for a light model: the most members", whole(1))
     max_predict_ms: float | None = option(MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS)
+    max_latency_ms: float | None = option(MODEL, "MS", "the most milliseconds for one row on its own", MILLISECONDS)
     scheduler: Any = option(TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
     experiment: str | None = option(RUNNING, "NAME", "the MLflow experiment; default: workbench", checks.text)
     tracking: bool = option(RUNNING, "", "log nothing to MLflow", boolean, True)

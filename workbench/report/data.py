@@ -7,18 +7,19 @@ from typing import Any, Self
 
 import pandas as pd
 
+from workbench.api.errors import UserError
+from workbench.compose.front import Point, best_for_time, front_of, notes_of
 from workbench.explain.findings import Findings, Tables, save_tables
 from workbench.explain.history import history_tables
 from workbench.model.folder import MANIFEST
-from workbench.store.damage import UNREADABLE
 from workbench.store.events import read_events
 from workbench.store.files import read_json
-from workbench.store.folder import COMPOSITIONS, MODEL, SUMMARY
+from workbench.store.folder import MODEL, SUMMARY
 from workbench.store.pool import Pool
 
 # Older runs lack these keys.
 OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit teacher"
-OPTIONAL += " costs quantiles quantile_coverage monotone column_selection drift"
+OPTIONAL += " costs quantiles quantile_coverage monotone column_selection drift front latency_ms"
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class ReportData:
     leaderboard: list[dict[str, Any]]
     tables: Tables
     notes: list[str]
+    points: list[Point]  # every composition
 
     @classmethod
     def gather(cls, folder: Path) -> Self:
@@ -39,12 +41,19 @@ class ReportData:
         tables["members"] = _members(leaderboard)
         if (selection := summary["column_selection"]) and selection["curve"]:
             tables["score_by_columns"] = pd.DataFrame(selection["curve"], dtype=float).astype({"columns": int})
-        with suppress(*UNREADABLE):  # that costs only their chart
-            if trials := read_json(folder / COMPOSITIONS):
-                tables["compositions"] = _compositions(summary, trials)
+        points: list[Point] = []
+        with suppress(UserError):  # that costs only their section
+            points = [*Pool(folder).compositions()]
+        if points:
+            tables["compositions"] = _compositions(summary, points)
         save_tables(folder, tables)
         manifest = read_json(folder / MODEL / MANIFEST)
-        return cls(folder.name, summary, manifest, leaderboard, findings.tables | tables, findings.notes)
+        return cls(folder.name, summary, manifest, leaderboard, findings.tables | tables, findings.notes, points)
+
+    @property
+    def front(self) -> list[Point]:
+        notes = notes_of(self.points, self.summary)
+        return [{**one, "note": notes[one["name"]]} for one in front_of(self.points, self.summary["greater_is_better"])]
 
     @property
     def loss(self) -> str:
@@ -61,11 +70,14 @@ def _members(leaderboard: list[dict[str, Any]]) -> pd.DataFrame:
     return pd.DataFrame(leaderboard, columns=keys)
 
 
-def _compositions(summary: dict[str, Any], trials: list[dict[str, Any]]) -> pd.DataFrame:
-    table = pd.DataFrame(trials, columns=["name", "combiner", "validation_score", "loss", "diversity"])
-    table = table.astype({"validation_score": float})
-    scores = table["validation_score"] * (1 if summary["greater_is_better"] else -1)
-    scores = scores[table.assign(score=scores).sort_values(["diversity", "score"], ascending=False).index].dropna()
-    front = scores.index[scores > scores.cummax().shift(fill_value=float("-inf"))]
-    chosen = [one["name"] for one in summary["compositions"] if one["weight"]]
-    return table.assign(on_front=table.index.isin(front), in_model=table["name"].isin(chosen))
+def _compositions(summary: dict[str, Any], points: list[Point]) -> pd.DataFrame:
+    figures, sense = ["validation_score", "loss", "diversity", "latency_ms", "megabytes"], summary["greater_is_better"]
+    table = pd.DataFrame(points, columns=["name", "combiner", *figures]).astype(dict.fromkeys(figures, float))
+    notes = table["name"].map(notes_of(points, summary))
+    return table.assign(
+        members=[" ".join(one["weights"]) for one in points],
+        on_front=table["name"].isin([one["name"] for one in front_of(points, sense)]),
+        best_for_time=table["name"].isin([one["name"] for one in best_for_time(points, sense)]),
+        in_model=notes.str.contains("model"),
+        note=notes,
+    )

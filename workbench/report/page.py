@@ -44,7 +44,8 @@ def write_page(folder: Path, seconds: float = math.inf) -> None:
     if "importance" in charts:
         (folder / IMPORTANCE).write_text(charts["importance"].svg, encoding="utf-8")
     template = _templates().get_template("page.html")
-    page = template.render(vars(data), run=data.summary, loss=data.loss, charts=charts, late=late)
+    front = {"front": data.front, "next_members": wording.next_members(data.summary, data.points)}
+    page = template.render(vars(data) | front, run=data.summary, loss=data.loss, charts=charts, late=late)
     with committing(folder / REPORT) as draft:
         draft.write_text(page, encoding="utf-8")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from workbench.exchange.predict import needed_tables, read_outside
 from workbench.explain.drift import measure_drift
 from workbench.explain.reasons import effects_of, with_reasons
 from workbench.model.calibration import Calibration
-from workbench.model.folder import MANIFEST, in_folder, load_model, load_plugin, open_model
+from workbench.model.folder import MANIFEST, in_folder, load_model, load_plugin, open_model, read_manifest
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import DataWarning, Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
@@ -29,6 +29,9 @@ from workbench.store.files import read_json
 from workbench.store.folder import MODEL, POOL, REPORT, SUMMARY
 from workbench.store.pool import Pool
 from workbench.tracking.fetch import fetched, is_address
+
+if TYPE_CHECKING:
+    import optuna
 
 Location = str | os.PathLike[str]  # a run, its folder, or for a model an MLflow address
 
@@ -128,6 +131,35 @@ class Run:
         """Every member that finished, the best first."""
         self.summary  # noqa: B018  (for its error, if this is only a model)
         return pd.DataFrame(Pool(self.folder).leaderboard(), columns=LEADERBOARD)
+
+    @property
+    def front(self) -> pd.DataFrame:
+        """The compositions that no other beats in score, diversity and latency at once, the fastest first."""
+        from workbench.runs.front import composition_table  # here, as predicting needs none of its imports
+
+        return composition_table(self.folder, self.summary, only_front=True)
+
+    @property
+    def compositions(self) -> pd.DataFrame:
+        """Every composition that was fitted, with the columns of `front`."""
+        from workbench.runs.front import composition_table
+
+        return composition_table(self.folder, self.summary, only_front=False)
+
+    @property
+    def study(self) -> "optuna.Study":
+        """A copy of the composition study, for Optuna's own plots."""
+        from workbench.runs.front import study_of
+
+        return study_of(self.folder, self.summary)
+
+    @property
+    def oof(self) -> pd.DataFrame:
+        """The members' out-of-fold predictions, a row for each scored training row."""
+        from workbench.runs.out_of_fold import out_of_fold
+
+        self.summary  # noqa: B018  (for its error, if this is only a model)
+        return out_of_fold(Pool(self.folder), read_manifest(in_folder(self.folder / MODEL), self.folder)["log_target"])
 
     @cached_property
     def _model(self) -> Model:

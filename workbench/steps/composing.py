@@ -1,30 +1,32 @@
-"""From a pool to compositions, within any limits on the model's size, and from those to a blend."""
+"""From a pool to compositions, and from those to a blend within any limits on the model's cost."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from workbench.compose.blend import Blend, best_blend
-from workbench.compose.ensemble import Ensemble, composed_again, plugins_of
-from workbench.compose.light import LightSelection, choose_light, prediction_ms
-from workbench.compose.study import Composer, Limits, Objective, Study, shortlist
+from workbench.compose.blend import Blend, best_blend, unless_worse
+from workbench.compose.choice import Chooser
+from workbench.compose.composer import Composer, Limits
+from workbench.compose.ensemble import Ensemble, composed_again
+from workbench.compose.study import Objective, Study
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Member
 from workbench.grow.budget import SHORTEST_CAP
 from workbench.grow.state import PoolState
 from workbench.model.calibration import Calibration
 from workbench.steps.active_run import ActiveRun
+from workbench.steps.serving import LATENCY_SHARE, bare_model, measured_ms, serving_of
+from workbench.store.pool import Pool
 
-SMALLEST = 8  # members, which a limit on time may need though they score poorly
+LATENCY_TRIES = 4
 
 
 @dataclass(frozen=True)
 class Compositions:
     pool: PoolState
     study: Study
-    best: Member  # of those that the model may use
-    light: LightSelection | None = None
+    source: Pool | None = None  # the run whose study stands for this one's, as a composition was taken from it
 
 
 @dataclass(frozen=True)
@@ -35,72 +37,76 @@ class Choice:
     among: Compositions
 
 
+def uncomposed(pool: PoolState, run: ActiveRun) -> Compositions:
+    """With no composition yet."""
+    members = list(pool.members.values())
+    objective = Objective(run.options.diversity, min(member.loss for member in members))
+    return Compositions(pool, Study(objective, serving_of(members, run)))
+
+
 def compose(pool: PoolState, run: ActiveRun) -> Compositions:
-    context, options, budget, members = run.context, run.options, run.budget, list(pool.members.values())
+    context, budget = run.context, run.budget
     run.phase("composing")
-    light = _select_light(members, run) if options.max_members or options.max_predict_ms else None
-    members = [pool.members[name] for name in light.names] if light else members
-    best = pool.best_member(members)
-    study = Study(Objective(options.diversity, best.loss))
-    with run.warn_on_failure(_alone(best)):
+    study = (compositions := uncomposed(pool, run)).study
+    with run.warn_on_failure("The composition study ended early."):
         cap = max(budget.composing, SHORTEST_CAP) if budget.is_timed else context.hung_after
-        limits = Limits(
-            budget.for_composing(pool.finishing(context.executor.slots, budget.seconds)), cap, budget.stop_requested
-        )
+        seconds = budget.for_composing(pool.finishing(context.executor.slots, budget.seconds))
         first = max(map(number_of, run.announced("composition")), default=-1) + 1
-        study = Composer(context, members, options.diversity, limits, first).compose()
+        limits = Limits(seconds, cap, budget.stop_requested)
+        Composer(context, list(pool.members.values()), study, limits, first).compose()
     for combiner, reason in study.failures.items():
         run.events.emit("warning", message=f"The combiner {combiner!r} is set aside. {reason}")
-    return Compositions(pool, study, best, light)
+    return compositions
 
 
 def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
-    """If composing or blending has failed, the best member stands alone."""
-    best, winners, are_named = compositions.best, compositions.study.winners(), bool(run.options.combiners)
+    """Under --max-latency-ms the model is timed, and chosen again if it is slower than its parts promised."""
     run.phase("blending")
-    blend = Blend(
-        "member",
-        {best.name: 1.0},
-        best.predictions,
-        Calibration(least=run.context.problem.floor),
-        best.rule,
-        best.loss,
-        best.score,
-    )
-    with run.warn_on_failure(_alone(best)):
-        blend = run.context.submit(best_blend, winners, None if are_named and winners else best).result()
-    if are_named and not winners:
-        run.warn(f"None of the combiners that were asked for worked, so the model is {best.name} alone.")
-    return Choice(Ensemble.of(blend, winners, compositions.pool.members, run.context.catalogue), compositions)
-
-
-def blend_as_before(pool: PoolState, summary: Mapping[str, Any], run: ActiveRun) -> Choice:
-    """The compositions of the run that has this summary, learnt from this pool."""
-    ensemble = composed_again(run.context, pool.members, summary)
-    study = Study(Objective(run.options.diversity, min(one.loss for one in ensemble.members)), ensemble.compositions)
-    return Choice(ensemble, Compositions(pool, study, pool.best_member()))
-
-
-def _alone(best: Member) -> str:
-    return f"The members could not be blended, so the model is {best.name} alone."
-
-
-def _select_light(members: list[Member], run: ActiveRun) -> LightSelection:
-    context, most, most_ms = run.context, run.options.max_members, run.options.max_predict_ms
-    smallest = sorted(members, key=lambda member: member.size)[:SMALLEST] if most_ms else []
-    candidates = {one.name: one for one in [*shortlist(context.problem, members), *smallest]}
-    timings = {
-        name: context.submit(prediction_ms, plugins_of(context.catalogue, [one]), run.pool.fold_models(name)[0])
-        for name, one in candidates.items()
-        if most_ms and not one.is_outside
-    }
-    models, costs = context.problem.models_a_member, dict.fromkeys(candidates, 0.0)
-    costs |= {name: math.inf if job.exception() else models * job.result() for name, job in timings.items()}
-    predictions = {name: one.predictions for name, one in candidates.items()}
-    light = context.submit(choose_light, predictions, costs, most or len(candidates), most_ms or math.inf).result()
-    if most_ms and light.predict_ms > most_ms:
+    study, aim = compositions.study, LATENCY_SHARE * (run.options.max_latency_ms or math.inf)
+    chooser = Chooser(run.context.problem, study, compositions.pool.members, aim)
+    ensemble = _ensemble(compositions.pool, chooser, run)
+    with run.warn_on_failure("The model could not be timed for --max-latency-ms."):
+        for _ in range(LATENCY_TRIES if math.isfinite(aim) else 0):
+            graph = ensemble.graph(ensemble.stored_models(run.context.problem, run.pool))
+            if (took := measured_ms(bare_model(graph, run, ensemble.plugins), run)) <= aim:
+                break
+            promised = study.latency_ms(ensemble.compositions, ensemble.weights)
+            ensemble = _ensemble(compositions.pool, replace(chooser, most_ms=promised * aim / took), run)
+    if run.options.combiners and not ensemble.compositions:
+        cause = "is fast enough" if study.compositions else "worked"
         run.warn(
-            f"No member meets --max-predict-ms {most_ms:g}: the fastest takes {light.predict_ms:.1f} ms for 1,000 "
-            "rows. With --holdout, a member is one model, not one for each fold."
+            f"None of the combiners that were asked for {cause}, so the model is {ensemble.members[0].name} alone."
         )
-    return light
+    return Choice(ensemble, compositions)
+
+
+def blend_as_before(pool: PoolState, summary: Mapping[str, Any], run: ActiveRun, source: Pool | None = None) -> Choice:
+    """The compositions of the run that has this summary, learnt from this pool."""
+    ensemble, compositions = composed_again(run.context, pool.members, summary), uncomposed(pool, run)
+    compositions.study.compositions += ensemble.compositions
+    return Choice(ensemble, replace(compositions, source=source))
+
+
+def _ensemble(pool: PoolState, chooser: Chooser, run: ActiveRun) -> Ensemble:
+    """If composing or blending has failed, or no composition is fast enough, one member stands alone."""
+    context, best, compositions = run.context, _best_member(pool, chooser), chooser.study.compositions
+    calibration = Calibration(least=context.problem.floor)
+    blend = Blend("member", {best.name: 1.0}, best.predictions, calibration, best.rule, best.loss, best.score)
+    with run.warn_on_failure(f"The members could not be blended, so the model is {best.name} alone."):
+        contenders = chooser.contenders()
+        may_stand_alone = not contenders or not (run.options.combiners or chooser.least_diversity)
+        found = context.submit(best_blend, contenders, best if may_stand_alone else None).result()
+        finalists = [one for one in compositions if one.name in found.weights]
+        if finalists and (cheaper := chooser.cheaper_than(finalists)):
+            rival = None if chooser.has_riders(finalists) else found
+            found = context.submit(unless_worse, cheaper, rival).result()
+        blend = found
+    return Ensemble.of(blend, compositions, pool.members, context.catalogue)
+
+
+def _best_member(pool: PoolState, chooser: Chooser) -> Member:
+    """Of those within the limits, or else the fastest."""
+    members, serving = list(pool.members.values()), chooser.study.serving
+    allowed = [one for one in members if serving.allows([one.name])]
+    fast = [one for one in allowed if chooser.allows([], [one.name])]
+    return pool.best_member(fast) if fast else min(allowed, key=lambda one: serving.latency.of([one.name]))

@@ -12,7 +12,6 @@ import numpy as np
 
 from workbench.api.errors import SearchError, UserError, describe
 from workbench.compose.ensemble import Ensemble
-from workbench.compose.study import Objective, Study
 from workbench.data.problem import Problem
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe
@@ -24,7 +23,7 @@ from workbench.model.calibration import Calibration
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import Model
 from workbench.steps.active_run import ActiveRun
-from workbench.steps.composing import Compositions
+from workbench.steps.composing import Compositions, uncomposed
 from workbench.store.pool import Pool
 from workbench.workers.executor import JobError
 
@@ -64,7 +63,7 @@ def train_student(
     member = context.submit(as_member, member_name(recipe.learner, 0), recipe, students).result()
     outcome = Outcome(member.name, recipe.learner, "finished", member.fit_seconds, Proposal(recipe.settings), member)
     run.record(outcome, [one.pickled for one in students])
-    alone = Compositions(PoolState.of(problem, [outcome]), Study(Objective(0, member.loss)), member)
+    alone = uncomposed(PoolState.of(problem, [outcome]), run)
     return alone, {member.name: [final.pickled]}
 
 

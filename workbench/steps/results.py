@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from workbench.compose.cost import Limit
 from workbench.compose.expectation import Expectation, expected_score
 from workbench.explain.findings import Findings, discard
 from workbench.explain.measure import measure, summary_of
@@ -16,19 +17,24 @@ from workbench.report.page import write_page
 from workbench.report.wording import DOUBTS
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
+from workbench.steps.front import save_study
 from workbench.steps.saving import SavedModel
 from workbench.steps.summary import summarise
 from workbench.store.files import write_json
 from workbench.store.folder import SUBMISSION, SUMMARY
 from workbench.store.pool import FOR_TEST
 
-MOST_CANDIDATES = 100  # members, for the expected score to choose among again
+MOST_CANDIDATES = 100  # members, or compositions, for the expected score to choose among again
+ROUNDING = 1.001  # so that the model is within its own cost
 
 
 def assess_model(saved: SavedModel, run: ActiveRun, flattery: float = 0.0) -> dict[str, Any]:
     """The run's summary. The validation score is known to be too good by at least `flattery`."""
     ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run, flattery)
     done = _do_final_tasks(saved.model, run) | saved.measured
+    done["front"] = {"trials": 0, "cheap": None}
+    with run.warn_on_failure("The composition study could not be saved."):
+        done["front"] = save_study(saved.choice, run)
     run.phase("explaining")
     found = summary_of(Findings())
     with run.warn_on_failure("The model could not be explained. `workbench report` tries again."):
@@ -60,12 +66,16 @@ def write_results(summary: dict[str, Any], run: ActiveRun, *, has_report: bool =
 
 
 def _expect(choice: Choice, run: ActiveRun, flattery: float) -> Future[Expectation]:
-    ensemble, pool = choice.ensemble, choice.among.pool
-    others = [] if choice.among.light else [one for one in pool.members.values() if one.name not in ensemble.weights]
+    ensemble, pool, study = choice.ensemble, choice.among.pool, choice.among.study
+    cost = study.serving.judged
+    most = ROUNDING * cost.of(ensemble.weights)
+    others = [one for one in pool.members.values() if one.name not in ensemble.weights and cost.of([one.name]) <= most]
     candidates = [*ensemble.members, *sorted(others, key=lambda member: member.loss)[:MOST_CANDIDATES]]
     members, used = np.stack([member.predictions for member in candidates]), range(len(ensemble.members))
-    compositions = [composition.predictions for composition in choice.among.study.compositions]
-    arguments = ensemble.blend, pool.best_member(), members, used, compositions, run.setup.dataset.selection
+    limit = Limit(cost.among([member.name for member in candidates]), most)
+    rivals = sorted((one for one in study.compositions if cost.of(one.weights) <= most), key=lambda one: one.loss)
+    compositions = [one.predictions for one in rivals[:MOST_CANDIDATES]]
+    arguments = ensemble.blend, pool.best_member(), members, used, limit, compositions, run.setup.dataset.selection
     return run.context.submit(expected_score, *arguments, flattery)
 
 

@@ -18,8 +18,10 @@ from workbench.model.reference import reference_for
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
 from workbench.steps.constraints import verify_monotone
-from workbench.store.files import committing, write_json
-from workbench.store.folder import COMPOSITIONS, MODEL
+from workbench.steps.front import announce_front
+from workbench.steps.serving import cost_of_limits
+from workbench.store.files import committing
+from workbench.store.folder import MODEL
 
 
 @dataclass(frozen=True)
@@ -32,11 +34,9 @@ class SavedModel:
 def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] = {}) -> SavedModel:
     """`final` holds, by member, any models that are to be saved in place of its fold models."""
     ensemble, study, problem = choice.ensemble, choice.among.study, run.context.problem
-    write_json(run.folder / COMPOSITIONS, [study.details(one) for one in study.compositions])
-    for composition in study.winners():
-        run.events.emit("composition", **study.details(composition))
+    front = announce_front(choice, run)
     intervals, reference, metric, predictions = None, None, problem.task.metric, ensemble.blend.predictions
-    measured: dict[str, Any] = {"interval_coverage": {}, "quantile_coverage": {}, "monotone": None}
+    measured: dict[str, Any] = {"interval_coverage": {}, "quantile_coverage": {}, "monotone": None, "light": None}
     summarising = run.context.submit(reference_for, predictions, run.options.order_by)
     if problem.task.quantiles:
         with run.warn_on_failure("The quantiles' coverage could not be measured."):
@@ -46,9 +46,7 @@ def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] 
             intervals, measured["interval_coverage"] = run.context.submit(fit_intervals, predictions).result()
     with run.warn_on_failure("Without its run's folder, the model cannot give reasons or measure drift."):
         reference = summarising.result()
-    fold_models = {member.name: run.pool.fold_models(member.name) for member in ensemble.members}
-    if problem.is_ordered:  # the last has seen the most
-        fold_models = {name: models[-1:] for name, models in fold_models.items()}
+    fold_models = ensemble.stored_models(problem, run.pool)
     fold_models |= _refitted([member for member in ensemble.members if refit_seconds(problem, member)], run) | {**final}
     model = Model(
         schema=run.setup.dataset.schema,
@@ -66,7 +64,10 @@ def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] 
     )
     with committing(run.folder / MODEL) as draft:
         write_model(model, draft)
-    run.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights)
+    run.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights, front=front)
+    if study.serving.limits:
+        with run.warn_on_failure("The finished model could not be measured against its limits."):
+            measured["light"] = cost_of_limits(ensemble, choice.among.pool.members.values(), study.serving, model, run)
     with run.warn_on_failure("The finished model could not be tested for `monotone`."):
         measured["monotone"], warnings = verify_monotone(run.context, run.options, ensemble, model.graph)
         for message in warnings:

@@ -69,7 +69,7 @@ def select_plugins(
     if not learners:
         raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
     # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
-    own = [one.name for one in learners if options.learners or not is_bundled(catalogue.source_of("learner", one.name))]
+    own = _own(catalogue, "learner", learners, options.learners)
     rest = sorted(learners[1:], key=lambda learner: learner.name not in own)
     combiners = usable("combiner", options.combiners)
     pinned: dict[int, PinnedMember] = {}
@@ -81,7 +81,9 @@ def select_plugins(
         pin = PinnedMember(learner, _on_own_columns(learner, settings))
         pinned[_number_for(pin, earlier, pinned)] = pin
     subsets, fixed = _checked_subsets(options.subsets, problem, combiners), _fixed(catalogue, options)
-    return SelectedPlugins([learners[0], *rest], combiners, views, fixed, pinned, subsets, own, unconstrained), left_out
+    learners, own_combiners = [learners[0], *rest], _own(catalogue, "combiner", combiners, options.combiners)
+    selected = SelectedPlugins(learners, combiners, views, fixed, pinned, subsets, own, own_combiners, unconstrained)
+    return selected, left_out
 
 
 def check_settings(context: SearchContext) -> None:
@@ -95,6 +97,10 @@ def check_settings(context: SearchContext) -> None:
             context.submit(_try, selected, record, fixed, timeout=TRIAL_SECONDS).result()
         except JobError as error:
             raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
+
+
+def _own(catalogue: Catalogue, role: str, records: Sequence[Any], named: Sequence[str]) -> list[str]:
+    return [one.name for one in records if named or not is_bundled(catalogue.source_of(role, one.name))]
 
 
 def _number_for(pin: PinnedMember, earlier: EarlierMembers, taken: Collection[int]) -> int:

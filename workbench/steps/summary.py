@@ -8,7 +8,6 @@ import numpy as np
 
 from workbench.compose.diversity import diversity
 from workbench.compose.expectation import CLEAR, Expectation
-from workbench.compose.light import LightSelection
 from workbench.fitting.member import Member
 from workbench.model.scoring import Rule, constant_guess
 from workbench.steps.composing import Choice
@@ -21,6 +20,8 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
     problem, target = setup.context.problem, setup.dataset.target
     task, weights = problem.task, np.array(list(ensemble.weights.values()))
     predictions = np.stack([member.predictions for member in ensemble.members])
+    others = [one for one in study.winners() if one.combiner not in [own.combiner for own in ensemble.compositions]]
+    shown = sorted([*ensemble.compositions, *others], key=study.objective, reverse=True)
     is_binary = target.kind == "binary"
     return {
         **setup.outline(),
@@ -49,13 +50,13 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "members": [_brief(member) | {"weight": ensemble.weights[member.name]} for member in ensemble.members],
         "choice": blend.choice,
         "combiners": [composition.combiner for composition in ensemble.compositions],
-        "compositions": [study.details(one) | {"weight": blend.weights.get(one.name, 0.0)} for one in study.winners()],
+        "compositions": [study.details(one) | {"weight": blend.weights.get(one.name, 0.0)} for one in shown],
         "loss": problem.truth.loss.family,
         "validation_loss": blend.loss,
         "member_loss": float(weights @ [member.loss for member in ensemble.members]),
         "diversity": diversity(problem.truth, predictions, weights),
         "diversity_weight": setup.options.diversity,
-        "light": choice.among.light and _light(choice.among.light),
+        "latency_ms": study.latency_ms(ensemble.compositions, ensemble.weights),
         "refit": None,
         "teacher": None,
         "trained": dict(Counter(outcome.learner for outcome in state.outcomes if outcome.member)),
@@ -71,11 +72,6 @@ def _costs(setup: Setup, rule: Rule, expected: float) -> dict[str, Any]:
         "constant_decision": classes[rule.decide(constant_guess(setup.context.problem)[:1])[0]],
         "saving": setup.baseline - expected,
     }
-
-
-def _light(light: LightSelection) -> dict[str, Any]:
-    scores = {"score": light.score, "unlimited_score": light.unlimited_score}
-    return {"members": len(light.names), **scores, "predict_ms": light.predict_ms or None}
 
 
 def _brief(member: Member) -> dict[str, Any]:

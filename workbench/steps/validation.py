@@ -11,7 +11,15 @@ from workbench.api.errors import UserError, listed
 from workbench.api.records import Task
 from workbench.data.dataset import Dataset
 from workbench.data.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
-from workbench.data.splits import USUAL_FOLDS, RowStructure, Split, from_fold_numbers, make_folds, make_holdout
+from workbench.data.splits import (
+    USUAL_FOLDS,
+    RowStructure,
+    Split,
+    from_fold_numbers,
+    halved_folds,
+    make_folds,
+    make_holdout,
+)
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.options.search import Options
 
@@ -33,7 +41,7 @@ def with_plan(options: Options, task: Task) -> Options:
         return options
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
     # Ten double a model's time to predict, and they would thin out groups and periods.
-    is_free = not (options.max_predict_ms or options.group_by or options.order_by)
+    is_free = not (options.max_predict_ms or options.max_latency_ms or options.group_by or options.order_by)
     if (
         is_free
         and options.time
@@ -65,7 +73,10 @@ def structure_of(dataset: Dataset, options: Options) -> RowStructure:
     return RowStructure(groups, times.to_numpy(float), _gap(options, is_dated=is_dated))
 
 
-def make_splits(dataset: Dataset, structure: RowStructure, options: Options) -> list[Split]:
+def make_splits(
+    dataset: Dataset, structure: RowStructure, options: Options, *, is_planned: bool = False
+) -> list[Split]:
+    """Ten folds that the user has not asked for are halves of the five, so that runs with either can be blended."""
     y = dataset.y
     if options.fold_column:
         return _own_folds(dataset.row_metadata["fold"], structure, options)
@@ -82,6 +93,8 @@ def make_splits(dataset: Dataset, structure: RowStructure, options: Options) -> 
         return splits
     if (options.folds or 0) > len(y):
         raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
+    if is_planned and options.folds == 2 * USUAL_FOLDS and y.dtype.kind == "f":  # those of classes are so anyway
+        return halved_folds(y, USUAL_FOLDS, options.seed)
     return make_folds(y, options.folds or USUAL_FOLDS, options.seed, structure)
 
 

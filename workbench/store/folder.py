@@ -21,6 +21,7 @@ TABLES = "tables"
 SUBMISSION = "submission.csv"
 PROBLEM = "pool/problem.json"
 COMPOSITIONS = "pool/compositions.json"
+STUDY = "study.log"
 EVENTS = "events.jsonl"
 LOCK = ".lock"
 

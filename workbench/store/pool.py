@@ -21,7 +21,7 @@ from workbench.host.sources import File, PluginSource, read_source, write_source
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact
 from workbench.store.files import committing, read_json, to_json, write_json
-from workbench.store.folder import FORMAT, POOL, PROBLEM, SUMMARY
+from workbench.store.folder import COMPOSITIONS, FORMAT, POOL, PROBLEM, SUMMARY
 
 PREDICTIONS = "predictions.npy"
 UNUSED = "unused.npz"
@@ -188,6 +188,11 @@ class Pool:
 
     def folder_of(self, member: str) -> Path:
         return self._folder / "members" / member
+
+    def compositions(self) -> list[dict[str, Any]]:
+        """Every one that a finished run has fitted."""
+        with reading(self.run / COMPOSITIONS) as path:
+            return read_json(path)
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Every finished member of a finished run, with its weight in the model, the best first."""

@@ -1,4 +1,5 @@
-"""A run's events as MLflow runs: one parent, and a child for each member and each combiner's best composition.
+"""A run's events as MLflow runs: one parent, and a child for each member, each point of the front, and each
+combiner's best composition.
 
 Every follower reads the events from the first, and writes only what MLflow lacks.
 """
@@ -19,10 +20,10 @@ from workbench.store.folder import COMPOSITIONS, MODEL, REPORT, SUMMARY, TABLES
 from workbench.store.pool import Pool
 from workbench.tracking.environment import run_url, without_password
 from workbench.tracking.experiment import connect, experiment_name, find_experiment
-from workbench.tracking.notes import NOTE, as_code, member_note, members_view, parent_note
+from workbench.tracking.notes import NOTE, as_code, member_note, parent_note, shared_views
 from workbench.tracking.predictions import OutOfFold
 from workbench.tracking.publishing import newest_model, publish
-from workbench.tracking.runs import LoggedRun, RunTree
+from workbench.tracking.runs import FRONT, LoggedRun, RunTree
 from workbench.tracking.tracker import ADDRESS, with_address
 
 EXPERIMENT = ".mlflow-experiment.json"  # so that resuming and syncing find the run again
@@ -30,8 +31,9 @@ WRITTEN = "workbench.events"  # the parent's tag: MLflow has at least this many 
 ENDINGS = {"finished": "FINISHED", "failed": "FAILED", "stopped": "KILLED"}
 STATUSES = {"finished": "FINISHED", "dropped": "KILLED", "late": "KILLED"}  # a member with any other has FAILED
 FACTS = ["data", "target", "task", "metric", "rows", "splits"]
-SCORES = ["validation_score", "loss", "fit_seconds", "diversity", "objective"]
+SCORES = ["validation_score", "loss", "fit_seconds", "diversity", "objective", "latency_ms", "megabytes"]
 TOTALS = ["expected_score", "standard_error", "validation_score", "baseline_score", "diversity", "seconds"]
+TOTALS += ["latency_ms"]
 RESULTS = [REPORT, "importance.png", "importance.svg", TABLES]
 MOST_POINTS = 40  # on a curve
 
@@ -96,7 +98,8 @@ class Recorder:
         self._client.log_inputs(self._parent.id, [DatasetInput(dataset)])
         params = start["options"] | {name: start[name] for name in FACTS if name in start} | {"data_digest": digest}
         tags = {"workbench.kind": start["command"], "workbench.folder": self._folder, WRITTEN: self._events}
-        self._client.set_experiment_tag(self._tree.experiment, *members_view(self._parent.id, start))
+        for view in shared_views(self._parent.id, start).items():
+            self._client.set_experiment_tag(self._tree.experiment, *view)
         tags[NOTE] = parent_note(self._tree.experiment, self._parent.id, start["command"], sources)
         if sources:
             tags["workbench.sources"] = ",".join(source["run_id"] for source in sources if source["run_id"])
@@ -127,8 +130,10 @@ class Recorder:
     def _on_composition(self, event: Event) -> None:
         if self._tree.lacks(event["name"], self._clock):
             params = event["settings"] | {"combiner": event["combiner"], "members": ", ".join(event["weights"])}
+            child_tags = {"workbench.combiner": event["combiner"], FRONT: event.get("on_front", False)}
             with self._adding("composition", event) as child:
-                child.log(self._clock, _scores_of(event), params=params, tags={"workbench.combiner": event["combiner"]})
+                child.log(self._clock, _scores_of(event), params=params, tags=child_tags)
+                child.is_on_front = child_tags[FRONT]
 
     def _on_standing(self, event: Event) -> None:
         scores = {"ensemble_score": event["score"], "best_member_score": event["best_score"]}
@@ -142,6 +147,7 @@ class Recorder:
             if member["name"] not in announced:  # a kill can come between saving a member and announcing it
                 self._on_member(member | {"status": "finished"})
         self._tree.reweigh(event["blend"] | event["weights"], self._clock)
+        self._tree.keep_on_front(event.get("front", []), self._clock)
         if (self._folder / COMPOSITIONS).exists() and (trials := read_json(self._folder / COMPOSITIONS)):
             self._parent.set_table("compositions.json", pd.DataFrame(trials).astype({"settings": str, "weights": str}))
 

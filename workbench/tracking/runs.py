@@ -1,7 +1,7 @@
 """A parent run and its children. Writing the same thing twice changes nothing, so any step can be done again."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,6 +13,7 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from workbench.tracking.experiment import as_key
 
 IDENTITY = "workbench.id"
+FRONT = "workbench.front"
 PARENT = "mlflow.parentRunId"
 LONGEST_VALUE = 6000
 NOTHING: Mapping[str, Any] = {}
@@ -28,11 +29,13 @@ class LoggedRun:
     ended: int
     is_deleted: bool
     weight: float
+    is_on_front: bool
 
     @classmethod
     def of(cls, client: MlflowClient, run: Run) -> Self:
         info, weight = run.info, run.data.metrics.get("weight", 0.0)
-        return cls(client, info.run_id, info.status, info.end_time or 0, info.lifecycle_stage == "deleted", weight)
+        is_deleted, is_on_front = info.lifecycle_stage == "deleted", run.data.tags.get(FRONT) == "True"
+        return cls(client, info.run_id, info.status, info.end_time or 0, is_deleted, weight, is_on_front)
 
     def log(
         self,
@@ -106,6 +109,13 @@ class RunTree:
             if (weight := weights.get(name, 0.0)) != child.weight and not child.is_deleted:
                 child.log(clock, {"weight": weight})
                 child.weight = weight
+
+    def keep_on_front(self, names: Collection[str], clock: int) -> None:
+        """The rest are from before a search was resumed."""
+        for name, child in self.children.items():
+            if child.is_on_front and name not in names and not child.is_deleted:
+                child.log(clock, tags={FRONT: False})
+                child.is_on_front = False
 
     def _search(self, tag: str, value: str, view: int) -> Iterator[Run]:
         """The newest last."""

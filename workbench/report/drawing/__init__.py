@@ -10,13 +10,14 @@ import pandas as pd
 
 from workbench.explain.dependence import FEATURES
 from workbench.report.data import ReportData
-from workbench.report.drawing import blend, errors, features, search
+from workbench.report.drawing import blend, errors, features, front, search
 from workbench.report.drawing.canvas import STYLE, Chart
 
 # By name: the table that a chart needs, and what draws it. The last are the first to go when time runs out.
 CHARTS: dict[str, tuple[str, Callable[[ReportData, pd.DataFrame], Chart | None]]] = {
     "importance": ("importance", features.importance),
     "layers": ("members", blend.layers),
+    "front": ("compositions", front.latency),
     "effects": ("effects", features.effects),
     "worked_row": ("worked_row", features.worked_row),
     "score_by_columns": ("score_by_columns", features.score_by_columns),
@@ -24,7 +25,7 @@ CHARTS: dict[str, tuple[str, Callable[[ReportData, pd.DataFrame], Chart | None]]
     "predictions": ("predictions", errors.predictions),
     "scores_by_column": ("scores_by_column", errors.slices),
     "loss_split": ("loss_split", blend.loss_split),
-    "compositions": ("compositions", blend.compositions),
+    "compositions": ("compositions", front.diversity),
     "importance_by_learner": ("importance_by_learner", features.importance_by_learner),
     "roc": ("curves", errors.roc),
     "precision_recall": ("curves", errors.precision_recall),

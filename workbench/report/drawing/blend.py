@@ -84,18 +84,6 @@ def error_correlations(_: ReportData, table: pd.DataFrame) -> Chart:
     )
 
 
-def compositions(run: ReportData, table: pd.DataFrame) -> Chart:
-    axes = canvas.plot(f"Diversity, in {run.loss}", run.score)
-    front, chosen = table[table["on_front"]].sort_values("diversity"), table[table["in_model"]]
-    axes.plot(table["diversity"], table["validation_score"], "o", color=GREY, alpha=0.7, markersize=5)
-    axes.plot(front["diversity"], front["validation_score"], "o-", color=BLUE, markersize=5)
-    axes.plot(chosen["diversity"], chosen["validation_score"], "o", mfc="none", mec=ORANGE, mew=1.8, markersize=10)
-    axes.margins(0.08)
-    return canvas.finished(
-        axes, {"Tried": GREY, "Pareto front": BLUE} | ({"In the model": ORANGE} if len(chosen) else {})
-    )
-
-
 def averaging(_: ReportData, table: pd.DataFrame) -> Chart:
     axes = canvas.plot("Members averaged, the heaviest first", "Share of the error left")
     counts = [1, *table["members"]]

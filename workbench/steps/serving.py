@@ -1,0 +1,144 @@
+"""What the members and the model cost to serve on this machine, and the user's limits on that."""
+
+import math
+import statistics
+import time
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from timeit import timeit
+from typing import Any
+
+import numpy as np
+
+from workbench.compose.cost import Cost, Limit, Serving
+from workbench.compose.ensemble import Ensemble, plugins_of
+from workbench.compose.shortlist import shortlist
+from workbench.data.cells import TEXT
+from workbench.data.problem import Problem
+from workbench.data.reading import read_sheet
+from workbench.fitting.member import Member, RowTiming
+from workbench.fitting.timing import prediction_ms, stored_row_timing
+from workbench.model.calibration import Calibration
+from workbench.model.graph import Graph, MemberNode
+from workbench.model.model import PLAIN, Model
+from workbench.model.scoring import Rule, constant_guess, tuned_score
+from workbench.steps.active_run import ActiveRun
+
+MEMBERS_SHARE = 0.85  # of --max-predict-ms; combiners need the rest
+LATENCY_SHARE = 0.9  # of --max-latency-ms, since the same model is a little slower on some days
+SMALLEST = 8  # members, which --max-predict-ms may need though they score poorly
+TIMED_CALLS, TIMING_SECONDS = 25, 0.25
+
+
+def serving_of(members: Sequence[Member], run: ActiveRun) -> Serving:
+    """A choice stays repeatable unless it has a clock anyway: it goes by stored times, or else by a count."""
+    problem, options, models = run.context.problem, run.options, run.context.problem.models_a_member
+    reading = run.context.submit(_latency_ms, _empty_model(run), 0.02)
+    latency = Cost.of_timings(_timings(members, run), models)
+    reading_ms = 0.0 if reading.exception() else reading.result()
+    megabytes = Cost.summed({one.name: one.size * models / len(problem.splits) / 2**20 for one in members})
+    count = Cost.summed({one.name: 1.0 for one in members})
+    limits = {"max_members": Limit(count, options.max_members)} if options.max_members else {}
+    if options.max_predict_ms:
+        limits["max_predict_ms"] = Limit(_batch_cost(members, run), MEMBERS_SHARE * options.max_predict_ms)
+    if options.max_latency_ms:
+        limits["max_latency_ms"] = Limit(latency, LATENCY_SHARE * options.max_latency_ms - reading_ms)
+    is_repeatable = not (run.budget.is_timed or options.max_latency_ms)
+    is_counted = is_repeatable and not all(one.timing or one.is_outside for one in members)
+    judged = count if is_counted else latency
+    return Serving(latency, reading_ms, megabytes, judged, is_repeatable, _attainable(limits))
+
+
+def measured_ms(model: Model, run: ActiveRun) -> float:
+    return run.context.submit(_latency_ms, model, TIMING_SECONDS).result()
+
+
+def cost_of_limits(
+    ensemble: Ensemble, members: Collection[Member], serving: Serving, model: Model, run: ActiveRun
+) -> dict[str, Any]:
+    """What the summary says of a light model. It warns of a limit that the finished model does not meet."""
+    options, batch = run.options, serving.limits.get("max_predict_ms")
+    predict_ms = batch.cost.of(ensemble.weights) if batch else None
+    latency_ms = measured_ms(model, run) if options.max_latency_ms else None
+    remedy = "With --holdout, a member is one model, not one for each fold." * (run.context.problem.models_a_member > 1)
+    if predict_ms and options.max_predict_ms and predict_ms > options.max_predict_ms:
+        took = f"the fastest takes {predict_ms:.1f} ms for 1,000 rows"
+        run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}. {remedy}".strip())
+    if latency_ms and options.max_latency_ms and latency_ms > options.max_latency_ms:
+        took = f"it takes {latency_ms:.1f} ms for one row, of which {serving.reading_ms:.1f} go into reading the row"
+        faster = "A student, and a model in ONNX, are faster: see `workbench distill` and `workbench export`."
+        run.warn(
+            " ".join(
+                filter(None, [f"The model misses --max-latency-ms {options.max_latency_ms:g}: {took}.", remedy, faster])
+            )
+        )
+    scores = [
+        run.context.submit(_average_score, [one.predictions for one in some]) for some in (ensemble.members, members)
+    ]
+    scored = {"score": scores[0].result(), "unlimited_score": scores[1].result()}
+    return {"members": len(ensemble.members), **scored, "predict_ms": predict_ms, "latency_ms": latency_ms}
+
+
+def _average_score(problem: Problem, members: Sequence[np.ndarray]) -> float:
+    return tuned_score(problem.truth, problem.truth.best_average(np.stack(members)))
+
+
+def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
+    """A worker's job: the median time from a data frame of one row to its prediction."""
+    for source in model.plugins:
+        source.load()
+    row, outside = problem.rows_of(problem.scored[:1]), dict.fromkeys(model.graph.outside, constant_guess(problem)[:1])
+    row = row.astype(dict.fromkeys(row.select_dtypes("category"), TEXT))  # as users have them
+    with warnings.catch_warnings(action="ignore"):
+        model.predict(read_sheet(row), PLAIN, outside)  # the first call also sets things up
+        times, end = list[float](), time.monotonic() + seconds
+        while len(times) < 3 or (len(times) < TIMED_CALLS and time.monotonic() < end):
+            times.append(timeit(lambda: model.predict(read_sheet(row), PLAIN, outside), number=1))
+    return 1000 * statistics.median(times)
+
+
+def bare_model(graph: Graph, run: ActiveRun, plugins: Sequence[Any] = ()) -> Model:
+    """One that can predict, and no more."""
+    dataset, metric = run.setup.dataset, run.context.problem.task.metric
+    return Model(dataset.schema, dataset.target, metric.log_target, graph, Rule(), list(plugins), metric.name, None)
+
+
+def _empty_model(run: ActiveRun) -> Model:
+    return bare_model(Graph([MemberNode("given", "", Calibration(), [])], [], {"given": 1.0}, Calibration()), run)
+
+
+def _timings(members: Sequence[Member], run: ActiveRun) -> dict[str, RowTiming]:
+    """One that cannot be timed counts as the slowest."""
+    jobs = _timed(stored_row_timing, [one for one in members if not one.timing], run)
+    known = {one.name: one.timing for one in members if one.timing}
+    known |= {name: job.result() for name, job in jobs.items() if not job.exception()}
+    slowest = RowTiming(max((one.estimator_ms + one.view_ms for one in known.values()), default=0.0))
+    return {one.name: RowTiming(0.0) if one.is_outside else known.get(one.name, slowest) for one in members}
+
+
+def _batch_cost(members: Sequence[Member], run: ActiveRun) -> Cost:
+    """Timing 1,000 rows is too slow for a whole pool, so the rest are shut out."""
+    problem, smallest = run.context.problem, sorted(members, key=lambda member: member.size)[:SMALLEST]
+    jobs = _timed(prediction_ms, list({one.name: one for one in shortlist(problem, members) + smallest}.values()), run)
+    costs = {one.name: 0.0 if one.is_outside else math.inf for one in members}
+    timed = {name: problem.models_a_member * job.result() for name, job in jobs.items() if not job.exception()}
+    return Cost.summed(costs | timed)
+
+
+def _timed(job: Any, members: Sequence[Member], run: ActiveRun) -> dict[str, Future[Any]]:
+    context, files = run.context, {one.name: run.pool.fold_model_files(one.name) for one in members}
+    return {
+        one.name: context.submit(job, plugins_of(context.catalogue, [one]), files[one.name][0].read_bytes())
+        for one in members
+        if files[one.name]
+    }
+
+
+def _attainable(limits: Mapping[str, Limit]) -> dict[str, Limit]:
+    """If no member meets them all, they give way to the one that comes closest."""
+    alone = {name: limit.cost.with_each([]) for name, limit in limits.items()}
+    excesses = [(alone[name] / max(limit.most, 1e-9) - 1).clip(0) for name, limit in limits.items()]
+    closest = np.argmin(np.sum(excesses, axis=0))
+    return {name: replace(limit, most=max(limit.most, alone[name][closest])) for name, limit in limits.items()}
