@@ -93,7 +93,9 @@ def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[
 def _by_one_column(table: pd.DataFrame, seed: int) -> np.ndarray:
     """The rows in the order of a random one of the three columns with the most different values."""
     generator = np.random.default_rng(seed)
-    column = table[generator.choice(table.select_dtypes(["number", "category"]).nunique().nlargest(3).index)]
+    if (counts := table.select_dtypes(["number", "category"]).nunique()).empty:
+        raise SystemExit("--shift needs a column of numbers or categories. Leave this table out, with --on.")
+    column = table[generator.choice(counts.nlargest(3).index)]
     return np.lexsort((generator.random(len(table)), pd.factorize(column, sort=True)[0]))
 
 

@@ -74,6 +74,18 @@ def test_a_library_is_fitted_once_and_replayed(folder):
     assert script("replay", "library", "--against", "library").stdout.startswith("1.0000 ± 0.0000")
 
 
+def test_the_front_is_measured_on_kept_runs_and_diversity_on_a_shifted_library(folder):
+    table("regression", 300).to_csv("tables/prices.csv", index=False)
+    flags = "--flags=--learners linear,knn,lightgbm --trials 3 --no-tracking"
+    assert script("race", "workbench", folder, "--on", "prices", "--keep", "kept", flags).returncode == 0
+    done = script("front", folder, "kept", "--on", "prices")
+    assert "2 members over greedy 2: error" in done.stdout, done.stderr
+    assert pd.read_csv("front.csv").set_index("model")["members"]["2 members"] <= 2
+    recipes = [f"--recipe={name}" for name in ("stump", "linear", "knn", "lightgbm", "kernel_ridge", "extra_trees")]
+    assert script("library", folder, "library", "--shift", *recipes).stdout == ""
+    assert script("diversity", "library").stdout.count("of 2") == 16
+
+
 def test_a_fetched_table_keeps_its_folds_and_categories_and_stands_beside_published_errors(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     from fetch_arena import as_table

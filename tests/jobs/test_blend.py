@@ -132,7 +132,7 @@ def test_runs_with_other_features_and_equal_names_join(search, blend):
 @pytest.mark.parametrize("kind", ["binary", "regression"])
 def test_runs_with_five_folds_and_ten_join(search, blend, kind):
     frame = table(kind)
-    five, ten = (search(frame, learners="linear", trials=1, folds=count) for count in (5, 10))
+    five, ten = (search(frame, learners="linear", trials=1, folds=count, time=60) for count in (5, None))
     joined = blend(five.folder, ten.folder, combiners="mean")
     assert joined.summary["trained"] == {"linear": 2}
     coarse, fine = (workbench.export(run)["folds"]["fold"] for run in (five, joined))

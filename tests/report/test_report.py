@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.xdist_group("report"), pytest.mark.slow]
 SCRIPT, TEMPLATE, MATH, FORMULA = "<script>alert(1)</script>", "{{x}}", "$a$", "=1+1"
 EVERY_REPORT = {
     *("importance", "importance_by_learner", "dependence_0", "dependence_1", "layers", "without_member", "loss_split"),
-    *("error_correlations", "compositions", "averaging", "progress", "learners", "phases"),
+    *("error_correlations", "front", "compositions", "averaging", "progress", "learners", "phases"),
 }
 OF_CLASSES = {"confusion", "roc", "precision_recall", "calibration"}
 OF_VALUES = {"predictions", "residuals", "residual_counts", "scores_by_period", "scores_by_column"}

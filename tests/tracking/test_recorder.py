@@ -121,6 +121,18 @@ def test_the_parent_has_the_result_its_curve_and_the_datas_digest(done, client):
     assert set(client.load_table(parent.info.experiment_id, "compositions.json", [done.id])["combiner"]) == {"weights"}
 
 
+def test_each_point_of_the_front_is_a_run_with_its_three_figures_even_after_resuming(done, client, copy, search):
+    def logged(parent):
+        runs = children(client, parent, "composition")
+        return {name: run.data.metrics for name, run in runs.items() if run.data.tags["workbench.front"] == "True"}
+
+    figures = ["validation_score", "diversity", "latency_ms"]
+    front = done.run.front.set_index("name")[figures].to_dict("index")
+    assert {name: {key: found[key] for key in figures} for name, found in logged(done.id).items()} == front
+    resumed = search(done.home / "data.csv", out=copy, resume=True, learners="linear,lightgbm", trials=1)
+    assert set(logged(replay(copy, client))) == set(resumed.front["name"]) != set(front)
+
+
 def test_members_have_the_same_keys_and_only_the_trained_ones_finish(done, client):
     members = children(client, done.id, "member").values()
     finished = [run for run in members if run.info.status == "FINISHED"]

@@ -37,11 +37,11 @@ class Choice:
     among: Compositions
 
 
-def uncomposed(pool: PoolState, run: ActiveRun) -> Compositions:
-    """With no composition yet."""
+def uncomposed(pool: PoolState, run: ActiveRun, models: int | None = None) -> Compositions:
+    """With no composition yet. `models` is how many of each member's are saved, if not the usual number."""
     members = list(pool.members.values())
     objective = Objective(run.options.diversity, min(member.loss for member in members))
-    return Compositions(pool, Study(objective, serving_of(members, run)))
+    return Compositions(pool, Study(objective, serving_of(members, run, models or run.context.problem.models_a_member)))
 
 
 def compose(pool: PoolState, run: ActiveRun) -> Compositions:

@@ -63,7 +63,7 @@ def train_student(
     member = context.submit(as_member, member_name(recipe.learner, 0), recipe, students).result()
     outcome = Outcome(member.name, recipe.learner, "finished", member.fit_seconds, Proposal(recipe.settings), member)
     run.record(outcome, [one.pickled for one in students])
-    alone = uncomposed(PoolState.of(problem, [outcome]), run)
+    alone = uncomposed(PoolState.of(problem, [outcome]), run, models=1)
     return alone, {member.name: [final.pickled]}
 
 

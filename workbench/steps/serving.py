@@ -32,9 +32,12 @@ SMALLEST = 8  # members, which --max-predict-ms may need though they score poorl
 TIMED_CALLS, TIMING_SECONDS = 25, 0.25
 
 
-def serving_of(members: Sequence[Member], run: ActiveRun) -> Serving:
-    """A choice stays repeatable unless it has a clock anyway: it goes by stored times, or else by a count."""
-    problem, options, models = run.context.problem, run.options, run.context.problem.models_a_member
+def serving_of(members: Sequence[Member], run: ActiveRun, models: int) -> Serving:
+    """Of members that each predict with this many models.
+
+    A choice stays repeatable unless it has a clock anyway: it goes by stored times, or else by a count of members.
+    """
+    problem, options = run.context.problem, run.options
     reading = run.context.submit(_latency_ms, _empty_model(run), 0.02)
     latency = Cost.of_timings(_timings(members, run), models)
     reading_ms = 0.0 if reading.exception() else reading.result()

@@ -1,0 +1,170 @@
+import io
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pandas as pd
+import pytest
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+import workbench
+from samples import table
+from workbench.compose.front import front_of, knee_of
+from workbench.jobs.blend import run_blend
+from workbench.report import wording
+
+pytestmark = pytest.mark.xdist_group("front")
+
+COLUMNS = ["name", "combiner", "members", "validation_score", "diversity", "latency_ms", "megabytes"]
+
+
+def point(name, score, latency_ms, diversity=0.0, members=1):
+    figures = {"validation_score": score, "loss": 1 - (score or 0), "diversity": diversity, "latency_ms": latency_ms}
+    return {"name": name, "weights": dict.fromkeys("abcde"[:members], 1 / members), **figures}
+
+
+def curved(rows=400, seed=0):
+    frame = table("regression", rows, seed)
+    return frame.assign(outcome=frame["outcome"] + 2 * np.sin(3 * frame["size"]))
+
+
+@pytest.fixture(scope="module")
+def run(search, tmp_path_factory):
+    options = {"learners": "linear,lightgbm,knn,kernel_ridge,extra_trees", "combiners": None, "trials": 9}
+    return search(curved(), has_report=True, out=tmp_path_factory.mktemp("front") / "my run", **options)
+
+
+@pytest.fixture
+def blend(runtime):
+    def again(run, composition=None, **options):
+        return run_blend([run.folder], None, {"tracking": False} | options, runtime, composition)
+
+    return again
+
+
+def test_the_front_keeps_what_nothing_beats_in_all_three():
+    points = [point("slow", 0.9, 9), point("beaten", 0.8, 9), point("diverse", 0.8, 9, 0.1), point("fast", 0.7, 1)]
+    points += [point("copy", 0.9, 9), point("undefined", None, 2)]
+    assert [one["name"] for one in front_of(points, True)] == ["fast", "slow", "diverse"]
+    assert [one["name"] for one in front_of(points, False)] == ["fast", "diverse"]
+
+
+def test_the_knee_is_where_time_stops_buying_much_and_the_report_says_what_the_next_member_buys():
+    points = [point("one", 0.5, 1), point("two", 0.8, 2, members=2), point("three", 0.81, 8, members=3)]
+    assert knee_of([*points, point("four", 0.82, 30, members=4)], True)["name"] == "two"
+    summary = {"greater_is_better": True, "loss": "log_loss", "compositions": [points[2] | {"weight": 1}]}
+    at_knee, in_model = wording.next_members(summary, points)
+    assert "two" in at_knee
+    assert "the next member buys 5.0% less log loss: three takes 8.0 ms a row in place of 2.0" in at_knee
+    assert "buys nothing" in in_model
+
+
+@pytest.mark.slow
+def test_the_front_is_exactly_what_no_composition_beats(run):
+    merits = run.compositions.set_index("name")[["validation_score", "diversity", "latency_ms"]] * [-1, 1, -1]
+    front = merits.loc[run.front["name"]]
+    assert list(run.front)[:7] == list(run.compositions)[:7] == COLUMNS
+    assert len(merits) > 50 > len(front) > 3
+    assert all((front >= one).all(axis=1).any() for _, one in merits.iterrows())
+    assert not any(((merits >= one).all(axis=1) & (merits > one).any(axis=1)).any() for _, one in front.iterrows())
+    assert {1, 2, 3} <= set(run.compositions["members"].map(len))
+    assert min(one["weight"] for one in run.summary["members"]) >= 0.01
+
+
+@pytest.mark.slow
+def test_the_command_lists_the_front_as_csv_and_as_json(run, cli):
+    listed, as_json = cli("front", run.folder), json.loads(cli("front", run.folder, "--json").out)
+    shown = pd.read_csv(io.StringIO(listed.out))
+    assert shown["name"].tolist() == [one["name"] for one in as_json] == run.front["name"].tolist()
+    assert shown["members"].str.split().tolist() == [one["members"] for one in as_json]
+    assert shown["latency_ms"].is_monotonic_increasing
+    assert "my run' --composition NAME" in listed.err
+    assert "no summary.json" in cli("front", run.folder / "model").err
+
+
+@pytest.mark.slow
+def test_any_point_becomes_the_model_exactly(run, blend):
+    for _, one in run.front.groupby("combiner").tail(1).iterrows():
+        chosen = blend(run, one["name"])
+        summary = chosen.summary
+        assert [member["name"] for member in summary["members"]] == one["members"]
+        assert (summary["combiners"], summary["warnings"]) == ([one["combiner"]], [])
+        assert summary["validation_score"] == pytest.approx(one["validation_score"], rel=1e-3)
+        assert summary["diversity"] == pytest.approx(one["diversity"])
+        assert chosen.front.loc[chosen.front["note"].str.contains("model"), "name"].tolist() == [one["name"]]
+    assert chosen.evaluate(curved(seed=1)) < summary["baseline_score"] / 2
+    assert len(chosen.study.trials) == len(run.study.trials)
+    assert summary["command"].endswith(f"--composition {one['name']}")
+    assert blend(run, one["name"], metric="mae").compositions["name"].tolist() == [one["name"]]
+
+
+@pytest.mark.slow
+def test_a_composition_that_cannot_be_had_is_refused_before_a_run_is_made(run, blend):
+    name, (member, *_) = run.front.iloc[-1][["name", "members"]]
+    with pytest.raises(workbench.UserError, match=r"has no composition 'best'. `workbench front"):
+        blend(run, "best")
+    with pytest.raises(workbench.UserError, match=r"leave out '--max-members'"):
+        blend(run, name, max_members=1)
+    copy = workbench.load(shutil.copytree(run.folder, "copy"))
+    (copy.folder / "pool" / "members" / member / "0.pkl").write_bytes(b"")
+    with pytest.raises(workbench.UserError, match=f"needs '{member}', which is damaged"):
+        blend(copy, name)
+    assert not Path("runs").exists()
+
+
+@pytest.mark.slow
+def test_the_last_screen_gives_the_command_that_takes_the_cheap_point(run, cli):
+    cheap = run.front.set_index("name").loc[run.summary["front"]["cheap"]["name"]]
+    assert cheap["loss"] <= 1.01 * run.front["loss"].min()
+    screen = cli("blend", run.folder, "--no-tracking", "--out", "again").out
+    command = re.search(r"Cheap +workbench (blend again --composition (\S+))", screen)
+    assert cli(*command[1].split(), "--no-tracking", "--out", "cheap").code == 0
+    assert [one["name"] for one in workbench.load("cheap").summary["compositions"]] == [command[2]]
+    assert workbench.load("again").predict(curved(seed=1)).equals(run.predict(curved(seed=1)))
+
+
+@pytest.mark.slow
+def test_a_larger_weight_gives_a_more_diverse_model(run, blend):
+    none, some, much = (blend(run, diversity=weight).summary["diversity"] for weight in (0, 1, 10))
+    assert 1.5 * none < some <= much
+    assert much == pytest.approx(run.front["diversity"].max(), rel=0.01)
+
+
+@pytest.mark.slow
+def test_optuna_opens_the_saved_study_and_finds_the_same_front(run):
+    storage = JournalStorage(JournalFileBackend(str(run.folder / "study.log")))
+    for study in (optuna.load_study(study_name=None, storage=storage), run.study):
+        assert study.metric_names == ["validation_score", "diversity", "latency_ms"]
+        assert {tuple(one.values) for one in study.best_trials} == set(map(tuple, run.front[study.metric_names].values))
+        assert len(study.trials) == run.summary["front"]["trials"] > len(run.compositions)
+    assert {"combiner", "size", "linear_stack.penalty"} <= {name for one in study.trials for name in one.params}
+    assert optuna.visualization.matplotlib.plot_pareto_front(study).get_xlabel() == "validation_score"
+
+
+@pytest.mark.slow
+def test_the_report_labels_the_model_and_the_knee(run):
+    page = (run.folder / "report.html").read_text("utf-8")
+    chart = page[page.index('<figure id="front"') :].partition("</figure>")[0]
+    assert all(f">{label}</text>" in chart for label in ("model", "knee", "cheap"))
+    assert "the next member buys" in page
+    assert all(name in page for name in run.front["name"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("kind", "metric"), [("regression", "rmsle"), ("binary", "log_loss"), ("multiclass", "log_loss")]
+)
+def test_out_of_fold_predictions_line_up_with_the_data_and_give_the_members_scores(search, kind, metric):
+    data = table(kind).set_axis(range(1000, 760, -1))
+    data.iloc[5, -1] = None
+    run = search(data, metric=metric, holdout=0.5)
+    truth, (name, score) = data["outcome"].iloc[run.oof.index], run.leaderboard.iloc[0][["name", "validation_score"]]
+    if kind == "regression":
+        assert root_mean_squared_error(np.log1p(truth), np.log1p(run.oof[name])) == pytest.approx(score)
+    else:
+        predictions = run.oof[name] if kind == "binary" else run.oof[name].sort_index(axis="columns")
+        assert log_loss(truth, predictions) == pytest.approx(score, rel=1e-4)
