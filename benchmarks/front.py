@@ -4,12 +4,12 @@ It composes the members of the runs that `race.py --keep` leaves. Ratios are geo
 """
 
 import argparse
-import statistics
 import tempfile
-import timeit
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 from typing import Any
 from unittest.mock import patch
 
@@ -29,6 +29,7 @@ from workbench.workers.start import Runtime, start_workers
 
 SIZES = (2, 3, 5)
 MOST_TEST_ROWS = 4000
+TIMED_ROUNDS = 11
 MOST_GREEDY_ROWS = 8000
 PAIRS = [("cheap", "default"), *((f"{size} members", f"greedy {size}") for size in SIZES), ("diversity 1", "default")]
 
@@ -73,15 +74,20 @@ def models(kept: Run, executor: Executor, folder: Path) -> Iterator[tuple[str, R
 def measured(table: Table, test: pd.DataFrame, run: Run) -> dict[str, float]:
     is_values, summary = table.task == "regression", run.summary
     predictions = run.predict(test).to_frame() if is_values else run.predict_proba(test).add_prefix("proba_")
-    row, expected = test.drop(columns=table.target).head(1), summary["expected_score"]
+    expected = summary["expected_score"]
     return {
         "error": table.error(METRICS[table.task], test[table.target], predictions),
-        "ms": 1000 * statistics.median(timeit.repeat(lambda: run.predict(row), number=1, repeat=15)),
         "members": len(summary["members"]),
         "diversity": summary["diversity"],
         "expected_error": 1 - expected if table.task == "binary" else expected,
         "promised_ms": summary.get("latency_ms", np.nan),
     }
+
+
+def latencies_ms(runs: Iterable[Run], row: pd.DataFrame) -> np.ndarray:
+    """The models take turns, so that a slow moment of the machine falls on them all."""
+    rounds = [[timeit(partial(run.predict, row), number=1) for run in runs] for _ in range(TIMED_ROUNDS)]
+    return 1000 * np.median(rounds, axis=0)
 
 
 def ratio(ours: pd.Series, theirs: pd.Series) -> str:
@@ -117,9 +123,10 @@ def main() -> None:
         for table in find_tables(flags.folder, flags.on):
             kept, test = Run(flags.kept / f"{table.name}-{flags.split}"), table.split(flags.split)[1][:MOST_TEST_ROWS]
             with tempfile.TemporaryDirectory() as scratch:
-                found = models(kept, executor, Path(scratch))
-                rows = [{"dataset": table.name, "model": name} | measured(table, test, run) for name, run in found]
-            pd.DataFrame(rows).to_csv(flags.out, mode="a", header=not flags.out.exists(), index=False)
+                runs = dict(models(kept, executor, Path(scratch)))
+                rows = [{"dataset": table.name, "model": name} | measured(table, test, runs[name]) for name in runs]
+                ms = latencies_ms(runs.values(), test.drop(columns=table.target).head(1))
+            pd.DataFrame(rows).assign(ms=ms).to_csv(flags.out, mode="a", header=not flags.out.exists(), index=False)
             print(table.name, flush=True)
     print("\n".join(report(pd.read_csv(flags.out))))
 

@@ -40,9 +40,6 @@ class Study:
             best.setdefault(composition.combiner, composition)
         return list(best.values())
 
-    def of_combiner(self, combiner: str) -> list[Composition]:
-        return [one for one in self.compositions if one.combiner == combiner]
-
     def latency_ms(self, compositions: Sequence[Composition], members: Collection[str] = ()) -> float:
         """Of a model with these compositions, and any further members."""
         own = sum(one.combiner_ms for one in compositions)
