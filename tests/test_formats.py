@@ -176,3 +176,28 @@ def test_a_saved_run_with_times_and_weights_is_whole(saved, search, runtime):
     assert (
         sum(search(saved / "ordered.csv", out="run", resume=True, trials=1, **given).summary["trained"].values()) == 4
     )
+
+
+@pytest.mark.parametrize("number", [1, 2, 3])
+@needs("scikit-learn", "1.9")
+def test_a_run_from_before_costs_has_a_front_to_choose_from_and_a_blend_adds_them(number, runtime):
+    old = workbench.load(FIXTURES / f"format_{number}/run")
+    point = old.front.iloc[0]
+    assert old.front["latency_ms"].isna().all()
+    assert old.study.metric_names == ["validation_score", "diversity"]
+    assert [one.user_attrs["name"] for one in old.study.trials] == old.compositions["name"].tolist()
+    assert set(old.oof) == set(old.leaderboard["name"])
+    taken = run_blend([old.folder], None, {"tracking": False}, runtime, point["name"])
+    assert {one["name"] for one in taken.summary["members"]} == set(point["members"])
+    assert (run_blend([old.folder], None, {"tracking": False}, runtime).front["latency_ms"] > 0).all()
+
+
+def test_a_saved_front_and_its_study_open_and_a_point_predicts_as_it_did(runtime):
+    with tarfile.open(FIXTURES / "format_3/front.tar.xz") as archive:
+        archive.extractall(filter="data")
+    run = workbench.load("run")
+    pd.testing.assert_frame_equal(run.front, pd.read_json("front.json"), rtol=1e-4)
+    assert len(run.study.trials) == run.summary["front"]["trials"]
+    assert set(run.front["name"]) <= {one.user_attrs["name"] for one in run.study.best_trials}
+    taken = run_blend([run.folder], None, {"tracking": False}, runtime, "mean-c8")
+    assert_as_saved(taken.predict_proba(FIXTURES / "format_3/new.csv"), "mean-c8.csv")

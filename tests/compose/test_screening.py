@@ -29,14 +29,26 @@ def pool(loss):
     return Truth(metric, y, generator.uniform(0.5, 2, 2000)), noisy[..., : 1 + loss.count(",")] + 9
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson", "log_loss", "pinball:0.2,0.5,0.8"])
-def test_estimates_are_exact_for_one_member_and_close_for_an_average(loss):
+# The less a loss is like a parabola, the rougher the estimate.
+TOLERANCES = {
+    "squared_error": 1e-6,
+    "poisson": 0.01,
+    "log_loss": 0.04,
+    "pinball:0.2,0.5,0.8": 0.04,
+    "absolute_error": 0.08,
+}
+
+
+@pytest.mark.parametrize("loss", TOLERANCES)
+def test_estimates_are_exact_for_one_member_and_close_enough_to_find_the_best_average(loss):
     truth, members = pool(loss)
     screen = Screen.of(truth, members, EQUAL)
-    for size, tolerance in {1: 1e-6, 3: 1e-6 if loss == "squared_error" else 0.06}.items():
-        for chosen in map(list, combinations(range(MEMBERS), size)):
-            estimate = screen.loss_unit * screen.estimate(chosen, is_equal=True).loss
-            assert estimate == pytest.approx(truth.mean_loss(members[chosen].mean(axis=0)), rel=tolerance)
+    for size, tolerance in {1: 1e-6, 3: TOLERANCES[loss]}.items():
+        sets = list(map(list, combinations(range(MEMBERS), size)))
+        estimates = [screen.loss_unit * screen.estimate(chosen, is_equal=True).loss for chosen in sets]
+        losses = [truth.mean_loss(members[chosen].mean(axis=0)) for chosen in sets]
+        assert estimates == pytest.approx(losses, rel=tolerance)
+        assert np.argmin(estimates) == np.argmin(losses)
 
 
 def test_it_finds_the_pair_that_forward_selection_misses():

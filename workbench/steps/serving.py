@@ -35,7 +35,7 @@ TIMED_CALLS, TIMING_SECONDS = 25, 0.25
 def serving_of(members: Sequence[Member], run: ActiveRun, models: int) -> Serving:
     """Of members that each predict with this many models.
 
-    A choice stays repeatable unless it has a clock anyway: it goes by stored times, or else by a count of members.
+    Without a clock, the choice must be repeatable. It then goes by stored times, or if any are lacking by a count.
     """
     problem, options = run.context.problem, run.options
     reading = run.context.submit(_latency_ms, _empty_model(run), 0.02)
