@@ -121,7 +121,8 @@ def main() -> None:
         start_workers(None) as executor,
     ):
         for table in find_tables(flags.folder, flags.on):
-            kept, test = Run(flags.kept / f"{table.name}-{flags.split}"), table.split(flags.split)[1][:MOST_TEST_ROWS]
+            kept = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
+            test = table.split(flags.split)[1][:MOST_TEST_ROWS]
             with tempfile.TemporaryDirectory() as scratch:
                 runs = dict(models(kept, executor, Path(scratch)))
                 rows = [{"dataset": table.name, "model": name} | measured(table, test, runs[name]) for name in runs]

@@ -199,7 +199,7 @@ def test_the_command_reports_on_a_run_in_the_first_format(command, tmp_path):
     folder = shutil.copytree(ROOT / "tests/fixtures/format_1/run", tmp_path / "old")
     done = command("report", "old", "--jobs", 1)
     assert (done.returncode, done.stdout) == (0, "old/report.html\n"), done.stderr
-    assert charts_of(folder) >= EVERY_REPORT | OF_CLASSES
+    assert (EVERY_REPORT | OF_CLASSES) - charts_of(folder) == {"front"}  # it has no latencies to draw
     assert next(iter(summary_of(folder)["importances"])) == "size"
 
 
