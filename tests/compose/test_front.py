@@ -109,6 +109,8 @@ def test_a_composition_that_cannot_be_had_is_refused_before_a_run_is_made(run, b
         blend(run, "best")
     with pytest.raises(workbench.UserError, match=r"leave out '--max-members'"):
         blend(run, name, max_members=1)
+    with pytest.raises(workbench.UserError, match="not just its model"):
+        blend(workbench.load(run.folder / "model"), name)
     copy = workbench.load(shutil.copytree(run.folder, "copy"))
     (copy.folder / "pool" / "members" / member / "0.pkl").write_bytes(b"")
     with pytest.raises(workbench.UserError, match=f"needs '{member}', which is damaged"):
@@ -128,10 +130,12 @@ def test_the_last_screen_gives_the_command_that_takes_the_cheap_point(run, cli):
 
 
 @pytest.mark.slow
-def test_a_larger_weight_gives_a_more_diverse_model(run, blend):
+def test_a_larger_weight_gives_a_more_diverse_model_but_not_by_bad_members(run, blend):
     none, some, much = (blend(run, diversity=weight).summary["diversity"] for weight in (0, 1, 10))
     assert 1.5 * none < some <= much
-    assert much == pytest.approx(run.front["diversity"].max(), rel=0.01)
+    sound = run.compositions[run.compositions["loss"] <= 1.05 * run.leaderboard["loss"].min()]
+    assert much == pytest.approx(sound["diversity"].max(), rel=0.01)
+    assert much < run.front["diversity"].max() / 1.1
 
 
 @pytest.mark.slow

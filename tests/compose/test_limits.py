@@ -96,6 +96,7 @@ def test_a_limit_that_nothing_meets_gives_the_fastest_member_and_says_so(search,
     summary = search(table("regression"), learners="slow,knn", plugins=[plugin(SLEEPING)], max_latency_ms=1e-3).summary
     assert [one["learner"] for one in summary["members"]] == ["knn"]
     assert "The model misses --max-latency-ms 0.001" in summary["warnings"][-1]
+    assert summary["front"]["cheap"] is None  # the best of what was allowed is not the best
 
 
 @pytest.mark.slow

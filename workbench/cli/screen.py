@@ -24,7 +24,7 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     say(screen)
     headline, *lines = wording.verdict(summary)
     say(screen, headline, "bold green" if summary["has_learnt"] else "bold yellow")
-    for line in filter(None, [*lines, wording.cheap_point(summary)]):
+    for line in filter(None, [*lines, wording.speed(summary)]):
         say(screen, line, is_prose=True)
     say(screen)
     members = [(one["name"], f"{one['weight']:.0%}", figure(one["validation_score"])) for one in summary["members"]]

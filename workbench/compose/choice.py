@@ -110,10 +110,10 @@ class Chooser:
 
 
 def cheap_point(problem: Problem, study: Study) -> Composition | None:
-    """The fastest point of the front whose loss is within noise of the least there."""
+    """The fastest point of the front whose loss is within noise of the least. Under a limit, the least is unknown."""
     compositions, truth = {one.name: one for one in study.compositions}, problem.truth
     points = front_of(list(map(study.details, study.compositions)), problem.task.metric.greater_is_better)
-    if not (front := [compositions[one["name"]] for one in points]):
+    if study.serving.limits or not (front := [compositions[one["name"]] for one in points]):
         return None
     best = min(front, key=lambda one: one.loss)
     losses = truth.row_losses(best.predictions)

@@ -10,6 +10,7 @@ from workbench.compose.composition import Composition
 from workbench.compose.cost import Serving
 
 FEATURES_COST = 1.05  # in a repeatable choice, a combiner that reads the features makes a model this much dearer
+REWARDED_LOSS = 1.05  # times the best member's. Beyond it, diversity comes from bad members, and earns nothing
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Objective:
 
     def __call__(self, composition: Composition) -> float:
         scale = self.best_member_loss or 1.0
-        return 1 - composition.loss / scale + self.diversity_weight * composition.diversity / scale
+        weight = self.diversity_weight if composition.loss <= REWARDED_LOSS * self.best_member_loss else 0
+        return 1 - composition.loss / scale + weight * composition.diversity / scale
 
 
 @dataclass

@@ -38,11 +38,11 @@ def run_blend(
     composition: str | None = None,
 ) -> Run:
     sources, added = [Pool(folder) for folder in folders], added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
+    data = sources[0].details["data"]
     named = None if composition is None else named_composition(sources, composition, given, bool(added))
     without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
     without += LIMITS if named else []
-    options, data = inherited_options(sources[0], given, without), sources[0].details["data"]
-    finest = with_most_folds(sources)
+    options, finest = inherited_options(sources[0], given, without), with_most_folds(sources)
     options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
     options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
     with Session(options, runtime) as session:

@@ -86,43 +86,46 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     lines += filter(None, [rule(summary), *decisions(summary)])
     lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]
     if light := summary.get("light"):
-        speed = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
+        times = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         if light.get("latency_ms"):
-            speed += f" The finished model took {figure(light['latency_ms'], 2)} ms for one row."
+            times += f" The finished model took {figure(light['latency_ms'], 2)} ms for one row."
         scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
-        lines.append(f"The cost of a light model: its members' best average validates at {scores}.{speed}")
+        lines.append(f"The cost of a light model: its members' best average validates at {scores}.{times}")
     if covered := summary.get("interval_coverage", {}).get("0.9"):
         doubt = " Take them as too narrow." * (covered < 0.85)
         lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{doubt}")
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
 
 
-def cheap_point(summary: Mapping[str, Any]) -> str:
-    if not (cheap := (summary.get("front") or {}).get("cheap")):
-        return ""
-    return (
-        f"The model takes about {figure(summary['latency_ms'], 2)} ms for one row. The cheapest point within noise "
-        f"of the best is {cheap['name']}: {_members(len(cheap['members']))}, {figure(cheap['latency_ms'], 2)} ms, "
-        f"and {figure(cheap['validation_score'])} in validation."
-    )
+def speed(summary: Mapping[str, Any]) -> str:
+    """The model's latency, unless the verdict has a measured one, and the cheap point's."""
+    sentences = []
+    if summary.get("latency_ms") and not (summary.get("light") or {}).get("latency_ms"):
+        sentences.append(f"The model takes about {figure(summary['latency_ms'], 2)} ms for one row.")
+    if cheap := (summary.get("front") or {}).get("cheap"):
+        sentences.append(
+            f"The cheapest point within noise of the best is {cheap['name']}: {_members(len(cheap['members']))}, "
+            f"{figure(cheap['latency_ms'], 2)} ms, and {figure(cheap['validation_score'])} in validation."
+        )
+    return " ".join(sentences)
 
 
 def next_members(summary: Mapping[str, Any], points: Sequence[Point]) -> list[str]:
     """What one more member buys, at the knee and in the model's main composition."""
     main = max(summary["compositions"], key=lambda one: one["weight"], default=None)
-    starts = {"the knee,": knee_of(points, summary["greater_is_better"])}
-    starts["the model's"] = main if main and main["weight"] and "latency_ms" in main else None
+    starts = {"The knee": knee_of(points, summary["greater_is_better"])}
+    starts["The model's main composition"] = main if main and main["weight"] and "latency_ms" in main else None
     sentences: dict[str, str] = {}
     for label, start in starts.items():
         if not start or not start["loss"]:
             continue
-        subject, loss = f"After {label} {start['name']}, with {_members(len(start['weights']))},", summary["loss"]
+        subject, loss = f"{label} is {start['name']}, with {_members(len(start['weights']))}.", summary["loss"]
         if (larger := next_size(points, start)) and (fall := 1 - larger["loss"] / start["loss"]) >= 5e-4:
             times = f"{figure(larger['latency_ms'], 2)} ms a row in place of {figure(start['latency_ms'], 2)}"
             buys = f"{fall:.1%} less {loss.replace('_', ' ')}: {larger['name']} takes {times}"
         else:
             buys = "nothing that the search could find"
-        sentences.setdefault(start["name"], f"{subject} the next member buys {buys}.")
+        sentences.setdefault(start["name"], f"{subject} There, the next member buys {buys}.")
     return list(sentences.values())
 
 

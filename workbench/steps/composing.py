@@ -19,7 +19,7 @@ from workbench.steps.active_run import ActiveRun
 from workbench.steps.serving import LATENCY_SHARE, bare_model, measured_ms, serving_of
 from workbench.store.pool import Pool
 
-LATENCY_TRIES = 4
+LATENCY_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,9 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
             graph = ensemble.graph(ensemble.stored_models(run.context.problem, run.pool))
             if (took := measured_ms(bare_model(graph, run, ensemble.plugins), run)) <= aim:
                 break
-            promised = study.latency_ms(ensemble.compositions, ensemble.weights)
-            ensemble = _ensemble(compositions.pool, replace(chooser, most_ms=promised * aim / took), run)
+            # Only half of the way, since one slow timing should not rule out all the models that fit.
+            most_ms = study.latency_ms(ensemble.compositions, ensemble.weights) * math.sqrt(aim / took)
+            ensemble = _ensemble(compositions.pool, replace(chooser, most_ms=most_ms), run)
     if run.options.combiners and not ensemble.compositions:
         cause = "is fast enough" if study.compositions else "worked"
         run.warn(
