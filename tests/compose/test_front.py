@@ -121,7 +121,7 @@ def test_a_composition_that_cannot_be_had_is_refused_before_a_run_is_made(run, b
 @pytest.mark.slow
 def test_the_last_screen_gives_the_command_that_takes_the_cheap_point(run, cli):
     cheap = run.front.set_index("name").loc[run.summary["front"]["cheap"]["name"]]
-    assert cheap["loss"] <= 1.01 * run.front["loss"].min()
+    assert cheap["loss"] <= 1.02 * run.front["loss"].min()
     screen = cli("blend", run.folder, "--no-tracking", "--out", "again").out
     command = re.search(r"Cheap +workbench (blend again --composition (\S+))", screen)
     assert cli(*command[1].split(), "--no-tracking", "--out", "cheap").code == 0

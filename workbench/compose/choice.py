@@ -24,7 +24,7 @@ Finalists = Sequence[Composition]  # those of one blend
 
 LEVEL = 0.001  # of the error: how far apart two models' predictions may be
 SAVING = 0.1  # the least share of the cost that is worth a change
-CHEAP = 0.005  # of the error: the most that counts as noise, however few the rows
+CHEAP = 0.01  # of the error: the most that counts as noise, however few the rows
 BINDING_WEIGHTS = (0.1, 1.0)  # between these, the model must keep from none to all of its point's diversity
 MOST_VALUES = 20_000
 
