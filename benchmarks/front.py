@@ -92,7 +92,7 @@ def latencies_ms(runs: Iterable[Run], row: pd.DataFrame) -> np.ndarray:
 
 def ratio(ours: pd.Series, theirs: pd.Series) -> str:
     logs = np.log(ours / theirs).replace([np.inf, -np.inf], np.nan)
-    return f"{np.exp(logs.mean()):.3f} ± {logs.sem():.3f}"
+    return f"{np.exp(logs.mean()):.3f} ± {np.exp(logs.mean()) * logs.sem():.3f}"
 
 
 def report(results: pd.DataFrame) -> Iterator[str]:
