@@ -53,3 +53,13 @@ def test_the_reward_changes_what_is_chosen(search):
     assert {member["learner"] for member in plain["members"]} == {"twin_a", "twin_b"}
     assert {member["learner"] for member in rewarded["members"]} >= {"up", "down"}
     assert rewarded["diversity"] > 100 * plain["diversity"]
+
+
+@pytest.mark.slow
+def test_a_bad_member_earns_no_reward(search):
+    one, other, wild = np.random.default_rng(1).normal(size=(3, 600))
+    data = guesses(one=one, other=other, bad=10 * wild)
+    learners = [Learner(name, lambda trial, task, name=name: Echo(name), view="table") for name in data.columns[:-1]]
+    run = search(data, learners=learners, trials=3, combiners="mean", diversity=10)
+    assert 3 in set(run.front["members"].map(len))
+    assert {member["learner"] for member in run.summary["members"]} == {"one", "other"}

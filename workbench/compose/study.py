@@ -10,7 +10,7 @@ from workbench.compose.composition import Composition
 from workbench.compose.cost import Serving
 
 FEATURES_COST = 1.05  # in a repeatable choice, a combiner that reads the features makes a model this much dearer
-REWARDED_LOSS = 1.05  # times the best member's. Beyond it, diversity comes from bad members, and earns nothing
+REWARDED_LOSS = 1.5  # times the best member's. Beyond it, diversity comes from bad members, and earns nothing
 
 
 @dataclass(frozen=True)
