@@ -18,6 +18,7 @@ import pandas as pd
 
 from tables import METRICS, Table, add_table_flags, find_tables
 from workbench import Run, row_losses, solve_weights
+from workbench.data.splits import tested_rows
 from workbench.explain.findings import Findings
 from workbench.jobs.blend import run_blend
 from workbench.steps import results as steps
@@ -37,7 +38,7 @@ PAIRS = [("cheap", "default"), *((f"{size} members", f"greedy {size}") for size 
 def greedy(run: Run) -> Iterator[dict[str, Any]]:
     """Forward selection by the loss of the members' best average, as compositions of each of the sizes."""
     pool, loss = Pool(run.folder), run.summary["loss"]
-    y = pool.dataset().y[np.sort(np.concatenate([split.test for split in pool.splits()]))]
+    y = pool.dataset().y[tested_rows(pool.splits())]
     rows = np.random.default_rng(0).permutation(len(y))[:MOST_GREEDY_ROWS]
     members = {name: array[rows] for name in run.leaderboard["name"] if (array := pool.array(name)) is not None}
 

@@ -18,15 +18,19 @@ from sklearn.model_selection import train_test_split
 from tables import METRICS, Table, add_table_flags, find_tables
 from workbench.api.records import Learner, Task
 from workbench.data.problem import Problem
+from workbench.data.reading import read_sheet
 from workbench.data.splits import INDEPENDENT, make_folds
+from workbench.exchange.evaluate import TestSet
 from workbench.fitting.context import SearchContext
-from workbench.fitting.member import MemberJob
+from workbench.fitting.member import Member, MemberJob
 from workbench.fitting.proposal import derive_seed, listed_presets, preset_for
 from workbench.fitting.training import fit_member
 from workbench.model.fitted import FittedLearner
 from workbench.options.search import Options
-from workbench.steps.inputs import load_plugins, read_inputs
+from workbench.runs.reopen import inherited_options, stored_outcomes
+from workbench.steps.inputs import inputs_of, load_plugins, read_inputs
 from workbench.steps.problem import pose_problem
+from workbench.store.pool import Pool
 from workbench.workers.executor import Executor
 from workbench.workers.start import start_workers
 
@@ -90,6 +94,15 @@ def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[
     return replace(context, problem=part(train)), part(test[:MOST_TEST_ROWS])
 
 
+def searched(table: Table, pool: Pool, flags: argparse.Namespace, executor: Executor) -> tuple[SearchContext, Problem]:
+    """The same for a run that race.py has kept, with that run's own rows and folds."""
+    dataset, options = pool.dataset(), inherited_options(pool, {"plugins": flags.plugin})
+    context = pose_problem(inputs_of(dataset, *load_plugins(options, executor)), pool.splits()).context
+    sheet = read_sheet(table.split(flags.split)[1][:MOST_TEST_ROWS])
+    test = TestSet.read(sheet, dataset.schema, dataset.target, log_target=False, weight_column=None)
+    return context, replace(context.problem, table=test.table, y=test.y)
+
+
 def _by_one_column(table: pd.DataFrame, seed: int) -> np.ndarray:
     """The rows in the order of a random one of the three columns with the most different values."""
     generator = np.random.default_rng(seed)
@@ -99,12 +112,12 @@ def _by_one_column(table: pd.DataFrame, seed: int) -> np.ndarray:
     return np.lexsort((generator.random(len(table)), pd.factorize(column, sort=True)[0]))
 
 
-def job_for(recipe: Recipe, context: SearchContext) -> MemberJob:
+def job_for(recipe: Recipe, context: SearchContext, seconds: float) -> MemberJob:
     (learner,) = context.catalogue.choose("learner", [recipe.learner], context.problem.task.kind)
     preset = preset_for(learner.presets, context.problem.task, recipe.preset) if recipe.draw is None else {}
     seed, views = derive_seed(recipe.preset, recipe.draw or 0, recipe.seed), context.selected.views
     return MemberJob(
-        recipe.name, replace(learner, presets=[preset]), views, seed, seconds=SECONDS, fixed=recipe.settings
+        recipe.name, replace(learner, presets=[preset]), views, seed, seconds=seconds, fixed=recipe.settings
     )
 
 
@@ -113,14 +126,23 @@ def fit_and_keep(problem: Problem, test: Problem, job: MemberJob, file: Path) ->
     outcome, fold_models = fit_member(problem, job)
     if not (member := outcome.member):
         return outcome.reason
+    keep(member, fold_models, test, file)
+    return ""
+
+
+def copy_and_keep(problem: Problem, test: Problem, run: Path, member: Member, file: Path) -> None:
+    """A worker's job, for a member of a kept run."""
+    keep(member, Pool(run).fold_models(member.name), test, file)
+
+
+def keep(member: Member, fold_models: Sequence[bytes], test: Problem, file: Path) -> None:
     predictions = np.mean([FittedLearner.loads(one).predict(test.table) for one in fold_models], axis=0)
     np.savez(
         file,
         validation=member.predictions,
-        test=problem.as_stored(member.calibration.apply(predictions)),
+        test=test.as_stored(member.calibration.apply(predictions)),
         seconds=member.fit_seconds,
     )
-    return ""
 
 
 def main() -> None:
@@ -136,19 +158,28 @@ def main() -> None:
     parser.add_argument(
         "--shift", action="store_true", help="test on the third of the rows that is highest in a column"
     )
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for a recipe to aim at")
+    parser.add_argument("--kept", type=Path, help="start from the members of the runs that race.py --keep left here")
     parser.add_argument("--jobs", type=int)
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
     with start_workers(flags.jobs) as executor:
         for table in find_tables(flags.folder, flags.on):
             (folder := flags.library / table.name).mkdir(parents=True, exist_ok=True)
-            context, test = posed(table, flags, executor)
+            pool = flags.kept and Pool(flags.kept / f"{table.name}-{flags.split}" / "run")
+            context, test = searched(table, pool, flags, executor) if pool else posed(table, flags, executor)
             problem, shared_test = context.problem, executor.share(test)
             np.savez(folder / "truth", validation=problem.y, test=test.y, task=table.task)
-            names = flags.recipe or usual_recipes(context.selected.learners, problem.task, flags.draws)
+            usual = [] if pool else usual_recipes(context.selected.learners, problem.task, flags.draws)
+            work = {
+                name: (fit_and_keep, job_for(Recipe.named(name), context, flags.seconds))
+                for name in flags.recipe or usual
+            }
+            members = [one.member for one in stored_outcomes(pool) if one.member.predictions.size] if pool else []
+            work |= {member.name: (copy_and_keep, pool.run, member) for member in members}
             jobs = {
-                name: context.submit(fit_and_keep, shared_test, job_for(Recipe.named(name), context), file, timeout=300)
-                for name in names
+                name: context.submit(function, shared_test, *arguments, file, timeout=300)
+                for name, (function, *arguments) in work.items()
                 if not (file := folder / f"{name}.npz").exists()
             }
             for name, job in jobs.items():

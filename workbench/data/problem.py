@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.records import Task
-from workbench.data.splits import INDEPENDENT, RowStructure, Split, make_folds
+from workbench.data.splits import INDEPENDENT, RowStructure, Split, make_folds, tested_rows
 from workbench.data.truth import Truth
 
 INNER_FOLDS = 5
@@ -67,7 +67,7 @@ class Problem:
     @cached_property
     def scored(self) -> np.ndarray:
         """The rows that get out-of-fold predictions, in the order in which those are stored."""
-        return np.sort(np.concatenate([split.test for split in self.splits]))
+        return tested_rows(self.splits)
 
     @cached_property
     def truth(self) -> Truth:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,6 +39,11 @@ class RowStructure:
 
 
 INDEPENDENT = RowStructure()
+
+
+def tested_rows(splits: Sequence[Split]) -> np.ndarray:
+    """In rising order, as out-of-fold predictions are stored."""
+    return np.sort(np.concatenate([split.test for split in splits]))
 
 
 def make_folds(

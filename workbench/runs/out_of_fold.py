@@ -1,8 +1,8 @@
 """A finished run's out-of-fold predictions, as one frame."""
 
-import numpy as np
 import pandas as pd
 
+from workbench.data.splits import tested_rows
 from workbench.model.scoring import to_user_scale
 from workbench.store.pool import Pool
 
@@ -13,7 +13,7 @@ def out_of_fold(pool: Pool, log_target: bool) -> pd.DataFrame:
     With more classes, or with quantiles, a member has a column for each. The index is the row's place in the data.
     """
     dataset, tables = pool.dataset(), {}
-    scored, target = np.sort(np.concatenate([split.test for split in pool.splits()])), dataset.target
+    scored, target = tested_rows(pool.splits()), dataset.target
     rows = pd.Index(dataset.row_metadata["row"].to_numpy()[scored] - 1, name="row")
     for member in pool.leaderboard():
         if (predictions := pool.array(member["name"])) is not None:

@@ -13,6 +13,8 @@ from workbench.store.files import write_json
 from workbench.store.folder import COMPOSITIONS, STUDY
 from workbench.store.study import write_study
 
+NO_STUDY = {"trials": 0, "cheap": None}
+
 
 def announce_front(choice: Choice, run: ActiveRun) -> list[str]:
     """It saves every composition, and returns the names of those on the front."""
@@ -34,7 +36,7 @@ def save_study(choice: Choice, run: ActiveRun) -> dict[str, Any]:
     if source and (source.run / STUDY).exists():
         shutil.copyfile(source.run / STUDY, run.folder / STUDY)
     if not study.trials:
-        return {"trials": 0, "cheap": None}
+        return NO_STUDY
     directions = directions_of([], problem.task.metric.greater_is_better)
     with quiet_optuna():
         write_study(run.folder / STUDY, saved_trials(study, directions), directions)

@@ -17,7 +17,7 @@ from workbench.report.page import write_page
 from workbench.report.wording import DOUBTS
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
-from workbench.steps.front import save_study
+from workbench.steps.front import NO_STUDY, save_study
 from workbench.steps.saving import SavedModel
 from workbench.steps.summary import summarise
 from workbench.store.files import write_json
@@ -32,7 +32,7 @@ def assess_model(saved: SavedModel, run: ActiveRun, flattery: float = 0.0) -> di
     """The run's summary. The validation score is known to be too good by at least `flattery`."""
     ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run, flattery)
     done = _do_final_tasks(saved.model, run) | saved.measured
-    done["front"] = {"trials": 0, "cheap": None}
+    done["front"] = NO_STUDY
     with run.warn_on_failure("The composition study could not be saved."):
         done["front"] = save_study(saved.choice, run)
     run.phase("explaining")
