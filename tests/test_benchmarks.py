@@ -4,8 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from samples import ROOT, table
 
@@ -72,6 +74,16 @@ def test_a_library_is_fitted_once_and_replayed(folder):
     assert float(worth.split()[0]) < 0.6 and worth.endswith("linear penalty=0.1") and "better on 2 of 2" in worth
     assert script("replay", "library", "--portfolio", "1").stdout.endswith("the last of them linear penalty=0.1\n")
     assert script("replay", "library", "--against", "library").stdout.startswith("1.0000 ± 0.0000")
+
+
+def test_a_library_starts_from_the_members_of_a_kept_run(folder):
+    flags = "--flags=--learners linear --combiners weights --trials 1 --no-tracking"
+    assert script("race", "workbench", folder, "--splits", "3", "--keep", "kept", flags).returncode == 0
+    done = script("library", folder, "library", "--kept", "kept", "--split", "3", "--recipe", "linear preset=0")
+    assert done.stdout == "" and done.returncode == 0, done.stderr
+    kept, again, truth = (np.load(f"library/grades/{name}.npz") for name in ("linear-1", "linear preset=0", "truth"))
+    assert kept["validation"] == pytest.approx(again["validation"], abs=1e-3)  # so the folds are the run's
+    assert log_loss(truth["test"], kept["test"]) == pytest.approx(pd.read_csv("results.csv")["error"][0], rel=0.05)
 
 
 def test_the_front_is_measured_on_kept_runs_and_diversity_on_a_shifted_library(folder):
