@@ -182,8 +182,8 @@ def test_a_booster_that_starts_past_its_deadline_still_learns(name, monkeypatch)
     monkeypatch.setattr("workbench_plugins.learners._boosting.GRACE_SECONDS", 60)
     X = pd.DataFrame(normal(500, 3)).add_prefix("x")
     y = X["x0"].to_numpy(float)
-    model = built("learner", name, task_for(X, y)).fit(X, y, deadline=0)
-    assert squared_error(model, X, y) < 0.1 * y.var()
+    model = built("learner", name, task_for(X, y)).fit(X, y, rounds=250, deadline=0)
+    assert model.rounds_ >= 250 and squared_error(model, X, y) < 0.1 * y.var()
 
 
 @pytest.mark.parametrize("rows", [400, 5000], ids=["exact", "in neighbourhoods"])

@@ -25,7 +25,7 @@ USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting h
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
 # One fold that has hardly begun spoils its whole member, so it may take these steps late, if they are quick.
-FEWEST_STEPS, GRACE_SECONDS = 20, 0.3
+FEWEST_STEPS, GRACE_SECONDS = USUAL_DISTANCE / HIGHEST_RATE, 0.3
 CURVE_SPACING = 1.4  # the training loss costs a pass over the rows, so it is taken ever more rarely
 
 
