@@ -27,8 +27,8 @@ from workbench.fitting.proposal import derive_seed, listed_presets, preset_for
 from workbench.fitting.training import fit_member
 from workbench.model.fitted import FittedLearner
 from workbench.options.search import Options
-from workbench.runs.reopen import inherited_options, stored_outcomes
-from workbench.steps.inputs import inputs_of, load_plugins, read_inputs
+from workbench.runs.reopen import reopen, stored_outcomes
+from workbench.steps.inputs import load_plugins, read_inputs
 from workbench.steps.problem import pose_problem
 from workbench.store.pool import Pool
 from workbench.workers.executor import Executor
@@ -96,8 +96,8 @@ def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[
 
 def searched(table: Table, pool: Pool, flags: argparse.Namespace, executor: Executor) -> tuple[SearchContext, Problem]:
     """The same for a run that race.py has kept, with that run's own rows and folds."""
-    dataset, options = pool.dataset(), inherited_options(pool, {"plugins": flags.plugin})
-    context = pose_problem(inputs_of(dataset, *load_plugins(options, executor)), pool.splits()).context
+    setup, *_ = reopen(pool.run, {"plugins": flags.plugin}, executor)
+    context, dataset = setup.context, setup.dataset
     sheet = read_sheet(table.split(flags.split)[1][:MOST_TEST_ROWS])
     test = TestSet.read(sheet, dataset.schema, dataset.target, log_target=False, weight_column=None)
     return context, replace(context.problem, table=test.table, y=test.y)
@@ -162,6 +162,9 @@ def main() -> None:
     parser.add_argument("--kept", type=Path, help="start from the members of the runs that race.py --keep left here")
     parser.add_argument("--jobs", type=int)
     flags = parser.parse_args()
+    unused = [name for name in ("draws", "rows", "folds", "shift") if getattr(flags, name) != parser.get_default(name)]
+    if flags.kept and unused:
+        parser.error(f"--{unused[0]} does not go with --kept, which takes the rows, folds and members of each run")
     warnings.simplefilter("ignore")
     with start_workers(flags.jobs) as executor:
         for table in find_tables(flags.folder, flags.on):

@@ -84,6 +84,8 @@ def test_a_library_starts_from_the_members_of_a_kept_run(folder):
     kept, again, truth = (np.load(f"library/grades/{name}.npz") for name in ("linear-1", "linear preset=0", "truth"))
     assert kept["validation"] == pytest.approx(again["validation"], abs=1e-3)  # so the folds are the run's
     assert log_loss(truth["test"], kept["test"]) == pytest.approx(pd.read_csv("results.csv")["error"][0], rel=0.05)
+    refused = script("library", folder, "library", "--kept", "kept", "--split", "3", "--folds", "3")
+    assert refused.returncode == 2 and "--folds does not go with --kept" in refused.stderr
 
 
 def test_the_front_is_measured_on_kept_runs_and_diversity_on_a_shifted_library(folder):
