@@ -19,13 +19,14 @@ import pytest
 
 import workbench
 from samples import ROOT, needs, table
-from servers import mlflow, using
+from servers import mlflow, using, wait_until
 from workbench.jobs.sync import sync
 from workbench.store.events import EventLog, read_events
 from workbench.store.pool import Pool
 from workbench.tracking import predictions
 from workbench.tracking.fetch import fetched
 from workbench.tracking.recorder import Recorder
+from workbench.tracking.tracker import SLOWEST_MEMBER_SECONDS, Tracker
 
 pytestmark = [pytest.mark.xdist_group("tracking"), pytest.mark.slow]
 
@@ -350,3 +351,16 @@ def test_sync_names_a_deleted_experiment(client, copy):
     client.delete_experiment(client.get_run(replay(copy, client)).info.experiment_id)
     with pytest.raises(workbench.UserError, match="mlflow experiments restore"):
         sync(copy)
+
+
+def test_the_backlog_is_of_the_new_members_that_are_not_logged_yet(done):
+    folder = Path(shutil.copytree(done.run.folder, "resumed"))
+    events = EventLog(folder, 0)
+    with using(f"sqlite:///{Path.cwd()}/other.db"), Tracker(is_on=True) as tracker:
+        with tracker.following(folder, events):
+            tracker.address(pytest.fail)
+            for number in range(3):
+                events.emit("member", name=f"linear-{90 + number}", learner="linear", status="dropped")
+            wait_until(lambda: tracker.backlog_seconds(4) > 0 and tracker.backlog_seconds(3) == 0)
+            assert 0 < tracker.backlog_seconds(13) <= 10 * SLOWEST_MEMBER_SECONDS
+        assert tracker.backlog_seconds(13) == 0  # its process has ended, so there is nothing to wait for

@@ -38,8 +38,11 @@ class Grower:
         budget: Budget,
         on_outcome: Callable[[Outcome, list[bytes]], None],
         on_state: Callable[[PoolState], None],
+        backlog_seconds: Callable[[], float],
     ) -> None:
+        """`backlog_seconds` is how long it will take to log the outcomes so far, which the command waits for."""
         self._context, self._budget, self._on_outcome, self._on_state = context, budget, on_outcome, on_state
+        self._backlog_seconds = backlog_seconds
         self._window = budget.growing_ends - time.monotonic()  # the seconds that growing has in all
         self._states: deque[PoolState] = deque(maxlen=PATIENCE + LAG)  # the latest, one outcome apart
         self._submitted = self._taken = self._seen = 0  # jobs; outcomes; and the outcomes that jobs are based on
@@ -56,10 +59,13 @@ class Grower:
         while True:
             if self._context.executor.trouble and self._latest.members:
                 self._budget.stop_requested.set()
-            while len(self._running) < self._context.executor.slots and (learner := self._next()):
+            is_paused = self._is_logging_late()
+            while not is_paused and len(self._running) < self._context.executor.slots and (learner := self._next()):
                 self._submit(learner)
             if not self._running:
-                return self._latest
+                if not is_paused:
+                    return self._latest
+                time.sleep(POLL_SECONDS)
             wait(self._running, POLL_SECONDS, FIRST_COMPLETED)
             done = [future for future in self._running if future.done()]  # the oldest first
             is_late = self._latest.members and self._seconds_left() < -GRACE_SECONDS
@@ -78,6 +84,12 @@ class Grower:
         """Less what refitting the ensemble's members, and predicting with them, will take."""
         finishing = self._latest.finishing(self._context.executor.slots, self._budget.seconds)
         return self._budget.growing_ends - time.monotonic() - finishing
+
+    def _is_logging_late(self) -> bool:
+        """On a tiny table, members come faster than they are logged, and more of them would overrun the budget."""
+        if not self._latest.members or self._budget.stop_requested.is_set():
+            return False
+        return 0 < self._seconds_left() < self._backlog_seconds() - self._budget.composing
 
     def _next(self) -> Learner | None:
         budget, selected, slots = self._budget, self._context.selected, self._context.executor.slots

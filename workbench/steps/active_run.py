@@ -24,6 +24,7 @@ class ActiveRun:
         self.budget = budget or Budget(session.runtime.started)
         self.folder, self.events = session.open(stem, budget.stop_requested if budget else None)
         self.pool, self.warnings, self._tracker = Pool(self.folder), list(setup.dataset.warnings), session.tracker
+        self._new_members = 0
 
     def start(self, command: str, data: str, **details: Any) -> None:
         """Save the problem, and announce it."""
@@ -93,10 +94,14 @@ class ActiveRun:
         elif outcome.proposal:
             details["settings"] = outcome.proposal.settings
         self.events.emit("member", **details, status=outcome.status, reason=outcome.reason)
+        self._new_members += 1
 
     def announced(self, kind: str) -> set[str]:
         """The names of the members or the compositions so far, which a resumed search must not use again."""
         return {event["name"] for event in read_events(self.folder) if event["event"] == kind}
+
+    def mlflow_backlog_seconds(self) -> float:
+        return self._tracker.backlog_seconds(self._new_members)
 
     def mlflow_address(self) -> dict[str, Any]:
         return self._tracker.address(self.warn)

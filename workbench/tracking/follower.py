@@ -1,6 +1,10 @@
-"""The tracking process: it reads a run's folder from standard input, and writes each of its events to MLflow."""
+"""The tracking process: it reads a run's folder from standard input, and writes each of its events to MLflow.
+
+It prints one byte for each new member that it has logged, so that the search can tell how far behind it is.
+"""
 
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +20,7 @@ LOCK = ".mlflow.lock"
 
 
 def main() -> None:
-    listener, requests = ThreadPoolExecutor(1), private_stdin()
+    began, listener, requests = time.time(), ThreadPoolExecutor(1), private_stdin()
     turn, end = listener.submit(_take_turn, requests), listener.submit(requests.read)
     from workbench.tracking.recorder import Recorder
 
@@ -24,6 +28,8 @@ def main() -> None:
     recorder = Recorder(folder, tracking_uri())
     for event in follow(folder, end.done):
         recorder.record(event)
+        if event["event"] == "member" and event["time"] > began:
+            print(end=".", flush=True)
     recorder.close()
     lock.release()
 

@@ -1,6 +1,7 @@
 """The search's side of tracking: it starts the process that follows its events, and never imports MLflow."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ SHORTFALL = "MLflow did not get all of this run"
 # How long the end of a command may wait, in all. A local store is slow only when there is much to write.
 SERVER_SECONDS, LOCAL_SECONDS = 20.0, 60.0
 PARTING_SECONDS = 1.0  # when the user wants to stop at once
+SLOWEST_MEMBER_SECONDS = 0.2  # that a search makes room for: a store that is slower still must not starve it
 
 
 class Tracker:
@@ -32,12 +34,14 @@ class Tracker:
         self._process, self._has_warned = None, False
         self._patience = LOCAL_SECONDS if database_of(tracking_uri()) else SERVER_SECONDS
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with the tracker)
+        self._tally = tempfile.TemporaryFile()  # noqa: SIM115  (a byte for each member that is logged)
+        self._logging_since = time.monotonic()
         if is_on:
             self._process = subprocess.Popen(
                 FOLLOWER,
                 bufsize=0,
                 stdin=subprocess.PIPE,  # its closing says that the search is over, even after a kill
-                stdout=self._log,
+                stdout=self._tally,
                 stderr=self._log,
                 env=mlflow_environment() | ONE_THREAD,
                 **APART,
@@ -51,6 +55,7 @@ class Tracker:
             with self._process:
                 self._process.kill()
         self._log.close()
+        self._tally.close()
 
     @contextmanager
     def following(self, folder: Path, events: EventLog) -> Iterator[None]:
@@ -73,6 +78,15 @@ class Tracker:
             if not self._has_caught_up() and not self._has_warned:
                 with suppress(OSError):
                     events.emit("warning", message=self._trouble())
+
+    def backlog_seconds(self, members: int) -> float:
+        """How long MLflow still needs for this many new members, at its pace so far."""
+        if not self._process or self._process.poll() is not None:
+            return 0.0
+        if not (logged := os.fstat(self._tally.fileno()).st_size):
+            self._logging_since = time.monotonic()  # its start-up says nothing of its pace
+            return 0.0
+        return (members - logged) * min((time.monotonic() - self._logging_since) / logged, SLOWEST_MEMBER_SECONDS)
 
     def address(self, warn: Callable[[str], None]) -> dict[str, Any]:
         """Where MLflow has the run. Its values are None if it has not."""
