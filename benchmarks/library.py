@@ -16,6 +16,7 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from tables import METRICS, Table, add_table_flags, find_tables
+from workbench.api.errors import UserError
 from workbench.api.records import Learner, Task
 from workbench.data.problem import Problem
 from workbench.data.reading import read_sheet
@@ -145,6 +146,27 @@ def keep(member: Member, fold_models: Sequence[bytes], test: Problem, file: Path
     )
 
 
+def extend(table: Table, flags: argparse.Namespace, executor: Executor) -> int:
+    """Add what the library lacks for this table, and count the recipes that fail."""
+    (folder := flags.library / table.name).mkdir(parents=True, exist_ok=True)
+    pool = flags.kept and Pool(flags.kept / f"{table.name}-{flags.split}" / "run")
+    context, test = searched(table, pool, flags, executor) if pool else posed(table, flags, executor)
+    problem, shared_test = context.problem, executor.share(test)
+    np.savez(folder / "truth", validation=problem.y, test=test.y, task=table.task)
+    usual = [] if pool else usual_recipes(context.selected.learners, problem.task, flags.draws)
+    work = {name: (fit_and_keep, job_for(Recipe.named(name), context, flags.seconds)) for name in flags.recipe or usual}
+    members = [one.member for one in stored_outcomes(pool) if one.member.predictions.size] if pool else []
+    work |= {member.name: (copy_and_keep, pool.run, member) for member in members}
+    jobs = {
+        name: context.submit(function, shared_test, *arguments, file, timeout=300)
+        for name, (function, *arguments) in work.items()
+        if not (file := folder / f"{name}.npz").exists()
+    }
+    troubles = [f"  {name}: {trouble}" for name, job in jobs.items() if (trouble := job.exception() or job.result())]
+    print(f"{table.name}: {len(jobs) - len(troubles)} added", *troubles, sep="\n", flush=True)
+    return len(troubles)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_table_flags(parser)
@@ -166,28 +188,13 @@ def main() -> None:
     if flags.kept and unused:
         parser.error(f"--{unused[0]} does not go with --kept, which takes the rows, folds and members of each run")
     warnings.simplefilter("ignore")
-    with start_workers(flags.jobs) as executor:
-        for table in find_tables(flags.folder, flags.on):
-            (folder := flags.library / table.name).mkdir(parents=True, exist_ok=True)
-            pool = flags.kept and Pool(flags.kept / f"{table.name}-{flags.split}" / "run")
-            context, test = searched(table, pool, flags, executor) if pool else posed(table, flags, executor)
-            problem, shared_test = context.problem, executor.share(test)
-            np.savez(folder / "truth", validation=problem.y, test=test.y, task=table.task)
-            usual = [] if pool else usual_recipes(context.selected.learners, problem.task, flags.draws)
-            work = {
-                name: (fit_and_keep, job_for(Recipe.named(name), context, flags.seconds))
-                for name in flags.recipe or usual
-            }
-            members = [one.member for one in stored_outcomes(pool) if one.member.predictions.size] if pool else []
-            work |= {member.name: (copy_and_keep, pool.run, member) for member in members}
-            jobs = {
-                name: context.submit(function, shared_test, *arguments, file, timeout=300)
-                for name, (function, *arguments) in work.items()
-                if not (file := folder / f"{name}.npz").exists()
-            }
-            for name, job in jobs.items():
-                if trouble := job.exception() or job.result():
-                    print(f"{table.name}, {name}: {trouble}", flush=True)
+    try:
+        with start_workers(flags.jobs) as executor:
+            failures = sum(extend(table, flags, executor) for table in find_tables(flags.folder, flags.on))
+    except UserError as error:
+        raise SystemExit(str(error)) from None
+    if failures:
+        raise SystemExit(f"Fits that failed: {failures}. The rest are kept.")
 
 
 if __name__ == "__main__":

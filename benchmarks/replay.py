@@ -80,17 +80,19 @@ Library = dict[str, Stored]
 
 
 def read_library(folder: Path) -> Library:
-    return {one.name: Stored.read(one) for one in sorted(folder.iterdir())}
+    if not (truths := sorted(folder.glob("*/truth.npz"))):
+        raise SystemExit(f"There is no library in {folder}. library.py makes one.")
+    return {one.parent.name: Stored.read(one.parent) for one in truths}
 
 
 def ratio(gaps: Sequence[float]) -> str:
     """Of errors, from the gaps between their logarithms."""
     logs = pd.Series(gaps)
-    return f"{np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, better on {(logs < -1e-5).sum()} of {len(logs)}"
+    return f"{np.exp(logs.mean()):.4f} ± {logs.sem():.4f}, better on {(logs < -5e-5).sum()} of {len(logs)}"
 
 
 def worth(library: Library, base: str) -> Iterable[tuple[str, list[float]]]:
-    """The base with each recipe, over the base without it."""
+    """The blend of the base with each recipe, over that of the base without it."""
     for name in sorted({name for table in library.values() for name in table.fits}):
         pairs = [(table, set(table.matching(base)) - {name}) for table in library.values() if name in table.fits]
         yield name, [table.log_error([*rest, name]) - table.log_error(rest) for table, rest in pairs if rest]
@@ -104,7 +106,7 @@ def blendings(library: Library, base: str) -> Iterable[tuple[str, list[float]]]:
 
 
 def portfolios(library: Library, base: str, size: int) -> Iterable[tuple[str, list[float]]]:
-    """Recipes that are picked one by one on other tables, over the base."""
+    """Recipes that are picked one by one on other tables, over the base. Each group of tables has its own picks."""
     tables, log_error = list(library.values()), cache(Stored.log_error)
     common = sorted(set.intersection(*(set(table.fits) for table in tables)))
 
@@ -119,7 +121,7 @@ def portfolios(library: Library, base: str, size: int) -> Iterable[tuple[str, li
     for count in range(1, len(choices[0]) + 1):
         errors = [table.log_error(choices[at % GROUPS][:count]) for at, table in enumerate(tables)]
         gaps = [error - table.log_error(table.matching(base)) for error, table in zip(errors, tables, strict=True)]
-        yield f"{count}, the last of them {' or '.join(sorted({one[count - 1] for one in choices}))}", gaps
+        yield f"{count} picked; the last was {' or '.join(sorted({one[count - 1] for one in choices}))}", gaps
 
 
 def against(library: Library, other: Library) -> Iterable[tuple[str, list[float]]]:
@@ -132,7 +134,7 @@ def against(library: Library, other: Library) -> Iterable[tuple[str, list[float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path)
-    parser.add_argument("--base", default=r"\w+ preset=\d+", help="a pattern for the recipes to compare with")
+    parser.add_argument("--base", default=r"\w+ preset=\d+", help="a pattern for the recipes to compare with (presets)")
     questions = parser.add_mutually_exclusive_group()
     questions.add_argument("--blendings", action="store_true", help=blendings.__doc__)
     questions.add_argument("--portfolio", type=int, metavar="SIZE", help=portfolios.__doc__)
@@ -140,12 +142,15 @@ def main() -> None:
     flags = parser.parse_args()
     library = read_library(flags.library)
     if flags.against:
-        answers = against(library, read_library(flags.against))
+        question, arguments = against, [read_library(flags.against)]
+    elif lacking := [name for name, table in library.items() if not table.matching(flags.base)]:
+        raise SystemExit(f"--base '{flags.base}' matches no recipe of {', '.join(lacking)}.")
     elif flags.portfolio:
-        answers = portfolios(library, flags.base, flags.portfolio)
+        question, arguments = portfolios, [flags.base, flags.portfolio]
     else:
-        answers = (blendings if flags.blendings else worth)(library, flags.base)
-    for name, gaps in answers:
+        question, arguments = blendings if flags.blendings else worth, [flags.base]
+    print(f"{question.__doc__}\nEach is a ratio of test errors, so under 1 is better.")
+    for name, gaps in question(library, *arguments):
         print(f"{ratio(gaps):40} {name}", flush=True)
 
 
