@@ -40,7 +40,9 @@ class Installed:
             return point.load()
         except ModuleNotFoundError as error:
             if self.is_optional:
-                error.msg += f". It is optional: install {self.origin} with the extra [{','.join(point.extras)}]"
+                extra = f"[{','.join(point.extras)}]"
+                error.msg += f". It is optional: install {self.origin} with the extra {extra}"
+                error.msg += f', as `pip install ".{extra}"` does in its repository'
             raise
 
 

@@ -70,7 +70,8 @@ def _refuse_other_inputs(model: Model, run: Path) -> None:
         )
     if texts := [column.name for column in model.schema.columns if column.kind == "text"]:
         raise UserError(
-            f"Free text cannot be exported, and the model reads {listed(texts)} as that. Search again without it:\n"
+            f"The model reads free text, in {listed(texts)}, which cannot be exported. Serve it with Python or MLflow, "
+            "or search again without the text, and lose what it tells:\n"
             f"  {_search_of(run, model)} --drop {shell.quote(','.join(texts))}"
         )
 
