@@ -26,7 +26,7 @@ from workbench.store.pool import Pool
 from workbench.tracking import predictions
 from workbench.tracking.fetch import fetched
 from workbench.tracking.recorder import Recorder
-from workbench.tracking.tracker import SLOWEST_MEMBER_SECONDS, Tracker
+from workbench.tracking.tracker import SLOWEST_MEMBER_SECONDS, USUAL_MEMBER_SECONDS, Tracker
 
 pytestmark = [pytest.mark.xdist_group("tracking"), pytest.mark.slow]
 
@@ -357,6 +357,7 @@ def test_the_backlog_is_of_the_new_members_that_are_not_logged_yet(done):
     folder = Path(shutil.copytree(done.run.folder, "resumed"))
     events = EventLog(folder, 0)
     with using(f"sqlite:///{Path.cwd()}/other.db"), Tracker(is_on=True) as tracker:
+        assert tracker.backlog_seconds(10) == 10 * USUAL_MEMBER_SECONDS  # it has logged none to go by
         with tracker.following(folder, events):
             tracker.address(pytest.fail)
             for number in range(3):

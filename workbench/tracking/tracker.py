@@ -24,6 +24,7 @@ SHORTFALL = "MLflow did not get all of this run"
 # How long the end of a command may wait, in all. A local store is slow only when there is much to write.
 SERVER_SECONDS, LOCAL_SECONDS = 20.0, 60.0
 PARTING_SECONDS = 1.0  # when the user wants to stop at once
+USUAL_MEMBER_SECONDS = 0.1  # to log one, while the workers keep every core busy
 SLOWEST_MEMBER_SECONDS = 0.2  # that a search makes room for: a store that is slower still must not starve it
 
 
@@ -85,7 +86,7 @@ class Tracker:
             return 0.0
         if not (logged := os.fstat(self._tally.fileno()).st_size):
             self._logging_since = time.monotonic()  # its start-up says nothing of its pace
-            return 0.0
+            return members * USUAL_MEMBER_SECONDS
         return (members - logged) * min((time.monotonic() - self._logging_since) / logged, SLOWEST_MEMBER_SECONDS)
 
     def address(self, warn: Callable[[str], None]) -> dict[str, Any]:
