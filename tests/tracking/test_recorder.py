@@ -353,12 +353,11 @@ def test_sync_names_a_deleted_experiment(client, copy):
         sync(copy)
 
 
-def test_the_backlog_is_of_the_new_members_that_are_not_logged_yet(done):
-    folder = Path(shutil.copytree(done.run.folder, "resumed"))
-    events = EventLog(folder, 0)
-    with using(f"sqlite:///{Path.cwd()}/other.db"), Tracker(is_on=True) as tracker:
+def test_the_backlog_is_of_the_new_members_that_are_not_logged_yet(copy):
+    events = EventLog(copy, 0)
+    with Tracker(is_on=True) as tracker:
         assert tracker.backlog_seconds(10) == 10 * USUAL_MEMBER_SECONDS  # it has logged none to go by
-        with tracker.following(folder, events):
+        with tracker.following(copy, events):
             tracker.address(pytest.fail)
             for number in range(3):
                 events.emit("member", name=f"linear-{90 + number}", learner="linear", status="dropped")
