@@ -83,6 +83,7 @@ def blend(
     max_members: int | None = None,
     max_predict_ms: float | None = None,
     max_latency_ms: float | None = None,
+    stored_rows: str | None = None,
     test: Source | None = None,
     like: Source | None = None,
     submit: str | None = None,

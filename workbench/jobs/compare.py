@@ -101,6 +101,7 @@ def compare(
     group_by: str | None = None,
     order_by: str | None = None,
     gap: str | float | None = None,
+    random_folds: bool | None = None,
     sample_weight: str | None = None,
     plugins: Sequence[Any] | None = None,
     settings: Mapping[str, Mapping[str, Any]] | None = None,

@@ -77,6 +77,7 @@ def search(
     group_by: str | None = None,
     order_by: str | None = None,
     gap: str | float | None = None,
+    random_folds: bool | None = None,
     sample_weight: str | None = None,
     resume: bool | None = None,
     test: Source | None = None,
@@ -87,6 +88,7 @@ def search(
     max_members: int | None = None,
     max_predict_ms: float | None = None,
     max_latency_ms: float | None = None,
+    stored_rows: str | None = None,
     scheduler: Any = None,
 ) -> Run:
     """Search for the best ensemble for a data frame or a file, and return the finished run.

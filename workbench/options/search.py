@@ -29,6 +29,7 @@ FRACTION = Number(float, lambda value: 0 < value < 1, "a fraction between 0 and 
 SEED = Number(int, lambda value: 0 <= value < 2**31 - 2, "a whole number from 0 up, below two billion")
 LINE = Number(int, lambda value: value >= 0, "the number of the header's line, or 0 for none")
 SUBMITS = checks.one_of("labels", "probabilities")
+ROW_RULES = checks.one_of("allow", "forbid")
 
 Part = TypeVar("Part")
 
@@ -73,6 +74,7 @@ class Options(Declared):
     group_by: str | None = option(VALIDATION, "COLUMN", "keep each value's rows on one side of every split", column)
     order_by: str | None = option(VALIDATION, "COLUMN", "train on the past and score on the future", column)
     gap: str | float | None = option(VALIDATION, "SPAN", "between the two: days, a span such as 12h, or a number")
+    random_folds: bool = option(VALIDATION, "", "new rows are like these: the same people and period", boolean, False)
     sample_weight: str | None = option(VALIDATION, "COLUMN", "how much each row counts in every fit and score", column)
     resume: bool = option(SEARCH, "", "go on with the run in --out, or with DATA's latest", boolean, False)
     test: Any = option(FURTHER_FILES, "FILE", "rows to predict into RUN/submission.csv")
@@ -83,6 +85,7 @@ class Options(Declared):
     max_members: int | None = option(MODEL, "N", "for a light model: the most members", whole(1))
     max_predict_ms: float | None = option(MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS)
     max_latency_ms: float | None = option(MODEL, "MS", "the most milliseconds for one row on its own", MILLISECONDS)
+    stored_rows: str | None = option(MODEL, "RULE", "allow or forbid members that hold training rows", ROW_RULES)
     scheduler: Any = option(TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
     experiment: str | None = option(RUNNING, "NAME", "the MLflow experiment; default: workbench", checks.text)
     tracking: bool = option(RUNNING, "", "log nothing to MLflow", boolean, True)
