@@ -20,6 +20,7 @@ from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metad
 from workbench.data.schema import Schema
 from workbench.data.slicing import MOST_UNUSED, Slices, slices_of_cells
 from workbench.data.target import Target, choose_column, infer_target, is_labelled
+from workbench.data.ties import Tie
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5
@@ -50,6 +51,7 @@ class Dataset:
     warnings: list[str] = field(default_factory=list)
     unused: dict[str, Slices] = field(default_factory=dict)  # all that is kept of columns that the model does not use
     selection: ColumnSelection | None = None
+    ties: list[Tie] = field(default_factory=list)  # those that were found without a flag
 
 
 def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:

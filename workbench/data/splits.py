@@ -20,7 +20,7 @@ class Split(NamedTuple):
 
 @dataclass(frozen=True)
 class RowStructure:
-    """What makes rows depend on each other. If there are times, they alone make the splits."""
+    """What makes rows depend on each other."""
 
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
@@ -34,7 +34,9 @@ class RowStructure:
         """For each row, the number of the bundle that it must be resampled with."""
         if self.times is not None:
             starts = _cuts(self.times, np.arange(TIME_BLOCKS) / TIME_BLOCKS)
-            return _numbered(np.searchsorted(starts, self.times, "right"))
+            blocks = _numbered(np.searchsorted(starts, self.times, "right"))
+            if self.groups is None or blocks.max() < _numbered(self.groups).max():
+                return blocks
         return np.arange(rows) if self.groups is None else _numbered(self.groups)
 
 
@@ -50,28 +52,26 @@ def make_folds(
     y: np.ndarray, count: int, seed: int, structure: RowStructure = INDEPENDENT, first: float = FIRST_SHARE
 ) -> list[Split]:
     """Up to `count` folds: groups or times may allow fewer. In time order, tests start after the `first` share."""
+    generator = np.random.default_rng(seed)
     if structure.times is not None:
-        return _forward(structure.times, structure.gap, np.linspace(first, 1, count + 1)[:-1])
-    generator = np.random.default_rng(seed)
-    if structure.groups is None:
-        return from_fold_numbers(_stratified(y, count, generator))
-    return from_fold_numbers(_grouped(y, structure.groups, count, generator))
+        return _forward(structure, np.linspace(first, 1, count + 1)[:-1], generator)
+    return from_fold_numbers(_dealt(y, structure, count, generator))
 
 
-def halved_folds(y: np.ndarray, count: int, seed: int) -> list[Split]:
-    """Twice as many folds of independent rows: the two halves of each that `make_folds` gives."""
+def halved_folds(y: np.ndarray, count: int, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
+    """Twice as many folds of rows that have no times: the two halves of each that `make_folds` gives."""
     generator = np.random.default_rng(seed)
-    fold_of = _stratified(y, count, generator)
+    fold_of = _dealt(y, structure, count, generator)
     for rows in [fold_of == fold for fold in range(count)]:
-        fold_of[rows] += count * _stratified(y[rows], 2, generator)
+        fold_of[rows] += count * _dealt(y[rows], structure[rows], 2, generator)
     return from_fold_numbers(fold_of)
 
 
 def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
     """One split, or none if none is possible. It tests this share of every class, of the groups, or at the end."""
-    if structure.times is not None:
-        return _forward(structure.times, structure.gap, np.array([1 - share]))
     generator = np.random.default_rng(seed)
+    if structure.times is not None:
+        return _forward(structure, np.array([1 - share]), generator)
     is_test = np.zeros(len(y), bool)
     if structure.groups is None:
         order, is_drawn = (
@@ -109,6 +109,13 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
     return [Split(np.flatnonzero(fold_of != one), np.flatnonzero(fold_of == one)) for one in folds if len(folds) > 1]
 
 
+def _dealt(y: np.ndarray, structure: RowStructure, count: int, generator: np.random.Generator) -> np.ndarray:
+    """Each row's fold."""
+    if structure.groups is None:
+        return _stratified(y, count, generator)
+    return _grouped(y, structure.groups, count, generator)
+
+
 def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
     count = min(count, len(y))
@@ -138,13 +145,29 @@ def _shuffled_in_runs(order: np.ndarray, size: int, generator: np.random.Generat
     return order[np.lexsort((generator.random(len(order)), np.arange(len(order)) // size))]
 
 
-def _forward(times: np.ndarray, gap: float, shares: np.ndarray) -> list[Split]:
+def _forward(structure: RowStructure, shares: np.ndarray, generator: np.random.Generator) -> list[Split]:
+    """Periods that start at these shares of the rows. A period that scores a group does not train on its past."""
+    times = structure.times
+    assert times is not None
     starts = np.unique(_cuts(times, shares))
+    periods = np.searchsorted(starts, times, "right")  # 0 is never scored
+    turns = periods if structure.groups is None else _turns(structure.groups, periods, generator)
     splits = [
-        Split(np.flatnonzero(times < start - gap), np.flatnonzero((times >= start) & (times < end)))
-        for start, end in zip(starts, [*starts[1:], np.inf], strict=True)
+        Split(
+            np.flatnonzero((times < start - structure.gap) & (turns != period)),
+            np.flatnonzero((periods == period) & (turns == period)),
+        )
+        for period, start in enumerate(starts, 1)
     ]
-    return [split for split in splits if len(split.train)]
+    return [split for split in splits if len(split.train) and len(split.test)]
+
+
+def _turns(groups: np.ndarray, periods: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """For each row, the one period in which its group is scored. Groups take turns among those that they live in."""
+    groups = _numbered(groups)
+    owners, lived = np.unique([groups, periods], axis=1)
+    firsts, counts = np.unique(owners, return_index=True, return_counts=True)[1:]
+    return lived[firsts + generator.permutation(len(counts)) % counts][groups]
 
 
 def _cuts(times: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.api.records import Metric
 from workbench.data.dataset import Dataset
-from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.dialect import Dialect, Sheet
 from workbench.data.reading import read_sheet
 from workbench.data.schema import TableReader
 from workbench.exchange.evaluate import TestSet
@@ -21,9 +21,24 @@ from workbench.options.search import Options
 from workbench.store.files import committing
 
 
-def read_further(source: Source, options: Options) -> Sheet | None:
-    """Of the flags that describe the training file, those about values hold for a further file too."""
-    return None if source is None else read_sheet(source, Dialect(decimal=options.decimal, dates=options.dates))
+@dataclass(frozen=True)
+class FurtherFiles:
+    """Those of --test, --like and --evaluate-on. Each is read once, since it may be a pipe."""
+
+    test: Sheet | None
+    sample: Sheet | None
+    labelled: Sheet | None
+
+    @classmethod
+    def read(cls, options: Options) -> Self:
+        """Of the flags that describe the training file, those about values hold for these too."""
+        dialect = Dialect(decimal=options.decimal, dates=options.dates)
+        sources = options.test, options.like, options.evaluate_on
+        return cls(*(None if source is None else read_sheet(source, dialect) for source in sources))
+
+    @property
+    def new_rows(self) -> list[Sheet]:
+        return [sheet for sheet in (self.test, self.labelled) if sheet]
 
 
 @dataclass(frozen=True)
@@ -67,9 +82,10 @@ class FinalTasks:
         return found[:1] if found[:1] == found[1:] else found  # one file may serve both
 
     @classmethod
-    def plan(cls, options: Options, dataset: Dataset, metric: Metric, test: Sheet | None, sample: Sheet | None) -> Self:
+    def plan(cls, options: Options, dataset: Dataset, metric: Metric, files: FurtherFiles) -> Self:
+        test, sample = files.test, files.sample
         test_set, target, warnings = None, dataset.target, []
-        if sheet := read_further(options.evaluate_on, options):
+        if sheet := files.labelled:
             test_set = TestSet.read(sheet, dataset.schema, target, metric.log_target, options.sample_weight)
             warnings += [f"In {sheet.name}: {one}" for one in test_set.warnings + test_set.overlap(dataset.table)]
         if test is None:

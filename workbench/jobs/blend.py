@@ -9,7 +9,7 @@ from typing import Any
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Source, as_argument
-from workbench.exchange.final_tasks import read_further
+from workbench.exchange.final_tasks import FurtherFiles
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several
 from workbench.options.search import LIMITS
@@ -46,10 +46,10 @@ def run_blend(
     options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
     options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
     with Session(options, runtime) as session:
-        test = read_further(options.test, options)
-        inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, test), given)
+        files = FurtherFiles.read(options)
+        inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, files), given)
         setup = pose_problem(inputs, finest.splits())
-        pool, origins = merged_pool(setup, sources, added, test)
+        pool, origins = merged_pool(setup, sources, added, files.test)
         if named and (lacking := [name for name in named["weights"] if name not in pool.members]):
             raise UserError(f"{composition} needs {listed(lacking)}, which is damaged or missing in {folders[0]}.")
         run = ActiveRun(session, setup, f"{data}-blend")

@@ -48,6 +48,8 @@ def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -
     with Session(options, runtime) as session:
         setup = pose_problem(read_inputs(source, *load_plugins(options, runtime.executor)))
         context, problem, trials = setup.context, setup.context.problem, options.trials or COMPARED_TRIALS
+        if repeats > 1 and problem.is_ordered:
+            raise UserError(f"--repeats needs new splits, but these run forwards in time, {setup.reasons['splits']}.")
         (baseline,) = context.catalogue.choose("learner", [BASELINE], problem.task.kind)
         learners = [one for one in context.selected.learners if not one.late and one.name != BASELINE]
         run = ActiveRun(session, setup, stem_of(source))

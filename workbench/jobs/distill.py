@@ -8,7 +8,7 @@ from typing import Any
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
 from workbench.data.dialect import Source
-from workbench.exchange.final_tasks import read_further
+from workbench.exchange.final_tasks import FurtherFiles
 from workbench.grow.budget import Budget
 from workbench.options.search import FILES, LIMITS
 from workbench.runs.reopen import as_before, ensemble_of, inherited_options, source_of, warn_of_news
@@ -35,7 +35,7 @@ def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run
         raise UserError(f"{listed(outside)} was made elsewhere, so this model cannot predict for a student's rows.")
     options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
     with Session(options, runtime) as session:
-        inputs = inputs_of(old.dataset(), options, discovery, read_further(options.test, options))
+        inputs = inputs_of(old.dataset(), options, discovery, FurtherFiles.read(options))
         setup = pose_problem(as_before(inputs, given), old.splits())
         problem, (ensemble, _) = setup.context.problem, ensemble_of(setup, old)
         run = ActiveRun(session, setup, f"{old.details['data']}-student")

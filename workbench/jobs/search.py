@@ -23,7 +23,7 @@ from workbench.workers.start import Runtime, open_runtime
 def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, has_report: bool = True) -> Run:
     start = resumed_or_fresh(source, given, runtime.executor)
     with Session(start.options, runtime) as session:
-        inputs = read_inputs(source, start.options, start.discovery)
+        inputs = read_inputs(source, start.options, start.discovery, start.ties)
         setup = pose_again(inputs, start, given) if start.resumed else pose_problem(inputs)
         run, pool = open_search(session, setup, start, stem_of(source))
         pool = grow_pool(pool, run)

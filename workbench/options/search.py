@@ -99,6 +99,8 @@ class Options(Declared):
             raise UserError(f"{splitters[0]} and {splitters[1]} are two ways to split the rows. Give only one.")
         if self.fold_column and self.order_by:
             raise UserError("--fold-column trains on every other fold, so it cannot keep to --order-by. Give only one.")
+        if self.random_folds and self.order_by:
+            raise UserError("--random-folds says that new rows are from the same period, unlike --order-by. Give one.")
         for name, needed in {"gap": "order_by", "like": "test", "submit": "test"}.items():
             if getattr(self, name) is not None and getattr(self, needed) is None:
                 raise UserError(f"{flag(name)} needs {flag(needed)}.")

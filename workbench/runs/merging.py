@@ -60,7 +60,7 @@ def merged_dataset(pools: Sequence[Pool]) -> Dataset:
         if not (enclosing(splits, first.splits()) and enclosing(splits, pool.splits())):
             raise UserError(
                 f"{pair} were made on different folds, and blending them would leak. "
-                "Search with the same --seed and --folds, or with one --fold-column."
+                "Search with the same --seed, --folds and --random-folds, or with one --fold-column."
             )
         for name in merged.table.columns.intersection(other.table.columns):
             if not merged.table[name].equals(other.table[name]):

@@ -14,15 +14,17 @@ from workbench.data.drift import drifted
 from workbench.data.inference import doubt_about
 from workbench.data.reading import read_sheet
 from workbench.exchange.evaluate import is_among
+from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.learner import NEEDS_TEACHER
 from workbench.fitting.member import Member
 from workbench.model.model import Model
 from workbench.model.scoring import Rule, score
 from workbench.options.search import Options
 from workbench.runs.run import Run
-from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset
+from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset, with_suspicions
 from workbench.steps.metric import METRIC_SECONDS
 from workbench.steps.problem import Setup
+from workbench.steps.ties import with_ties
 from workbench.store.exact import restored
 from workbench.store.pool import Pool
 from workbench.workers.discovery import Discovery
@@ -40,7 +42,10 @@ def read_as_before(
     options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet)
     order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
     sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
-    dataset = typed_dataset(_in_former_zones(sheet, old, table), options, discovery)
+    sheet, files = _in_former_zones(sheet, old, table), FurtherFiles.read(options)
+    dataset = typed_dataset(sheet, options, discovery)
+    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, pool.ties())
+    dataset = with_suspicions(dataset, options)
     # The types are given, which silences the doubts that a search would have had.
     doubts = filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns))
     for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
@@ -51,7 +56,8 @@ def read_as_before(
     if lost := [name for name in pool.slice_by() if name in options.slice_by and name not in sheet.cells]:
         dataset.warnings.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
         options = replace(options, slice_by=[name for name in options.slice_by if name not in lost])
-    return inputs_of(dataset, options, discovery), table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
+    table = table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
+    return inputs_of(dataset, options, discovery, files), table
 
 
 def members_of_model(pool: Pool, setup: Setup) -> list[Member]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench.api.errors import UserError, listed
 from workbench.compose.ensemble import Ensemble, composed_again
+from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import Proposal
@@ -34,7 +35,8 @@ def reopen(folder: Path, given: Mapping[str, Any], executor: Executor) -> tuple[
     """A finished run, as it stood when its model was chosen."""
     pool = Pool(folder)
     options = inherited_options(pool, given, without=[*FILES, "submit", "time"])
-    setup = pose_problem(inputs_of(pool.dataset(), *load_plugins(options, executor, pool.plugins())), pool.splits())
+    options, discovery = load_plugins(options, executor, pool.plugins())
+    setup = pose_problem(inputs_of(pool.dataset(), options, discovery, FurtherFiles.read(options)), pool.splits())
     ensemble, notes = ensemble_of(setup, pool)
     return replace(setup, dataset=replace(setup.dataset, warnings=notes)), pool, ensemble
 

@@ -10,6 +10,7 @@ import pandas as pd
 from workbench.api.errors import UserError
 from workbench.data.cells import TEXT, is_shorthand
 from workbench.data.dialect import Source
+from workbench.data.ties import Tie
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
@@ -48,6 +49,10 @@ class Start:
     trials: int | None
     resumed: Pool | None = None
     outcomes: Sequence[Outcome] = ()
+
+    @property
+    def ties(self) -> list[Tie] | None:
+        return self.resumed.ties() if self.resumed else None
 
 
 def resumed_or_fresh(source: Source, given: Mapping[str, Any], executor: Executor) -> Start:
@@ -100,7 +105,7 @@ def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tupl
         run.warn(message)
     if options.resume and not start.resumed:
         run.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
-    if not start.resumed and folds_starve(options, problem.task):
+    if not start.resumed and folds_starve(options, problem.task, setup.dataset):
         run.warn("--folds leaves time for few members on a table of this size. Leave it out, or raise --time.")
     load_in_background()
     return run, pool
@@ -156,6 +161,8 @@ def _check_problem(pool: Pool, setup: Setup) -> None:
         if (getattr(setup.options, name) or None) != (details["options"].get(name) or None):
             remedy = " For other costs, use `workbench blend --cost`." * (name == "cost")
             raise _refusal(pool, f"{flag(name)} has changed. Leave it out, to keep it as it was.{remedy}")
+    if setup.options.random_folds and any(tie.is_honoured for tie in pool.ties()):
+        raise _refusal(pool, "Its splits are not random. For --random-folds, start a new search.")
     for part, change in CHANGES.items():
         if now.get(part) != details["fingerprints"].get(part):
             raise _refusal(pool, change)

@@ -53,7 +53,7 @@ class ActiveRun:
             rows=problem.task.n_rows,
             columns={column.name: column.kind for column in setup.dataset.schema.columns},
             splits=len(problem.splits),
-            validation=in_words(problem, self.options),
+            validation=in_words(problem, setup.dataset, self.options),
             jobs=context.executor.slots,
             learners=[learner.name for learner in context.selected.learners if not learner.late],
             baseline_score=setup.baseline,

@@ -15,7 +15,8 @@ from workbench.data.names import column_meant, columns_meant
 from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import Roles
 from workbench.data.suspicions import suspicions
-from workbench.exchange.final_tasks import FinalTasks, read_further
+from workbench.data.ties import Tie
+from workbench.exchange.final_tasks import FinalTasks, FurtherFiles
 from workbench.exchange.submission import target_of
 from workbench.host.catalogue import Catalogue, suits
 from workbench.host.given import as_records, as_source
@@ -24,6 +25,8 @@ from workbench.model.option_metrics import cost_metric, pinball_metric
 from workbench.options.checks import flag
 from workbench.options.search import OWN_METRICS, Options
 from workbench.steps.costs import cost_matrix, read_costs
+from workbench.steps.ties import with_ties
+from workbench.steps.validation import time_column
 from workbench.workers.discovery import Discovery
 from workbench.workers.executor import Executor
 
@@ -67,30 +70,34 @@ def load_plugins(
     return replace(options, plugins=[one.origin for one in sources]), Discovery(executor, sources, options.time)
 
 
-def read_inputs(source: Source, options: Options, discovery: Discovery) -> Inputs:
+def read_inputs(source: Source, options: Options, discovery: Discovery, ties: Sequence[Tie] | None = None) -> Inputs:
+    """A search that is resumed gives its `ties`, and none are looked for."""
     sheet = read_sheet(source, options.part(Dialect))
     options = spelt_as_in(sheet.cells.columns, options)
-    test, sample = read_further(options.test, options), read_further(options.like, options)
-    target = test and not options.target and target_of(sheet, test, sample, options.part(Roles).named_columns())
-    options = replace(options, target=target or options.target)
+    files, lacked_by = FurtherFiles.read(options), None
+    if files.test and not options.target:
+        target = target_of(sheet, files.test, files.sample, options.part(Roles).named_columns())
+        options, lacked_by = replace(options, target=target), files.test.name if target else None
     dataset = typed_dataset(sheet, options, discovery)
+    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, ties or (), may_probe=ties is None)
     del sheet
     release_memory()
-    if test and target:
-        dataset.reasons["target"] = f"because {test.name} lacks it"
-    return inputs_of(dataset, options, discovery, test, sample)
+    if lacked_by:
+        dataset.reasons["target"] = f"because {lacked_by} lacks it"
+    return inputs_of(with_suspicions(dataset, options), options, discovery, files)
 
 
-def inputs_of(
-    dataset: Dataset, options: Options, discovery: Discovery, test: Sheet | None = None, sample: Sheet | None = None
-) -> Inputs:
-    """Of a table that is typed already. `test` and `sample` are read now, unless the caller has them."""
-    test, sample = test or read_further(options.test, options), sample or read_further(options.like, options)
+def inputs_of(dataset: Dataset, options: Options, discovery: Discovery, files: FurtherFiles) -> Inputs:
+    """Of a table that is typed already."""
     options = replace(options, cost=read_costs(options.cost))
     metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options)
     quantiles = [] if dataset.target.classes else list(get_loss(metric.loss).levels)
     dataset = replace(dataset, target=replace(dataset.target, quantiles=quantiles))
-    return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, test, sample))
+    return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, files))
+
+
+def with_suspicions(dataset: Dataset, options: Options) -> Dataset:
+    return replace(dataset, warnings=dataset.warnings + suspicions(dataset, time_column(dataset, options)))
 
 
 def spelt_as_in(columns: Collection[str], options: Options) -> Options:
@@ -117,7 +124,7 @@ def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Datas
     if metric and not options.task and (task := _task_that_suits(metric, dataset)):
         dataset = understand(sheet, replace(roles, task=task))
         dataset.reasons["task"] = f"because the metric is {metric.name}"
-    return replace(dataset, warnings=dataset.warnings + suspicions(dataset, options.order_by))
+    return dataset
 
 
 def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:

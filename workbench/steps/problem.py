@@ -23,7 +23,7 @@ from workbench.steps.constraints import checked_directions
 from workbench.steps.inputs import Inputs
 from workbench.steps.metric import try_metric
 from workbench.steps.selection import EarlierMembers, check_settings, select_plugins
-from workbench.steps.validation import check_splits, make_splits, structure_of, with_plan
+from workbench.steps.validation import check_splits, make_splits, structure_of, why_splits, with_plan
 from workbench.store.folder import FORMAT
 
 
@@ -51,12 +51,12 @@ def pose_problem(inputs: Inputs, splits: Sequence[Split] = (), earlier: EarlierM
     check_slices(dataset, asked)  # a mistake in --slice-by must show before any training
     y, structure = _fitting_values(dataset, inputs.metric), structure_of(dataset, asked)
     task = _task(dataset, y, inputs.metric, asked)
-    options, weights = with_plan(asked, task), dataset.row_metadata.get("weight")
+    options, weights = with_plan(asked, task, dataset), dataset.row_metadata.get("weight")
     splits = list(splits) or make_splits(dataset, structure, options, is_planned=not asked.folds)
     shares = weights.to_numpy() / weights.mean() if options.sample_weight else None
     problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows)
     catalogue = discovery.strict_catalogue()
-    check_splits(problem, options)
+    check_splits(problem, dataset, options)
     selected, left_out = select_plugins(catalogue, options, problem, discovery.executor, earlier or {})
     context = SearchContext(discovery.executor, problem, catalogue, selected)
     baseline, doubts = try_metric(context)
@@ -66,8 +66,7 @@ def pose_problem(inputs: Inputs, splits: Sequence[Split] = (), earlier: EarlierM
     check_settings(context)
     dataset, final_tasks = replace(dataset, warnings=dataset.warnings + doubts), inputs.final_tasks.for_columns(dataset)
     reasons, failures = dataset.reasons | {"metric": inputs.why_metric}, catalogue.faults() | left_out
-    if options.holdout and not asked.holdout:
-        reasons["splits"] = "because folds would be too slow for the budget"
+    reasons["splits"] = why_splits(dataset, options, asked)
     return Setup(options, dataset, context, final_tasks, discovery.given, baseline, reasons, failures)
 
 

@@ -20,6 +20,7 @@ from workbench.steps.composing import Choice
 from workbench.steps.constraints import verify_monotone
 from workbench.steps.front import announce_front
 from workbench.steps.serving import cost_of_limits
+from workbench.steps.validation import time_column
 from workbench.store.files import committing
 from workbench.store.folder import MODEL
 
@@ -37,7 +38,7 @@ def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] 
     front = announce_front(choice, run)
     intervals, reference, metric, predictions = None, None, problem.task.metric, ensemble.blend.predictions
     measured: dict[str, Any] = {"interval_coverage": {}, "quantile_coverage": {}, "monotone": None, "light": None}
-    summarising = run.context.submit(reference_for, predictions, run.options.order_by)
+    summarising = run.context.submit(reference_for, predictions, time_column(run.setup.dataset, run.options))
     if problem.task.quantiles:
         with run.warn_on_failure("The quantiles' coverage could not be measured."):
             measured["quantile_coverage"] = run.context.submit(quantile_coverage, predictions).result()

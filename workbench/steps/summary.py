@@ -36,7 +36,7 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "rows": task.n_rows,
         "columns": task.n_columns,
         "splits": len(problem.splits),
-        "validation": in_words(problem, setup.options),
+        "validation": in_words(problem, setup.dataset, setup.options),
         "busy_seconds": setup.context.executor.busy_seconds,
         "expected_score": expectation.score,
         "standard_error": expectation.standard_error,

@@ -35,13 +35,20 @@ HOLDOUT_ROWS = 40_000  # more would hardly sharpen a choice, and would slow ever
 UNTIMED_SECONDS = 300  # the budget to plan for when only trials count
 
 
-def with_plan(options: Options, task: Task) -> Options:
+def time_column(dataset: Dataset, options: Options) -> str | None:
+    """The one that the splits run along, whether the user named it or not."""
+    found = (tie.column for tie in dataset.ties if tie.is_honoured and tie.role == "time")
+    return options.order_by or next(found, None)
+
+
+def with_plan(options: Options, task: Task, dataset: Dataset) -> Options:
     """Unless the user has chosen, five folds. Ten where there is time to spare, and a holdout where it is short."""
     if options.folds or options.holdout or options.fold_column:
         return options
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
     # Ten double a model's time to predict, and they would thin out groups and periods.
-    is_free = not (options.max_predict_ms or options.max_latency_ms or options.group_by or options.order_by)
+    is_tied = options.group_by or options.order_by or any(tie.is_honoured and tie.column for tie in dataset.ties)
+    is_free = not (options.max_predict_ms or options.max_latency_ms or is_tied)
     if (
         is_free
         and options.time
@@ -58,9 +65,9 @@ def with_plan(options: Options, task: Task) -> Options:
     return replace(options, holdout=float(f"{share:.2g}"))
 
 
-def folds_starve(options: Options, task: Task) -> bool:
+def folds_starve(options: Options, task: Task, dataset: Dataset) -> bool:
     """Whether the user's folds stand where the budget calls for a holdout."""
-    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task).holdout)
+    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task, dataset).holdout)
 
 
 def structure_of(dataset: Dataset, options: Options) -> RowStructure:
@@ -80,11 +87,7 @@ def make_splits(
     y = dataset.y
     if options.fold_column:
         return _own_folds(dataset.row_metadata["fold"], structure, options)
-    if (
-        structure.times is None
-        and structure.groups is not None
-        and (count := structure.groups.max() + 1) < FEWEST_GROUPS
-    ):
+    if options.group_by and (count := dataset.row_metadata["group"].nunique()) < FEWEST_GROUPS:
         raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
     if options.holdout:
         splits = make_holdout(y, options.holdout, options.seed, structure)
@@ -93,34 +96,56 @@ def make_splits(
         return splits
     if (options.folds or 0) > len(y):
         raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
-    if is_planned and options.folds == 2 * USUAL_FOLDS and y.dtype.kind == "f":  # those of classes are so anyway
-        return halved_folds(y, USUAL_FOLDS, options.seed)
+    are_nested = y.dtype.kind != "f" and structure.groups is None  # as folds of classes are dealt
+    if is_planned and options.folds == 2 * USUAL_FOLDS and not are_nested:
+        return halved_folds(y, USUAL_FOLDS, options.seed, structure)
     return make_folds(y, options.folds or USUAL_FOLDS, options.seed, structure)
 
 
-def check_splits(problem: Problem, options: Options) -> None:
+def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:
     """Members need splits, and combiners need splits of the rows that those score."""
     if problem.splits and problem.scored_splits and min(len(one.train) for one in problem.splits) >= FEWEST_ON_A_SIDE:
         return
-    if problem.is_ordered:
-        raise UserError(
-            f"--order-by {options.order_by} leaves too little to train on the past and score on the future. "
-            "That needs more different times, a smaller --gap, or a larger --holdout."
-        )
-    raise UserError("The splits leave too few rows or groups on one side. Change --folds or --holdout.")
+    reasons = [tie.reason for tie in dataset.ties if tie.is_honoured]
+    undo = f" The splits are cautious {reasons[0]}. If new rows are like these, pass --random-folds." if reasons else ""
+    if not problem.is_ordered:
+        raise UserError(f"The splits leave too few rows or groups on one side. Change --folds or --holdout.{undo}")
+    needs = "more different times" if problem.structure.groups is None else "more groups and more different times"
+    raise UserError(
+        f"--order-by {time_column(dataset, options)} leaves too little to train on the past and score on the future. "
+        f"That needs {needs}, a smaller --gap, or a larger --holdout.{undo}"
+    )
 
 
-def in_words(problem: Problem, options: Options) -> str:
+def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
     count, share = len(problem.splits), len(problem.scored) / len(problem.y)
+    found = [tie.column or "set of copies" for tie in dataset.ties if tie.is_honoured and tie.role == "group"]
+    groups = " and ".join(dict.fromkeys(filter(None, [options.group_by, *found])))
+    apart = f", each {groups} on one side" if groups else ""
     if problem.is_ordered:
         periods = f"{count} periods" if count > 1 else "one period"
+        later = (problem.structure.times >= problem.structure.times[problem.scored].min()).mean()
         is_days = str(options.gap).isdigit() and problem.structure.gap > float(str(options.gap))
-        gap = f", after a gap of {options.gap}{' days' * is_days}" if options.gap else ""
-        return f"{periods} over the last {share:.0%} of {options.order_by}, trained on the past{gap}"
+        gap = f", after a gap of {options.gap}{' days' if is_days else ''}" if options.gap else ""
+        return (
+            f"{periods} over the last {later:.0%} of {time_column(dataset, options)}, trained on the past{gap}{apart}"
+        )
     splits = f"{count} folds" if count > 1 else f"a holdout of {share:.0%}"
     if options.fold_column:
         return f"{splits} from {options.fold_column}"
-    return f"{splits}, each {options.group_by} on one side" if options.group_by else f"{splits} of random rows"
+    return splits + (apart or " of random rows")
+
+
+def why_splits(dataset: Dataset, options: Options, asked: Options) -> str:
+    """The reasons for whatever the user did not ask for."""
+    honoured = [tie for tie in dataset.ties if tie.is_honoured]
+    reasons = [tie.reason for tie in honoured or dataset.ties]
+    if options.holdout and not asked.holdout:
+        reasons.append("because folds would be too slow for the budget")
+    sentences = [" and ".join(reasons)]
+    sentences += [f"{tie.column} is not a feature" for tie in honoured if tie.hides_column]
+    sentences += ["If new rows are like these, pass --random-folds"] if honoured else []
+    return ". ".join(sentences)
 
 
 def _own_folds(names: pd.Series, structure: RowStructure, options: Options) -> list[Split]:

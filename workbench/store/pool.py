@@ -17,6 +17,7 @@ from workbench.data.schema import Schema
 from workbench.data.slicing import Slices
 from workbench.data.splits import Split
 from workbench.data.target import Target
+from workbench.data.ties import Tie
 from workbench.host.sources import File, PluginSource, read_source, write_source
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact
@@ -88,6 +89,7 @@ class Pool:
         found: dict[str, Any] = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
         found |= {"identifier": dataset.identifier, "reasons": dataset.reasons, "warnings": dataset.warnings}
         found["column_selection"] = dataset.selection and asdict(dataset.selection)
+        found["ties"] = [asdict(tie) for tie in dataset.ties]
         details = details | {"options": with_exact(details["options"], "settings", "members")}
         write_json(self.run / PROBLEM, {"format": FORMAT} | details | found | {"given_plugins": given})
         vars(self).pop("details", None)
@@ -113,7 +115,11 @@ class Pool:
                 details.get("warnings", []),
                 self._unused(),
                 self.selection(),
+                self.ties(),
             )
+
+    def ties(self) -> list[Tie]:
+        return [Tie(**saved) for saved in self.details.get("ties", [])]
 
     def selection(self) -> ColumnSelection | None:
         saved = self.details.get("column_selection")

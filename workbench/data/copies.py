@@ -1,0 +1,101 @@
+"""Rows that are copies of each other, exactly or but for a little noise."""
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from workbench.data.ranks import ranks_of
+from workbench.data.sampling import sample
+
+GLANCED_COLUMNS = 8  # enough to show, on most tables, that no row repeats
+OVER_CHANCE = 3
+FEWEST_COPIES = 4
+
+MOST_ROWS = 30_000  # for near copies, since every row is compared with every other
+MOST_COLUMNS = 50
+FEWEST_MEASURES = 3
+FEWEST_VALUES = 20  # in a column that counts as a measure
+NEIGHBOURS = 30
+GAP, GAP_OF_A_PAIR = 2.0, 4.0  # how much further away all other rows are. Chance makes pairs more easily
+NEAR = 0.08  # the most that a column may typically differ by, as a share of its ranks
+GLANCED_ROWS = 300
+NEAR_SHARE = 0.04
+
+
+def exact_copies(table: pd.DataFrame) -> np.ndarray:
+    """For each row, a number that it shares with the rows that equal it."""
+    return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
+
+
+def has_exact_copies(table: pd.DataFrame, y: np.ndarray) -> bool:
+    """Beyond chance, as a few coarse columns must repeat. Each class is asked by itself, since rare ones get copied."""
+    if _repeats(table.iloc[:, :GLANCED_COLUMNS]).sum() < FEWEST_COPIES:
+        return False
+    is_regression = y.dtype.kind == "f"
+    classes = np.zeros(len(y), int) if is_regression else y
+    order = np.argsort(classes, kind="stable")
+    rows = table.set_axis(range(table.shape[1]), axis="columns").assign(target=y).take(order)
+    generator = np.random.default_rng(0)
+
+    def shuffled_within_classes(cells: pd.Series) -> object:
+        return cells.array.take(np.argsort(classes[order] + generator.random(len(y))))
+
+    found = np.bincount(classes[order], _repeats(rows))
+    if found.max() < FEWEST_COPIES:
+        return False
+    shuffled = pd.DataFrame({name: shuffled_within_classes(cells) for name, cells in rows.items()})
+    by_chance = np.bincount(classes[order], _repeats(shuffled))
+    return bool((found >= FEWEST_COPIES + OVER_CHANCE * by_chance).any())
+
+
+def near_copies(table: pd.DataFrame) -> np.ndarray:
+    """For each row, a number that it shares with a few rows that are far closer to it than any other is."""
+    points, point_of = _points(table)
+    if len(points) <= NEIGHBOURS:
+        return point_of
+    links = scipy.sparse.vstack([_links(points, rows) for rows in _batches(len(points))])
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1][point_of]
+
+
+def has_near_copies(table: pd.DataFrame) -> bool:
+    """Only measurements can differ by a little."""
+    if len(table) > MOST_ROWS:
+        return False
+    numbers = table.iloc[:, :MOST_COLUMNS].select_dtypes(float)
+    if (numbers.nunique() >= FEWEST_VALUES).sum() < FEWEST_MEASURES:
+        return False
+    points, _ = _points(table)
+    if len(points) <= NEIGHBOURS:
+        return False
+    return bool(_links(points, sample(len(points), GLANCED_ROWS)).max(axis=1).mean() > NEAR_SHARE)
+
+
+def _repeats(table: pd.DataFrame) -> np.ndarray:
+    return pd.util.hash_pandas_object(table, index=False).duplicated().to_numpy()
+
+
+def _points(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """The different rows, as ranks, and which of those each row is."""
+    table = table.iloc[:, :MOST_COLUMNS]
+    point_of = exact_copies(table)
+    return ranks_of(table)[np.unique(point_of, return_index=True)[1]], point_of
+
+
+def _batches(count: int) -> list[np.ndarray]:
+    return np.array_split(np.arange(count), count // GLANCED_ROWS + 1)
+
+
+def _links(points: np.ndarray, rows: np.ndarray) -> "scipy.sparse.csr_array":
+    """From each of these rows to its neighbours, up to the last clear gap in their distances."""
+    lengths = (points**2).sum(axis=1)
+    squares = lengths[rows, None] + lengths - 2 * points[rows] @ points.T
+    squares[np.arange(len(rows)), rows] = np.inf
+    nearest = np.argpartition(squares, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS]
+    nearest = np.take_along_axis(nearest, np.take_along_axis(squares, nearest, 1).argsort(axis=1), 1)
+    distances = np.sqrt(np.take_along_axis(squares, nearest, 1).clip(0))
+    needed = np.array([GAP_OF_A_PAIR, *[GAP] * (NEIGHBOURS - 2)])
+    is_gap = distances[:, 1:] > needed * distances[:, :-1]
+    is_gap &= distances[:, :-1] < NEAR * np.sqrt(points.shape[1])
+    is_before_a_gap = np.logical_or.accumulate(is_gap[:, ::-1], axis=1)[:, ::-1]
+    sources, places = np.nonzero(is_before_a_gap)
+    return scipy.sparse.csr_array((np.ones(len(sources)), (sources, nearest[sources, places])), shape=squares.shape)
