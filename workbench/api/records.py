@@ -92,6 +92,7 @@ class Learner:
     the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
     `students` are settings with which it can learn from an ensemble, for `workbench distill`.
     One that `needs_text` takes part only if the table has free text, or if it is named.
+    It `stores_rows` if, under any settings, its fitted estimator holds training rows, as nearest neighbours do.
     """
 
     name: str
@@ -105,6 +106,7 @@ class Learner:
     keeps: Collection[str] = ()
     students: Presets = ()
     needs_text: bool = False
+    stores_rows: bool = False
 
     def __post_init__(self) -> None:
         _check_record(self, self.build)

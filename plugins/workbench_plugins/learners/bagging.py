@@ -14,4 +14,4 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "tree", "min_samples_leaf": 1, "copies": 30, "rows": 1.0}]
-    return [Learner("bagging", build, presets=presets, cost=4, late=True)]
+    return [Learner("bagging", build, presets=presets, cost=4, late=True, stores_rows=True)]

@@ -28,4 +28,4 @@ def build(trial: BaseTrial, task: Task) -> OutputCodes:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "tree", "min_samples_leaf": 2, "bits": 30}]
-    return [Learner("ecoc", build, tasks={"multiclass"}, presets=presets, cost=4, late=True)]
+    return [Learner("ecoc", build, tasks={"multiclass"}, presets=presets, cost=4, late=True, stores_rows=True)]

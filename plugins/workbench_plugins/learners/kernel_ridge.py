@@ -189,4 +189,6 @@ def presets(task: Task) -> list[dict[str, Any]]:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("kernel_ridge", build, view=("robust", "dense", "ranked"), presets=presets, cost=1.2)]
+    return [
+        Learner("kernel_ridge", build, view=("robust", "dense", "ranked"), presets=presets, cost=1.2, stores_rows=True)
+    ]

@@ -87,4 +87,4 @@ def build(trial: Trial, task: Task) -> Neighbours:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"neighbours": 20, "focus": 0.4, "sharpness": 3.0}]
-    return [Learner("knn", build, view="robust", presets=presets, cost=2.5)]
+    return [Learner("knn", build, view="robust", presets=presets, cost=2.5, stores_rows=True)]

@@ -20,4 +20,4 @@ def build(trial: BaseTrial, task: Task) -> OneVsOne:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "linear", "penalty": 1.0}, {"base": "svm", "C": 3.0}]
-    return [Learner("one_vs_one", build, tasks={"multiclass"}, presets=presets, cost=2, late=True)]
+    return [Learner("one_vs_one", build, tasks={"multiclass"}, presets=presets, cost=2, late=True, stores_rows=True)]

@@ -21,4 +21,4 @@ def build(trial: BaseTrial, task: Task) -> OneVsRest:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "linear", "penalty": 1.0}, {"base": "svm", "C": 3.0}]
-    return [Learner("one_vs_rest", build, tasks={"multiclass"}, presets=presets, cost=2, late=True)]
+    return [Learner("one_vs_rest", build, tasks={"multiclass"}, presets=presets, cost=2, late=True, stores_rows=True)]

@@ -14,4 +14,4 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "tree", "min_samples_leaf": 1, "copies": 30, "rows": 0.5}]
-    return [Learner("pasting", build, presets=presets, cost=3, late=True)]
+    return [Learner("pasting", build, presets=presets, cost=3, late=True, stores_rows=True)]

@@ -14,4 +14,4 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 @hookimpl
 def workbench_learners() -> list[Learner]:
     presets = [{"base": "tree", "min_samples_leaf": 1, "copies": 30, "column_share": 0.6}]
-    return [Learner("random_subspace", build, presets=presets, cost=3, late=True)]
+    return [Learner("random_subspace", build, presets=presets, cost=3, late=True, stores_rows=True)]

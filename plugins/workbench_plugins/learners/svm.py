@@ -26,4 +26,4 @@ def build(trial: BaseTrial, task: Task) -> BaseEstimator:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("svm", build, presets=[{"C": 3.0, "narrowness": 1.0}], cost=6, late=True)]
+    return [Learner("svm", build, presets=[{"C": 3.0, "narrowness": 1.0}], cost=6, late=True, stores_rows=True)]

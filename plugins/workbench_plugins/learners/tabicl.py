@@ -104,4 +104,4 @@ def build(trial: Trial, task: Task) -> TabICL:
 
 @hookimpl
 def workbench_learners() -> list[Learner]:
-    return [Learner("tabicl", build, view="native", presets=[{"passes": 1}, {"passes": 4}], cost=5)]
+    return [Learner("tabicl", build, view="native", presets=[{"passes": 1}, {"passes": 4}], cost=5, stores_rows=True)]
