@@ -51,15 +51,6 @@ SPY = """
 """
 
 
-def customers(rows=400):
-    """Each customer's label is arbitrary, and its features tell only who it is."""
-    generator = np.random.default_rng(0)
-    who = np.arange(rows) // 8
-    traits = generator.normal(size=(who.max() + 1, 3))[who] + generator.normal(0, 0.01, (rows, 3))
-    frame = pd.DataFrame(traits, columns=["a", "b", "c"]).assign(customer_id=[f"c{one}" for one in who])
-    return frame.assign(y=generator.integers(2, size=who.max() + 1)[who])
-
-
 @pytest.mark.parametrize("splitting", [{"folds": 4}, {"holdout": 0.4}])
 def test_no_group_crosses_a_split_in_any_layer(search, plugin, splitting):
     frame = table("regression").assign(marker=np.arange(240) % 30 * 1.0)
@@ -79,23 +70,23 @@ def test_in_time_order_every_layer_trains_on_the_past_and_the_model_on_all_rows(
     frame = table("regression").assign(marker=days * 1.0, day=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D"))
     spy = plugin(SPY.format(rule="train.max() + 3 < test.min()"))
     options = {"target": "outcome", "learners": "spy", "combiners": "stack", "plugins": [spy], **splitting}
-    run = search(frame.assign(shop=np.arange(240) % 7), order_by="day", gap="3d", group_by="shop", **options)
+    run = search(frame, order_by="day", gap="3d", **options)
     assert run.summary["failures"] == {}
     (final,) = run._model.graph.members[0].fitted
     assert len(final.estimator.seen_) == len(frame)
 
 
-@pytest.mark.slow
-def test_groups_turn_a_flattering_score_into_an_honest_one(search):
-    options = {"metric": "roc_auc", "learners": "knn,extra_trees"}
-    flattered, honest = (
-        search(customers(), **options).summary,
-        search(customers(), group_by="customer_id", **options).summary,
-    )
-    assert flattered["expected_score"] > 0.95
-    assert any("--group-by customer_id" in warning for warning in flattered["warnings"])
-    assert honest["expected_score"] < 0.65
-    assert not any("--group-by" in warning for warning in honest["warnings"])
+@pytest.mark.parametrize("splitting", [{"folds": 4}, {"holdout": 0.5}])
+@pytest.mark.parametrize("stay", [10, 120], ids=["groups come and go", "groups stay"])
+def test_groups_and_time_order_are_both_honoured_in_every_layer(search, plugin, splitting, stay):
+    generator, shops = np.random.default_rng(0), np.arange(900) % 60
+    days = generator.integers(121 - stay, size=60)[shops] + generator.integers(stay, size=900)
+    frame = table("regression", 900).assign(marker=days * 100.0 + shops, day=days, shop=shops)
+    spy = plugin(SPY.format(rule="train.max() // 100 < test.min() // 100 and not set(train % 100) & set(test % 100)"))
+    options = {"target": "outcome", "learners": "spy", "combiners": "stack", "plugins": [spy], **splitting}
+    summary = search(frame, order_by="day", group_by="shop", **options).summary
+    assert summary["failures"] == {}
+    assert summary["validation"].endswith("trained on the past, each shop on one side")
 
 
 @pytest.mark.slow

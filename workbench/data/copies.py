@@ -20,6 +20,7 @@ GAP, GAP_OF_A_PAIR = 2.0, 4.0  # how much further away all other rows are. Chanc
 NEAR = 0.08  # the most that a column may typically differ by, as a share of its ranks
 GLANCED_ROWS = 300
 NEAR_SHARE = 0.04
+LIKE_TARGETS = 0.7  # the most that their targets may differ, as a share of what any two rows' do
 
 
 def exact_copies(table: pd.DataFrame) -> np.ndarray:
@@ -57,17 +58,27 @@ def near_copies(table: pd.DataFrame) -> np.ndarray:
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1][point_of]
 
 
-def has_near_copies(table: pd.DataFrame) -> bool:
-    """Only measurements can differ by a little."""
+def has_near_copies(table: pd.DataFrame, y: np.ndarray) -> bool:
+    """At a glance, and with like targets. Only measurements can differ by a little."""
     if len(table) > MOST_ROWS:
         return False
     numbers = table.iloc[:, :MOST_COLUMNS].select_dtypes(float)
     if (numbers.nunique() >= FEWEST_VALUES).sum() < FEWEST_MEASURES:
         return False
-    points, _ = _points(table)
+    points, point_of = _points(table)
     if len(points) <= NEIGHBOURS:
         return False
-    return bool(_links(points, sample(len(points), GLANCED_ROWS)).max(axis=1).mean() > NEAR_SHARE)
+    glanced = sample(len(points), GLANCED_ROWS)
+    sources, neighbours = _links(points, glanced).nonzero()
+    if len(np.unique(sources)) <= NEAR_SHARE * len(glanced):
+        return False
+    targets = y[np.unique(point_of, return_index=True)[1]]
+    by_chance = _difference(targets, targets[sample(len(targets), len(targets))])
+    return _difference(targets[glanced[sources]], targets[neighbours]) < LIKE_TARGETS * by_chance
+
+
+def _difference(some: np.ndarray, others: np.ndarray) -> float:
+    return float(np.abs(some - others).mean() if some.dtype.kind == "f" else (some != others).mean())
 
 
 def _repeats(table: pd.DataFrame) -> np.ndarray:

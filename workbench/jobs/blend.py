@@ -15,7 +15,7 @@ from workbench.options.checks import several
 from workbench.options.search import LIMITS
 from workbench.runs.front import named_composition
 from workbench.runs.merging import copy_members, merged_dataset, merged_pool, with_most_folds
-from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
+from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
 from workbench.runs.run import Location, Run, folder_of
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import blend_as_before, choose_blend, compose
@@ -24,10 +24,11 @@ from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
+from workbench.steps.stored_rows import forbidden, refusal, require_some
 from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
-NOT_INHERITED = ("time", "trials", "learners", "members", "tracking")
+NOT_INHERITED = ("time", "trials", "learners", "members")
 
 
 def run_blend(
@@ -42,7 +43,7 @@ def run_blend(
     named = None if composition is None else named_composition(sources, composition, given, bool(added))
     without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
     without += LIMITS if named else []
-    options, finest = inherited_options(sources[0], given, without), with_most_folds(sources)
+    options, finest = inherited_options(sources[0], with_tracking(given, sources), without), with_most_folds(sources)
     options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
     options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
     with Session(options, runtime) as session:
@@ -52,6 +53,12 @@ def run_blend(
         pool, origins = merged_pool(setup, sources, added, files.test)
         if named and (lacking := [name for name in named["weights"] if name not in pool.members]):
             raise UserError(f"{composition} needs {listed(lacking)}, which is damaged or missing in {folders[0]}.")
+        learners = {name: member.recipe.learner for name, member in pool.members.items()}
+        require_some(learners.values(), setup.context.catalogue, options)
+        if named and (
+            holders := forbidden(map(learners.__getitem__, named["weights"]), setup.context.catalogue, options)
+        ):
+            raise refusal(holders, options, "Leave out --composition")
         run = ActiveRun(session, setup, f"{data}-blend")
         run.start("blend", data, sources=list(map(source_of, sources)))
         copy_members(pool, origins, sources, run)
@@ -65,7 +72,7 @@ def run_blend(
         summary = assess_model(model, run)
         words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
         words += ["--composition", named["name"]] if named else []
-        flags = options.as_flags([name for name in given if given[name] is not None])
+        flags = flags_given(options, given)
         write_results(summary | {"command": f"workbench blend {shell.join(words)} {flags}".strip()}, run)
     return Run(run.folder)
 

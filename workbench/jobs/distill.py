@@ -11,7 +11,15 @@ from workbench.data.dialect import Source
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.grow.budget import Budget
 from workbench.options.search import FILES, LIMITS
-from workbench.runs.reopen import as_before, ensemble_of, inherited_options, source_of, warn_of_news
+from workbench.runs.reopen import (
+    as_before,
+    ensemble_of,
+    flags_given,
+    inherited_options,
+    source_of,
+    warn_of_news,
+    with_tracking,
+)
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import choose_blend
@@ -26,14 +34,15 @@ from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
 OF_THE_ENSEMBLE = ("learners", "combiners", "members", "subsets", *LIMITS)
-NOT_INHERITED = (*FILES, *OF_THE_ENSEMBLE, "submit", "time", "trials", "tracking")
+NOT_INHERITED = (*FILES, *OF_THE_ENSEMBLE, "submit", "time", "trials")
 
 
 def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run:
     teacher, old, before = open_run_model(folder), Pool(folder), Run(folder).summary
     if outside := teacher.graph.outside:
         raise UserError(f"{listed(outside)} was made elsewhere, so this model cannot predict for a student's rows.")
-    options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
+    options = inherited_options(old, with_tracking(given, [old]), NOT_INHERITED)
+    options, discovery = load_plugins(options, runtime.executor, old.plugins())
     with Session(options, runtime) as session:
         inputs = inputs_of(old.dataset(), options, discovery, FurtherFiles.read(options))
         setup = pose_problem(as_before(inputs, given), old.splits())
@@ -47,7 +56,7 @@ def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run
         summary["teacher"] = {"source": str(folder.absolute()), "members": len(before["members"])}
         summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
         summary["teacher"] |= {"megabytes": _megabytes(folder), "student_megabytes": _megabytes(run.folder)}
-        flags = options.as_flags([name for name in given if given[name] is not None])
+        flags = flags_given(options, given)
         write_results(summary | {"command": f"workbench distill {shell.quote(str(folder))} {flags}".strip()}, run)
     return Run(run.folder)
 

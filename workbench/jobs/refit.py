@@ -9,7 +9,7 @@ from workbench.api import shell
 from workbench.data.dialect import Source, as_argument
 from workbench.options.search import FILES
 from workbench.runs.refitting import compare_models, members_of_model, read_as_before
-from workbench.runs.reopen import as_before, inherited_options, source_of, warn_of_news
+from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import blend_as_before
@@ -19,21 +19,24 @@ from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
+from workbench.steps.stored_rows import require_some
 from workbench.store.folder import stem_of
 from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
-NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "tracking", "sheet", "header", "separator", "decimal")
+NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "sheet", "header", "separator", "decimal")
 
 
 def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: Runtime) -> Run:
     old = Pool(folder)
-    options, discovery = load_plugins(inherited_options(old, given, NOT_INHERITED), runtime.executor, old.plugins())
+    options = inherited_options(old, with_tracking(given, [old]), NOT_INHERITED)
+    options, discovery = load_plugins(options, runtime.executor, old.plugins())
     with Session(options, runtime) as session:
         old_model = open_run_model(folder)
         inputs, table_for_old = read_as_before(source, old_model, old, options, discovery)
         setup = pose_problem(as_before(inputs, given))
         members = members_of_model(old, setup)
+        require_some([member.recipe.learner for member in members], setup.context.catalogue, options)
         run = ActiveRun(session, setup, stem_of(source))
         run.start("refit", stem_of(source), planned=len(members), sources=[source_of(old)])
         for message in old.damage_warnings():
@@ -45,7 +48,8 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
         with run.warn_on_failure("The old model could not be compared with the new one."):
             scores = compare_models(setup, choice.ensemble.blend, old_model, old.dataset(), table_for_old)
             summary["refit"] = {"source": str(folder.absolute())} | scores
-        write_results(summary | {"command": shell.join(["workbench", "refit", str(folder), as_argument(source)])}, run)
+        command = shell.join(["workbench", "refit", str(folder), as_argument(source)])
+        write_results(summary | {"command": f"{command} {flags_given(options, given)}".strip()}, run)
     return Run(run.folder)
 
 
@@ -63,6 +67,7 @@ def refit(
     submit: str | None = None,
     evaluate_on: Source | None = None,
     slice_by: str | Sequence[str] | None = None,
+    stored_rows: str | None = None,
     out: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     experiment: str | None = None,

@@ -31,7 +31,7 @@ def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, ha
         choice = choose_blend(compositions, run)
         model = save_model(choice, run)
         summary = assess_model(model, run)
-        command = f"workbench search {shell.quote(as_argument(source))} {setup.options.as_flags()}"
+        command = f"workbench search {shell.quote(as_argument(source))} {inputs.options.as_flags()}"
         write_results(summary | {"command": command}, run, has_report=has_report)
     return Run(run.folder)
 

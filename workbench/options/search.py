@@ -125,11 +125,14 @@ class Options(Declared):
         return values | {"scheduler": self.scheduler if isinstance(self.scheduler, str) else None}
 
     def as_flags(self, only: Collection[str] | None = None) -> str:
-        """Those that differ from their defaults, bear on the result and have a flag."""
+        """Those that differ from their defaults and have a flag, but for where and how the command runs."""
         usual, declared, words = Options().stored(), self.declarations(), []
         for name, value in self.stored().items():
-            bears_on_result = declared[name].metavar and name not in ("out", "scheduler")
-            if value in (usual[name], []) or not bears_on_result or (only is not None and name not in only):
+            is_repeated = declared[name].group != NO_FLAG and name not in ("out", "scheduler", "resume")
+            if value in (usual[name], []) or not is_repeated or (only is not None and name not in only):
+                continue
+            if not declared[name].metavar:
+                words.append(flag(name if value else f"no_{name}"))
                 continue
             if name == "types":
                 value = ["=".join(pair) for pair in value.items()]

@@ -16,7 +16,7 @@ from workbench.fitting.context import number_of
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import Proposal
 from workbench.grow.state import PoolState
-from workbench.options.config import overlaid
+from workbench.options.config import overlaid, with_config
 from workbench.options.search import FILES, Options
 from workbench.runs.run import Run
 from workbench.steps.inputs import Inputs, inputs_of, load_plugins
@@ -62,6 +62,18 @@ def inherited_options(pool: Pool, given: Mapping[str, Any], without: Collection[
     known = Options.declarations().keys() - {*NEVER_INHERITED, *without}
     stored = {name: value for name, value in restored(pool.details["options"]).items() if name in known}
     return Options.of(overlaid(stored | {"metric": pool.details["metric"]}, given))
+
+
+def with_tracking(given: Mapping[str, Any], sources: Sequence[Pool]) -> dict[str, Any]:
+    """What is made from a run that was kept from MLflow is kept from it too, and so is any run of such a project."""
+    wishes = [with_config({}), *(pool.details["options"] for pool in sources)]
+    is_tracked = all(options.get("tracking", True) for options in wishes)
+    return overlaid({"tracking": is_tracked}, given)
+
+
+def flags_given(options: Options, given: Mapping[str, Any]) -> str:
+    """For the command that repeats a run which took its other options from an earlier one."""
+    return options.as_flags(["tracking", *(name for name, value in given.items() if value is not None)])
 
 
 def as_before(inputs: Inputs, given: Mapping[str, Any]) -> Inputs:

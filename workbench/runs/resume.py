@@ -25,6 +25,7 @@ from workbench.steps.columns import with_selection
 from workbench.steps.inputs import Inputs, load_plugins
 from workbench.steps.problem import Setup, pose_problem
 from workbench.steps.session import Session
+from workbench.steps.stored_rows import require_some
 from workbench.steps.validation import folds_starve
 from workbench.store.events import read_events
 from workbench.store.folder import PROBLEM, latest_folder, stem_of
@@ -92,6 +93,7 @@ def pose_again(inputs: Inputs, start: Start, given: Mapping[str, Any]) -> Setup:
 def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tuple[ActiveRun, PoolState]:
     """The run, and the pool that it starts with."""
     options, problem = start.options, setup.context.problem
+    require_some([learner.name for learner in setup.context.selected.learners], setup.context.catalogue, setup.options)
     budget = Budget.plan(session.runtime.started, start.seconds, start.trials, problem)
     run = ActiveRun(session, setup, stem, budget)
     outcomes, announced = start.outcomes, run.announced("member")

@@ -1,7 +1,7 @@
 """From a pool to compositions, and from those to a blend within any limits on the model's cost."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from workbench.grow.state import PoolState
 from workbench.model.calibration import Calibration
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.serving import LATENCY_SHARE, bare_model, measured_ms, serving_of
+from workbench.steps.stored_rows import allowed_pool
 from workbench.store.pool import Pool
 
 LATENCY_TRIES = 5
@@ -27,6 +28,7 @@ class Compositions:
     pool: PoolState
     study: Study
     source: Pool | None = None  # the run whose study stands for this one's, as a composition was taken from it
+    withheld: Sequence[Member] = ()  # those that the pool lacks, since they hold training rows
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,18 @@ class Choice:
 
 def uncomposed(pool: PoolState, run: ActiveRun, models: int | None = None) -> Compositions:
     """With no composition yet. `models` is how many of each member's are saved, if not the usual number."""
+    pool, withheld = allowed_pool(pool, run.context.catalogue, run.options)
     members = list(pool.members.values())
     objective = Objective(run.options.diversity, min(member.loss for member in members))
-    return Compositions(pool, Study(objective, serving_of(members, run, models or run.context.problem.models_a_member)))
+    serving = serving_of(members, run, models or run.context.problem.models_a_member)
+    return Compositions(pool, Study(objective, serving), withheld=withheld)
 
 
 def compose(pool: PoolState, run: ActiveRun) -> Compositions:
     context, budget = run.context, run.budget
     run.phase("composing")
-    study = (compositions := uncomposed(pool, run)).study
+    compositions = uncomposed(pool, run)
+    pool, study = compositions.pool, compositions.study
     with run.warn_on_failure("The composition study ended early."):
         cap = max(budget.composing, SHORTEST_CAP) if budget.is_timed else context.hung_after
         seconds = budget.for_composing(pool.finishing(context.executor.slots, budget.seconds))
@@ -83,7 +88,8 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
 
 def blend_as_before(pool: PoolState, summary: Mapping[str, Any], run: ActiveRun, source: Pool | None = None) -> Choice:
     """The compositions of the run that has this summary, learnt from this pool."""
-    ensemble, compositions = composed_again(run.context, pool.members, summary), uncomposed(pool, run)
+    compositions = uncomposed(pool, run)
+    ensemble = composed_again(run.context, compositions.pool.members, summary)
     compositions.study.compositions += ensemble.compositions
     return Choice(ensemble, replace(compositions, source=source))
 

@@ -24,6 +24,7 @@ from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import Model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Compositions, uncomposed
+from workbench.steps.stored_rows import forbidden
 from workbench.store.pool import Pool
 from workbench.workers.executor import JobError
 
@@ -38,7 +39,9 @@ def train_student(
     """A pool with the student alone, and by its name the one model that is to be saved."""
     context, problem = run.context, run.context.problem
     run.phase("distilling")
-    offering = [context.submit(student_recipes, one) for one in context.selected.learners if one.students]
+    learners = [one for one in context.selected.learners if one.students]
+    holders = forbidden([one.name for one in learners], context.catalogue, run.options)
+    offering = [context.submit(student_recipes, one) for one in learners if one.name not in holders]
     if not (recipes := [recipe for job in offering for recipe in job.result()]):
         raise UserError("No learner offers a student for this task. `workbench plugins` shows what is loaded.")
 

@@ -19,7 +19,7 @@ from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import Choice
 from workbench.steps.constraints import verify_monotone
 from workbench.steps.front import announce_front
-from workbench.steps.serving import cost_of_limits
+from workbench.steps.serving import cost_of_limits, cost_of_withholding
 from workbench.steps.validation import time_column
 from workbench.store.files import committing
 from workbench.store.folder import MODEL
@@ -66,6 +66,10 @@ def save_model(choice: Choice, run: ActiveRun, final: Mapping[str, list[bytes]] 
     with committing(run.folder / MODEL) as draft:
         write_model(model, draft)
     run.events.emit("model", weights=ensemble.weights, blend=ensemble.blend.weights, front=front)
+    measured["stored_rows"] = None
+    if withheld := choice.among.withheld:
+        with run.warn_on_failure("The cost of leaving out members that hold training rows could not be measured."):
+            measured["stored_rows"] = cost_of_withholding(choice.among.pool.members.values(), withheld, run)
     if study.serving.limits:
         with run.warn_on_failure("The finished model could not be measured against its limits."):
             measured["light"] = cost_of_limits(ensemble, choice.among.pool.members.values(), study.serving, model, run)

@@ -25,6 +25,7 @@ from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import PLAIN, Model
 from workbench.model.scoring import Rule, constant_guess, tuned_score
 from workbench.steps.active_run import ActiveRun
+from workbench.steps.stored_rows import why_forbidden
 
 MEMBERS_SHARE = 0.85  # of --max-predict-ms; combiners need the rest
 LATENCY_SHARE = 0.9  # of --max-latency-ms, since the same model is a little slower on some days
@@ -82,6 +83,18 @@ def cost_of_limits(
     ]
     scored = {"score": scores[0].result(), "unlimited_score": scores[1].result()}
     return {"members": len(ensemble.members), **scored, "predict_ms": predict_ms, "latency_ms": latency_ms}
+
+
+def cost_of_withholding(allowed: Collection[Member], withheld: Sequence[Member], run: ActiveRun) -> dict[str, Any]:
+    """What the summary says of a model that may hold no training rows."""
+    pools = [allowed, [*allowed, *withheld]]
+    scores = [run.context.submit(_average_score, [member.predictions for member in pool]) for pool in pools]
+    return {
+        "left_out": sorted({member.recipe.learner for member in withheld}),
+        "reason": why_forbidden(run.options),
+        "score": scores[0].result(),
+        "unlimited_score": scores[1].result(),
+    }
 
 
 def _average_score(problem: Problem, members: Sequence[np.ndarray]) -> float:

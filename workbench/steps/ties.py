@@ -134,7 +134,7 @@ class _Inquiry:
         guessed = [name for name in unnamed_subjects(columns) if name not in plain][:1]
         ties = [Tie(SUBJECT, name) for name in plain + guessed]
         ties += [Tie(COPIES)] if has_exact_copies(features, self.dataset.y) else []
-        ties += [Tie(NEAR_COPIES)] if has_near_copies(features) else []
+        ties += [Tie(NEAR_COPIES)] if has_near_copies(features, self.dataset.y) else []
         for tie in ties:
             groups = groups_of(tie, features, columns)
             is_guess = tie.kind == NEAR_COPIES or tie.column in guessed

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 RETRIES = "MLFLOW_HTTP_REQUEST_MAX_RETRIES"
 DEFAULTS = {
@@ -37,6 +37,12 @@ def uri_of(database: Path) -> str:
 
 def is_server(uri: str) -> bool:
     return uri.startswith(("http://", "https://"))
+
+
+def is_local(uri: str) -> bool:
+    """Whether the store is a file or a folder on this machine. A scheme of one letter is a drive."""
+    scheme = urlsplit(uri).scheme
+    return not uri.startswith("databricks") and (len(scheme) <= 1 or scheme in ("file", "sqlite"))
 
 
 def database_of(uri: str) -> Path | None:
