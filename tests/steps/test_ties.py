@@ -85,9 +85,7 @@ def ties(executor):
         pytest.param(patients("seen", "P{}".format, spread=9), "seen", id="serial numbers"),
         pytest.param(patients("bird", lambda one: f"{one * 37:x}-{one % 7}", 0.3), "bird", id="known by their traits"),
         pytest.param(patients().drop(columns="patient_id"), "near copies", id="with no id"),
-        pytest.param(
-            patients().assign(patient_id=lambda rows: rows.patient_id.mask(rows.index % 9 == 0)), "patient_id"
-        ),
+        pytest.param(patients(spell=lambda one: f"P{one}" if one % 9 else None), "patient_id", id="some unnamed"),
         pytest.param(shops(effect=1), "shop", id="shops"),
         pytest.param(days(), "day", id="a random walk"),
         pytest.param(days().sample(frac=1, random_state=0), "day", id="shuffled"),

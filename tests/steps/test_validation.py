@@ -6,6 +6,7 @@ import pytest
 
 from samples import table
 from workbench import UserError
+from workbench.report.wording import verdict
 from workbench.store.pool import Pool
 
 # It fails if any fit, of a learner or a combiner, is offered rows that it should not see together.
@@ -146,7 +147,15 @@ def test_a_file_to_evaluate_on_is_scored_and_changes_nothing(search):
     plain, judged = search(table()), search(table(), evaluate_on=table(seed=1))
     assert judged.summary["expected_score"] == plain.summary["expected_score"]
     assert judged.summary["evaluation"]["score"] == plain.evaluate(table(seed=1))
-    assert any("also training rows" in one for one in search(table(), evaluate_on=table()).summary["warnings"])
+
+
+def test_training_rows_have_no_part_in_the_leading_score(search):
+    mixed = search(table(), evaluate_on=pd.concat([table()[:100], table(seed=1)]))
+    assert mixed.summary["evaluation"]["rows"] == 240
+    assert mixed.summary["evaluation"]["score"] == mixed.evaluate(table(seed=1))
+    same = search(table(), evaluate_on=table()).summary
+    assert any("also training rows" in one for one in same["warnings"])
+    assert verdict(same)[0].startswith("Expected")
 
 
 @pytest.mark.parametrize(

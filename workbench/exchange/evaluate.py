@@ -9,6 +9,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
 from workbench.compose.expectation import standard_error
+from workbench.data.dataset import FEWEST_ROWS
 from workbench.data.dialect import Sheet
 from workbench.data.marks import own_decimal
 from workbench.data.names import columns_meant
@@ -27,7 +28,7 @@ from workbench.model.option_metrics import cost_metric, pinball_metric
 from workbench.model.scoring import score, to_fitting_scale
 from workbench.options.checks import columns
 
-OVERLAP = 0.2  # the share of rows that may repeat training rows before that is suspect
+OVERLAP = 0.02  # the share of rows that may repeat training rows before that is suspect
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class TestSet:
     blank: int  # the rows left out for having no target
     warnings: list[str]
     groups: dict[str, Slices]  # by column
+    is_training: bool = False  # whether these are the rows that the model learnt from
 
     @classmethod
     def read(
@@ -73,12 +75,23 @@ class TestSet:
         y, groups = to_fitting_scale(log_target, y), _groups(sheet, table, by, reader.decimal)
         return cls(sheet.name, table, y, weights, blank, warnings + reader.warnings(), groups)
 
-    def overlap(self, training: pd.DataFrame) -> list[str]:
-        """A warning, if these rows repeat training rows far more often than those repeat each other."""
-        share = is_among(self.table, training).mean()
-        if share <= OVERLAP or share <= 3 * training.duplicated().mean():
-            return []
-        return [f"{share:.0%} of its rows are also training rows, so its score flatters."]
+    def without_rows_of(self, training: pd.DataFrame) -> Self:
+        """Less any training rows, if it has far more of those than repeats among them would explain."""
+        is_known = is_among(self.table, training)
+        if is_known.mean() <= max(OVERLAP, 3 * training.duplicated().mean()):
+            return self
+        found = f"{is_known.mean():.0%} of its rows are also training rows"
+        if (~is_known).sum() < FEWEST_ROWS:
+            return replace(self, is_training=True, warnings=[*self.warnings, f"{found}, so it tests nothing."])
+        rows = np.flatnonzero(~is_known)
+        return replace(
+            self,
+            table=self.table.take(rows).reset_index(drop=True),
+            y=self.y[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            warnings=[*self.warnings, f"{found}, so only the other {len(rows):,} are scored."],
+            groups={name: slices.take(rows) for name, slices in self.groups.items()},
+        )
 
     def score(self, model: Model) -> dict[str, Any]:
         """With the results of any groups, and what the model's costs or quantiles came to."""
@@ -93,6 +106,8 @@ class TestSet:
             "standard_error": standard_error(truth, np.arange(len(truth)), outputs, rule),
             "rows": len(truth),
         }
+        if self.is_training:
+            found["is_training"] = True
         if rule.costs:
             constants = truth.shares @ np.array(rule.costs)[self.y] / len(truth)
             found["constant_decision"] = model.target.classes[constants.argmin()]

@@ -87,7 +87,8 @@ class FinalTasks:
         test_set, target, warnings = None, dataset.target, []
         if sheet := files.labelled:
             test_set = TestSet.read(sheet, dataset.schema, target, metric.log_target, options.sample_weight)
-            warnings += [f"In {sheet.name}: {one}" for one in test_set.warnings + test_set.overlap(dataset.table)]
+            test_set = test_set.without_rows_of(dataset.table)
+            warnings += [f"In {sheet.name}: {one}" for one in test_set.warnings]
         if test is None:
             return cls(None, test_set, warnings)
         reader = TableReader(dataset.schema, test, target.name)

@@ -55,9 +55,8 @@ def run_blend(
             raise UserError(f"{composition} needs {listed(lacking)}, which is damaged or missing in {folders[0]}.")
         learners = {name: member.recipe.learner for name, member in pool.members.items()}
         require_some(learners.values(), setup.context.catalogue, options)
-        if named and (
-            holders := forbidden(map(learners.__getitem__, named["weights"]), setup.context.catalogue, options)
-        ):
+        needed = [learners[name] for name in named["weights"]] if named else []
+        if holders := forbidden(needed, setup.context.catalogue, options):
             raise refusal(holders, options, "Leave out --composition")
         run = ActiveRun(session, setup, f"{data}-blend")
         run.start("blend", data, sources=list(map(source_of, sources)))
