@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from workbench.api.columns import Columns
-    from workbench.api.errors import SearchError, UserError
+    from workbench.api.errors import SearchError, UserError, WorkbenchWarning
     from workbench.api.hooks import hookimpl
     from workbench.api.losses import get_loss, row_losses, solve_weights
     from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, Task, View
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 # Any other name is that of a job, and of its file.
 _HOMES = {
     "api.columns": ["Columns"],
-    "api.errors": ["SearchError", "UserError"],
+    "api.errors": ["SearchError", "UserError", "WorkbenchWarning"],
     "api.hooks": ["hookimpl"],
     "api.losses": ["get_loss", "row_losses", "solve_weights"],
     "api.records": ["ClusterTask", "Clusterer", "Combiner", "Learner", "Metric", "Task", "View"],
@@ -45,8 +45,8 @@ _HOMES = {
 # Written out, since editors read it without running it.
 __all__ = [
     "ClusterTask", "Clusterer", "Columns", "Combiner", "Learner", "Metric", "Run", "SearchError", "Task", "UserError",
-    "View", "WorkbenchClassifier", "WorkbenchRegressor", "blend", "check_combiner", "check_learner", "check_metric",
-    "cluster", "compare", "distill", "export", "get_loss", "hookimpl", "list_plugins", "load", "query",
+    "View", "WorkbenchClassifier", "WorkbenchRegressor", "WorkbenchWarning", "blend", "check_combiner", "check_learner",
+    "check_metric", "cluster", "compare", "distill", "export", "get_loss", "hookimpl", "list_plugins", "load", "query",
     "refit", "row_losses", "search", "solve_weights", "sync", "write_report",
 ]  # fmt: skip
 

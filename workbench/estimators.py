@@ -18,6 +18,7 @@ from workbench.data.reading import read_sheet
 from workbench.jobs.search import run_search
 from workbench.model.folder import open_model
 from workbench.model.scoring import Rule, to_user_scale
+from workbench.runs.job_warnings import raise_warnings
 from workbench.store.folder import MODEL
 from workbench.workers.warm import warm_runtime
 
@@ -101,6 +102,7 @@ class _Workbench(BaseEstimator):
             is_kept = given["out"] is not None or given["tracking"]
             given["out"] = given["out"] if is_kept else Path(scratch, "run")
             run = run_search(frame, given, runtime, has_report=is_kept)
+            raise_warnings(run.folder)
             folder, self.summary_, self.leaderboard_ = run.folder / MODEL, run.summary, run.leaderboard
             paths = [path for path in folder.rglob("*") if path.is_file()]
             self._files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
@@ -157,7 +159,8 @@ class WorkbenchClassifier(ClassifierMixin, _Workbench):
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class, unless there is a `cost` or a `metric` of labels, whose rule then decides."""
         outputs = self._outputs(X)
-        rule = Rule() if self.get_params()["metric"] is None and not self._model.rule.costs else self._model.rule
+        has_label_metric = self.get_params()["metric"] is not None and not self._model.scores_probabilities
+        rule = self._model.rule if has_label_metric or self._model.rule.costs else Rule()
         return self.classes_[self._places[rule.decide(outputs)]]
 
 

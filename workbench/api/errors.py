@@ -1,10 +1,13 @@
-"""The errors that users meet."""
+"""The errors and warnings that users meet."""
 
 import os
 import re
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
-from traceback import walk_tb
+from itertools import takewhile
+from traceback import walk_stack, walk_tb
 
 ONE_FILE = re.compile("workbench_plugin_")  # how the modules of one-file plugins are named
 
@@ -15,6 +18,17 @@ class UserError(ValueError):
 
 class SearchError(RuntimeError):
     """The search could make no model. The message gives the causes."""
+
+
+class WorkbenchWarning(UserWarning):
+    """Something that the user should know, such as rows that were left out, or a plugin that failed."""
+
+
+def warn(message: str) -> None:
+    """The warning points at the line that called into workbench, however deep it arises."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe()))
+    own_frames = takewhile(lambda module: module.partition(".")[0] in ("workbench", "contextlib"), modules)
+    warnings.warn(message, WorkbenchWarning, stacklevel=len(list(own_frames)) + 1)
 
 
 def unknown_name(what: str, name: str, known: Iterable[str], where: str = "") -> UserError:

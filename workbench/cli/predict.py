@@ -42,6 +42,8 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError("--like decides the columns, so it does not go with --id, --interval or --reasons.")
     if flags.submit and not flags.like:
         raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
+    if flags.member and flags.interval is not None:
+        raise UserError("Intervals are measured for the whole model, so --interval does not go with --member.")
     sizes, is_on_screen = list[int](), not flags.out and sys.stdout.isatty()
     with open_output(flags.out, flags.file, flags.like) as write, redirect_stdout(sys.stderr):  # a plugin may print
         if flags.is_whole_process and not flags.member and not is_address(flags.run):

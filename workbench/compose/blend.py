@@ -12,7 +12,8 @@ from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration, calibrated
-from workbench.model.scoring import Rule, score, signed_score, tune_rule
+from workbench.model.decision import tune_decision
+from workbench.model.scoring import Rule, score, signed_score
 
 FINALISTS = 3
 SHRINKAGE = 0.5  # of solved weights, towards equal ones
@@ -78,7 +79,7 @@ def blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
 def finished(problem: Problem, choice: str, weights: dict[str, float], predictions: np.ndarray) -> Blend:
     truth = problem.truth
     calibration, predictions = calibrated(problem, predictions)
-    rule, loss = tune_rule(truth, predictions), truth.mean_loss(predictions)
+    rule, loss = tune_decision(truth, predictions), truth.mean_loss(predictions)
     return Blend(choice, weights, predictions, calibration, rule, loss, score(truth, predictions, rule))
 
 

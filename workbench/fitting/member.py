@@ -41,7 +41,7 @@ class Member:
     findings: list[dict[str, Any]] = field(default_factory=list)  # a table of the estimator's own, if it has one
     fold_scores: list[float] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # one fit's losses, by round
-    rule: Rule = field(default_factory=Rule)  # the one that gives its score
+    rule: Rule = field(default_factory=Rule)  # the one that gives its score, and that it decides by when alone
     row_seconds: float = 0.0  # for one fold model to predict one row among many
     timing: RowTiming | None = None  # only a search with a clock measures it
 

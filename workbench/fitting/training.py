@@ -21,9 +21,10 @@ from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import listed_presets, propose_for, repeated, view_of
 from workbench.fitting.timing import row_timing
 from workbench.model.calibration import calibrate, calibrated
+from workbench.model.decision import tune_decision
 from workbench.model.fitted import FittedLearner, Table, as_wanted_by
 from workbench.model.monotone import violations
-from workbench.model.scoring import score, tune_rule
+from workbench.model.scoring import score
 from workbench.workers.executor import JobError
 
 # Stopping on the rows that are then scored flatters the loss by about 1/rows, which is harmless from here up.
@@ -107,7 +108,7 @@ def fit_on(fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float
 def scored(problem: Problem, member: Member) -> Member:
     """The member, with the loss and the scores that its predictions earn."""
     truth, predictions = problem.truth, member.predictions
-    rule = tune_rule(truth, predictions)
+    rule = tune_decision(truth, predictions)
     folds = [problem.indices(split.test) for split in problem.splits]
     return replace(
         member,

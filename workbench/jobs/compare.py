@@ -1,9 +1,9 @@
 """Is my plugin any good? Each contender gets the same splits and the same number of trials."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,6 +15,7 @@ from workbench.model.scoring import direction
 from workbench.options.checks import whole
 from workbench.options.config import with_config
 from workbench.options.search import COMPARED_TRIALS, FILES, Options
+from workbench.runs.job_warnings import raise_warnings
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.comparison import BASELINE, Comparison
 from workbench.steps.inputs import load_plugins, read_inputs
@@ -121,6 +122,5 @@ def compare(
     given = with_config({name: value for name, value in locals().items() if name != "data"})
     with open_runtime(given) as runtime:
         summary = run_comparison(data, given, runtime)
-    for message in [*summary["warnings"], *(f"{name} failed. {why}" for name, why in summary["failures"].items())]:
-        warnings.warn(message, stacklevel=2)
+    raise_warnings(Path(summary["folder"]))
     return pd.DataFrame(summary["contenders"])

@@ -7,6 +7,7 @@ from typing import Any
 from workbench.api import shell
 from workbench.data.dialect import Source, as_argument
 from workbench.options.config import with_config
+from workbench.runs.job_warnings import raise_warnings
 from workbench.runs.resume import open_search, pose_again, resumed_or_fresh
 from workbench.runs.run import Run
 from workbench.steps.composing import choose_blend, compose
@@ -96,8 +97,11 @@ def search(
     The options are the flags of `workbench search`. Beside names, `learners` takes `Learner` records
     and scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`.
     `plugins` takes any of those, plugin objects and paths, and adds them to what is installed.
-    `scheduler` takes an address or a `distributed.Client`.
+    `scheduler` takes an address or a `distributed.Client`. What the command would warn of is raised as a
+    `WorkbenchWarning`, once the run is saved.
     """
     given = with_config({name: value for name, value in locals().items() if name != "data"})
     with open_runtime(given) as runtime:
-        return run_search(data, given, runtime)
+        run = run_search(data, given, runtime)
+    raise_warnings(run.folder)
+    return run

@@ -80,7 +80,10 @@ def tuned_score(truth: Truth, predictions: np.ndarray) -> float:
 
 
 def tune_rule(truth: Truth, predictions: np.ndarray) -> Rule:
-    """The rule that scores best on these rows. Ties go to the plain one, and costs leave nothing to tune."""
+    """The rule that scores best on these rows. Ties go to the plain one, and costs leave nothing to tune.
+
+    No rule changes a metric of probabilities, so that gets the plain one. A model's own comes from `tune_decision`.
+    """
     if isinstance(truth.metric.score, MeanCost):
         return Rule.cheapest(truth.metric.score.costs)
     if truth.metric.needs != "labels":
@@ -108,9 +111,10 @@ def _called(truth: Truth, y: np.ndarray, given: np.ndarray) -> float:
 
 
 def _best_threshold(truth: Truth, predictions: np.ndarray) -> Rule:
-    span = scipy.special.logit(
-        np.clip([predictions[:, 1].min(), predictions[:, 1].max()], 1e-3, 1 - 1e-3).astype(float)
-    )
+    # The search stays clear of 0 and 1, but must reach the probabilities that a very rare class gets.
+    margins = np.clip(predictions.mean(axis=0, dtype=float) / 10, 1e-9, 1e-3)
+    ends = np.array([predictions[:, 1].min(), predictions[:, 1].max()], float)
+    span = scipy.special.logit(np.clip(ends, margins[1], 1 - margins[0]))
     rules = [Rule(float(threshold)) for threshold in scipy.special.expit(np.linspace(span[0], span[1], THRESHOLDS))]
     scores = np.array([signed_score(truth, predictions, rule) for rule in rules])
     scores[np.isnan(scores)] = -np.inf

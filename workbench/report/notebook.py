@@ -44,7 +44,8 @@ def watch(folder: Path) -> Iterator[None]:
 
 def as_html(summary: Mapping[str, Any], report: Path) -> str:
     """The verdict, and under it the report, in a frame that keeps its styles from the notebook's."""
-    headline, *lines = map(escape, [*wording.verdict(summary), *summary["warnings"]])
+    warnings = [] if report.exists() else summary["warnings"]  # the report lists them
+    headline, *lines = map(escape, [*wording.verdict(summary), *warnings])
     verdict = f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}"
     if not report.exists():
         return verdict

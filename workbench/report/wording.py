@@ -83,7 +83,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
             f"of {figure(teacher['student_megabytes'], 2)} MB against its teacher's {figure(teacher['megabytes'], 2)}"
         )
     lines.append(f"The model is {model_kind(summary)}, {counts}, in {summary['seconds']:.0f} s.")
-    lines += filter(None, [rule(summary), *decisions(summary)])
+    lines += filter(None, [rule(summary), precision_and_recall(summary), *decisions(summary)])
     lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]
     if light := summary.get("light"):
         times = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
@@ -134,18 +134,48 @@ def _members(count: int) -> str:
 
 
 def rule(summary: Mapping[str, Any]) -> str:
-    """How probabilities become labels, unless the likeliest class simply wins."""
-    tuned = f"tuned for {summary['metric']}, so a label is not always the likeliest class."
+    """How probabilities become labels, unless the likeliest of many classes simply wins."""
+    aim = summary.get("tuned_for") or summary["metric"]
+    tuned = f"tuned for {aim}, so a label is not always the likeliest class."
     if summary.get("costs") and summary["threshold"] is None:
         return "The model takes the decision with the least expected cost, which is not always the likeliest class."
     if summary.get("costs"):
         threshold = figure(summary["threshold"], 3)
         return f"The model says {summary['positive']} from a probability of {threshold}, where that is cheaper."
-    if summary["threshold"] not in (None, 0.5):
-        return f"It says {summary['positive']} from a probability of {summary['threshold']:.2f}. That is {tuned}"
+    if summary["threshold"] is not None:
+        says = f"It says {summary['positive']} from a probability of {_threshold(summary['threshold'])}."
+        return says if summary["threshold"] == 0.5 else f"{says} That threshold is {tuned}"
     if summary.get("class_weights"):
         return f"It favours the rarer classes, by weights that are {tuned}"
     return f"It cuts the expected rank at points that are {tuned}" if summary.get("cuts") else ""
+
+
+def _threshold(probability: float) -> str:
+    """With two digits of its distance from 0, or from 1."""
+    distance = max(min(probability, 1 - probability), 1e-12)
+    return f"{probability:.{1 - math.floor(math.log10(distance))}f}"
+
+
+def precision_and_recall(summary: Mapping[str, Any]) -> str:
+    """Of the positive class, or of the rarest of many."""
+    measured = {label: own for label, own in (summary.get("class_rates") or {}).items() if own["rows"]}
+    if summary["task"] == "binary":
+        label = subject = str(summary["positive"])
+    else:
+        label = min(measured, key=lambda one: measured[one]["rows"], default="")
+        subject = f"the rarest class, {label}"
+    if label not in measured:
+        return ""
+    rates = measured[label]
+    basis = f"{rates['rows']:,} held-out row{'s' if rates['rows'] > 1 else ''} of that class"
+    if rates["precision"] is None:
+        return f"For {subject}, expect a recall of 0%: it was never predicted, with {basis}."
+    precision, recall = _percent(rates["precision"]), _percent(rates["recall"])
+    return f"For {subject}, expect a precision of about {precision} and a recall of about {recall}, going by {basis}."
+
+
+def _percent(share: float) -> str:
+    return f"{figure(100 * share, 2)}%" if share else "0%"
 
 
 def decisions(summary: Mapping[str, Any]) -> list[str]:

@@ -1,19 +1,20 @@
 """A finished run, read from its folder."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError, describe, unknown_name
+from workbench.api.errors import UserError, describe, unknown_name, warn
 from workbench.data.dialect import Source
 from workbench.data.reading import read_sheet
 from workbench.data.sampling import sample
+from workbench.data.splits import Split
 from workbench.exchange.outside import Added
 from workbench.exchange.predict import needed_tables, read_outside
 from workbench.explain.drift import measure_drift
@@ -21,7 +22,7 @@ from workbench.explain.reasons import effects_of, with_reasons
 from workbench.model.calibration import Calibration
 from workbench.model.folder import MANIFEST, in_folder, load_model, load_plugin, open_model, read_manifest
 from workbench.model.graph import Graph, MemberNode
-from workbench.model.model import DataWarning, Model, PredictOptions
+from workbench.model.model import Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
 from workbench.model.scoring import Rule, to_fitting_scale
 from workbench.report.notebook import as_html
@@ -104,7 +105,7 @@ class Run:
 
         result, messages = evaluate(self._model, read_sheet(data), by)
         for message in messages:
-            warnings.warn(message, DataWarning, stacklevel=2)
+            warn(message)
         if "groups" not in result:
             return result["score"]
         (groups := pd.DataFrame(result["groups"])).attrs["gaps"] = result["gaps"]
@@ -221,7 +222,7 @@ def open_run_model(location: Location) -> Model:
 
 
 def member_model(folder: Path, name: str) -> Model:
-    """One member of the pool as a model of its own: the mean of its fold models, with the plain decision rule."""
+    """One member of the pool as a model of its own. It keeps to the run's costs and floor, and has its own rule."""
     pool, read = Pool(folder), in_folder(model_folder(folder))
     for plugin in pool.plugins():
         load_plugin(plugin)
@@ -232,9 +233,22 @@ def member_model(folder: Path, name: str) -> Model:
         raise UserError(f"{name} has no fold models: it was made elsewhere, or was evicted to keep the pool small.")
     if not pool.is_usable(members[name], len(pool.splits())):
         raise UserError(pool.damage_warnings()[-1])
-    node = MemberNode(name, members[name]["learner"], Calibration(**members[name]["calibration"]), fold_models)
-    graph = Graph([node], [], {name: 1.0}, Calibration())
-    return replace(open_model(read, folder, graph), rule=Rule(), intervals=None)
+    member, manifest = members[name], read_manifest(read, folder)
+    served = {one["name"]: one["files"] for one in manifest["members"]}
+    if name in served:  # which may have been refitted on all rows
+        fold_models = [read(file) for file in served[name]]
+    elif _moves_forward(pool.splits()):
+        fold_models = fold_models[-1:]
+    node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
+    floor = Calibration(least=manifest["calibration"].get("least"))
+    model = open_model(read, folder, Graph([node], [], {name: 1.0}, floor))
+    rule = model.rule if model.rule.costs else Rule(**member.get("rule", {}))
+    return replace(model, rule=rule, intervals=None)
+
+
+def _moves_forward(splits: Sequence[Split]) -> bool:
+    """Whether the splits are in time order, so that the last one's model has seen the most."""
+    return not np.isin(splits[-1].test, splits[0].train).any()
 
 
 def model_folder(folder: Path) -> Path:

@@ -1,18 +1,22 @@
 """What summary.json holds. docs/runs.md describes each key."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from workbench.compose.blend import Blend
 from workbench.compose.diversity import diversity
 from workbench.compose.expectation import CLEAR, Expectation
 from workbench.fitting.member import Member
+from workbench.model.decision import class_rates, tuned_for
 from workbench.model.scoring import Rule, constant_guess
 from workbench.steps.composing import Choice
 from workbench.steps.problem import Setup
 from workbench.steps.validation import in_words
+from workbench.workers.executor import JobError
 
 
 def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[str, Any]:
@@ -23,11 +27,17 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
     others = [one for one in study.winners() if one.combiner not in [own.combiner for own in ensemble.compositions]]
     shown = sorted([*ensemble.compositions, *others], key=study.objective, reverse=True)
     is_binary = target.kind == "binary"
+    rates = _class_rates(setup, blend)
+    positive_rates = rates.get(str(target.classes[-1]), {}) if is_binary else {}
     return {
         **setup.outline(),
         "classes": target.labels,
         "positive": target.classes[-1] if is_binary else None,
         "threshold": blend.rule.threshold if is_binary else None,
+        "precision": positive_rates.get("precision"),
+        "recall": positive_rates.get("recall"),
+        "class_rates": rates,
+        "tuned_for": tuned_for(task.metric) if target.classes else None,
         "class_weights": dict(zip(map(str, target.classes), blend.rule.class_weights, strict=False)),
         "cuts": blend.rule.cuts,
         "costs": _costs(setup, blend.rule, expectation.score) if blend.rule.costs else None,
@@ -62,6 +72,14 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "trained": dict(Counter(outcome.learner for outcome in state.outcomes if outcome.member)),
         "failures": setup.failures | state.failures() | study.failures,
     }
+
+
+def _class_rates(setup: Setup, blend: Blend) -> dict[str, dict[str, float]]:
+    if classes := setup.dataset.target.classes:
+        with suppress(JobError):  # a plugin's metric may fail on a part of the rows
+            rates = setup.context.submit(class_rates, blend.predictions, blend.rule).result()
+            return {str(label): asdict(own) for label, own in zip(classes, rates, strict=True)}
+    return {}
 
 
 def _costs(setup: Setup, rule: Rule, expected: float) -> dict[str, Any]:
