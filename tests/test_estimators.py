@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import workbench
+from rare import rare_class
 from samples import table
 from workbench import WorkbenchClassifier, WorkbenchRegressor
 
@@ -56,6 +57,27 @@ def test_probabilities_follow_classes_when_the_first_is_the_positive_one():
     model = WorkbenchClassifier(**QUICK).fit(frame, y)
     assert model.summary_["positive"] == model.classes_[0] == "a rare one"
     assert ((model.predict_proba(frame)[:, 0] > 0.5) == (y == "a rare one")).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "is_likeliest"),
+    [({}, True), ({"metric": "roc_auc"}, True), ({"metric": "f1"}, False), ({"cost": {"fn": 9, "fp": 1}}, False)],
+)
+def test_the_classifier_predicts_the_likeliest_class_unless_labels_are_scored(options, is_likeliest):
+    X = rare_class(900)
+    y = X.pop("y")
+    model = WorkbenchClassifier(**QUICK, **options).fit(X, y)
+    assert model.summary_["threshold"] < 0.4
+    for one in (model, pickle.loads(pickle.dumps(model))):
+        assert (one.predict(X) == one.predict_proba(X).argmax(axis=1)).all() == is_likeliest
+
+
+def test_fit_raises_the_searchs_warnings_at_the_callers_line():
+    X = table("regression").assign(constant=1)
+    y = X.pop("outcome")
+    with pytest.warns(workbench.WorkbenchWarning, match="Left out 'constant'") as heard:
+        WorkbenchRegressor(**QUICK).fit(X, y)
+    assert {one.filename for one in heard} == {__file__}
 
 
 def test_with_out_it_leaves_a_run_that_predicts_the_same():

@@ -1,6 +1,7 @@
 """The public functions, on frames, as in a notebook."""
 
 import json
+import warnings
 from contextlib import nullcontext
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn.linear_model import BayesianRidge
 
 import workbench
 from samples import table
-from workbench import UserError
+from workbench import UserError, WorkbenchWarning
 
 QUIET = {"tracking": False}
 
@@ -38,11 +39,34 @@ def test_every_public_name_can_be_imported():
 
 def test_compare_says_whether_an_estimator_helps_and_warns_of_one_that_fails():
     broken = workbench.Learner("broken", lambda trial, task: 1 / 0)
-    with pytest.warns(UserWarning, match="broken failed. ZeroDivisionError"):
+    with pytest.warns(WorkbenchWarning, match="broken failed. ZeroDivisionError"):
         found = workbench.compare(table("regression"), "outcome", learners=[BayesianRidge(), broken], trials=1, **QUIET)
     assert list(found["name"]) == ["BayesianRidge", "lightgbm_default", "constant guess"]
     assert found["verdict"][0] == "better"
     assert found["score"][0] == pytest.approx(0.4, abs=0.05)
+
+
+def test_search_raises_each_warning_once_at_the_callers_line():
+    frame = table("regression")
+    frame.loc[:9, "outcome"] = np.nan
+    broken = workbench.Learner("broken", lambda trial, task: 1 / 0)
+    options = {"learners": ["linear", broken], "combiners": ["mean"], "trials": 2, "folds": 2, **QUIET}
+    with pytest.warns(WorkbenchWarning) as heard:
+        workbench.search(frame, "outcome", **options)
+    blank, failed = (str(one.message) for one in heard)
+    assert blank.startswith("Left out 10 of 240 rows")
+    assert failed.startswith("broken failed. ZeroDivisionError")
+    assert {one.filename for one in heard} == {__file__}
+
+
+def test_a_combiner_that_is_set_aside_is_warned_of_once_and_not_after_a_resume():
+    options = {"learners": ["linear"], "trials": 2, "folds": 2, "out": "run", **QUIET}
+    broken = workbench.Combiner("broken", lambda trial, task: 1 / 0)
+    with pytest.warns(WorkbenchWarning) as heard:
+        workbench.search(table(), combiners=["mean", broken], **options)
+    assert [str(one.message)[:35] for one in heard] == ["The combiner 'broken' is set aside."]
+    with warnings.catch_warnings(action="error", category=WorkbenchWarning):
+        workbench.search(table(), combiners=["mean"], resume=True, **options)
 
 
 def test_blend_takes_a_run_objects_and_predictions_of_ones_own(run):

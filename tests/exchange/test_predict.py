@@ -1,11 +1,16 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from rare import rare_class
 from samples import table
 from workbench.exchange import predict
+from workbench.jobs.blend import run_blend
+from workbench.runs.run import member_model
+from workbench.store.pool import Pool
 
 
 def test_any_member_predicts_alone(search, cli):
@@ -14,6 +19,45 @@ def test_any_member_predicts_alone(search, cli):
     np.testing.assert_allclose(np.mean(alone, axis=0), run.predict(table()), rtol=1e-6)
     table().to_csv("new.csv", index=False)
     assert "Did you mean 'linear-1'" in cli("predict", run.folder, "new.csv", "--member", "linear1").err
+    assert "whole model" in cli("predict", run.folder, "new.csv", "--member", "linear-1", "--interval", 0.9).err
+
+
+@pytest.mark.parametrize("options", [{"cost": "fn=9,fp=1"}, {"metric": "f1"}, {"metric": "roc_auc"}])
+def test_a_member_alone_decides_by_the_runs_costs_or_by_its_tuned_rule(search, options):
+    train, new = rare_class(900), rare_class(3000, seed=1)
+    run = search(train, **options)
+    for name, shown in run.leaderboard.set_index("name")["validation_score"].items():
+        rule = json.loads((run.folder / "pool/members" / name / "member.json").read_text())["rule"]
+        flagged = run.predict(new, member=name) == 1
+        assert flagged.equals(run.predict_proba(new, member=name)[1] >= rule["threshold"])
+        assert flagged.sum() > new["y"].sum() / 2
+        if "cost" in options:
+            assert rule["threshold"] == pytest.approx(0.1)
+            assert np.where(new["y"], 9 * ~flagged, flagged).mean() < 1.15 * shown
+
+
+@pytest.mark.parametrize("options", [{"order_by": "day"}, {"holdout": 0.3}])
+def test_a_member_alone_is_the_one_that_was_refitted_for_the_model(search, options):
+    frame = table("regression").assign(day=np.arange(240))
+    run = search(frame, target="outcome", learners="linear", trials=1, **options)
+    np.testing.assert_allclose(run.predict(frame, member="linear-1"), run.predict(frame), rtol=1e-6)
+
+
+def test_in_time_order_a_member_outside_the_model_predicts_by_its_latest_fold(search):
+    frame = table("regression").assign(day=np.arange(240))
+    run = search(frame, target="outcome", order_by="day", max_members=1)
+    idle = run.leaderboard.query("weight == 0")["name"].iloc[0]
+    (member,) = member_model(run.folder, idle).graph.members
+    assert member.fold_models == Pool(run.folder).fold_models(idle)[-1:]
+
+
+def test_a_member_alone_keeps_the_floor_that_a_blend_gave_the_run(search, runtime):
+    x = np.random.default_rng(0).normal(size=300)
+    counts = pd.DataFrame({"x": x, "y": np.random.default_rng(1).poisson(np.exp(x))})
+    run = search(counts, task="regression", learners="linear", trials=1)
+    blended = run_blend([run.folder], None, {"tracking": False, "metric": "poisson"}, runtime)
+    assert run.predict(counts, member="linear-1").min() == 0
+    assert blended.predict(counts, member="linear-1").min() == pytest.approx(counts["y"].mean() / 100)
 
 
 @pytest.mark.slow

@@ -22,14 +22,14 @@ class ClassRates:
 
 
 def tuned_for(metric: Metric) -> str:
-    """A metric of probabilities says nothing of labels. Macro F1 values a rare class as much as a common one."""
-    return "macro_f1" if metric.needs == "probabilities" else metric.name
+    """A metric of probabilities leaves it open. Kappa is like F1 for a rare class, and like accuracy for even ones."""
+    return "kappa" if metric.needs == "probabilities" else metric.name
 
 
 def tune_decision(truth: Truth, predictions: np.ndarray) -> Rule:
     """The rule to predict with. To score predictions, `tune_rule` is enough.
 
-    Macro F1 is taken as the probabilities expect it, which is far steadier than counting a rare class's few rows.
+    Kappa is taken as the probabilities expect it, which is far steadier than counting a rare class's few rows.
     """
     if truth.metric.needs != "probabilities":
         return tune_rule(truth, predictions)
@@ -41,7 +41,7 @@ def tune_decision(truth: Truth, predictions: np.ndarray) -> Rule:
     else:
         sizes = np.maximum(shares @ probabilities, 1)
         candidates = [Rule(class_weights=((sizes.max() / sizes) ** power).tolist()) for power in WEIGHT_POWERS]
-    return max([Rule(), *candidates], key=lambda rule: _expected_macro_f1(probabilities, shares, rule))
+    return max([Rule(), *candidates], key=lambda rule: _expected_kappa(probabilities, shares, rule))
 
 
 def class_rates(problem: Problem, predictions: np.ndarray, rule: Rule) -> list[ClassRates]:
@@ -87,20 +87,22 @@ def _threshold_rules(probabilities: np.ndarray, shares: np.ndarray) -> list[Rule
     levels, places = np.unique(probabilities, return_inverse=True)
     if len(levels) == 1:
         return []
-    positives, total = shares @ probabilities, shares.sum()
+    shares = shares / shares.sum()
+    positives = shares @ probabilities
     passed = np.bincount(places, shares).cumsum()[:-1]
     missed = np.bincount(places, shares * probabilities).cumsum()[:-1]
-    positive_f1 = _f1(positives - missed, total - passed, positives)
-    negative_f1 = _f1(passed - missed, passed, total - positives)
-    best = (positive_f1 + negative_f1).argmax()
+    best = _kappa(positives - missed, 1 - passed, positives).argmax()
     return [Rule(float(levels[best : best + 2].mean()))]
 
 
-def _expected_macro_f1(probabilities: np.ndarray, shares: np.ndarray, rule: Rule) -> float:
-    decided, classes = rule.decide(probabilities), probabilities.shape[1]
+def _expected_kappa(probabilities: np.ndarray, shares: np.ndarray, rule: Rule) -> float:
+    """The mean over the classes, each against the rest."""
+    decided, classes, shares = rule.decide(probabilities), probabilities.shape[1], shares / shares.sum()
     found = np.bincount(decided, shares * probabilities[np.arange(len(decided)), decided], classes)
-    return float(_f1(found, np.bincount(decided, shares, classes), shares @ probabilities).mean())
+    return float(_kappa(found, np.bincount(decided, shares, classes), shares @ probabilities).mean())
 
 
-def _f1(found: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    return 2 * found / np.maximum(predicted + actual, np.finfo(float).tiny)
+def _kappa(found: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np.ndarray:
+    """Cohen 1960: F1, less what chance would find. The arguments are shares of all rows."""
+    by_chance = predicted * actual
+    return 2 * (found - by_chance) / np.maximum(predicted + actual - 2 * by_chance, 1e-12)

@@ -236,7 +236,10 @@ def member_model(folder: Path, name: str) -> Model:
     member, manifest = members[name], read_manifest(read, folder)
     served = {one["name"]: one["files"] for one in manifest["members"]}
     if name in served:  # which may have been refitted on all rows
-        fold_models = [read(file) for file in served[name]]
+        try:
+            fold_models = [read(file) for file in served[name]]
+        except OSError as error:
+            raise UserError(f"The model in {folder} is damaged: {describe(error)}") from None
     elif _moves_forward(pool.splits()):
         fold_models = fold_models[-1:]
     node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
