@@ -99,7 +99,7 @@ def test_a_script_with_no_guard_keeps_its_state_and_ends(tmp_path):
         "    generators = random.getstate(), np.random.get_state()[1].tobytes()\n"
         "    return generators, dict(os.environ), root.level, root.handlers[:], signal.getsignal(signal.SIGINT)\n"
         "before = state()\n"
-        "workbench.WorkbenchRegressor(trials=2, learners=['linear', 'lightgbm']).fit(X, X[:, 0]).predict(X)\n"
+        "workbench.WorkbenchRegressor(trials=2, learners=['linear', 'lightgbm']).fit(X, X.sum(axis=1)).predict(X)\n"
         "assert state() == before\n"
     )
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, timeout=240)
