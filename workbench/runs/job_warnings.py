@@ -23,7 +23,7 @@ def raise_warnings(folder: Path, known: Collection[str] = ()) -> None:
 
 def _logged_warnings(folder: Path) -> list[str]:
     """Since the last start, as a resumed search has older ones."""
-    messages = []
+    messages: list[str] = []
     for event in read_events(folder):
         if event["event"] == "started":
             messages = []
