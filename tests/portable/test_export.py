@@ -27,7 +27,7 @@ from sklearn.svm import SVC, LinearSVC
 import workbench
 from samples import ROOT, table
 
-pytestmark = pytest.mark.filterwarnings("ignore::workbench.model.model.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::workbench.WorkbenchWarning")
 
 
 def session_of(run):

@@ -13,7 +13,9 @@ from workbench.jobs.blend import run_blend
 from workbench.jobs.cluster import run_clustering
 from workbench.jobs.refit import run_refit
 from workbench.options.cluster import ClusterOptions
+from workbench.runs.reopen import reopen
 from workbench.store.events import read_events
+from workbench.store.files import read_json, write_json
 from workbench.store.pool import Pool
 
 QUIET = {"tracking": False}
@@ -101,3 +103,10 @@ def test_a_refit_keeps_a_setting_that_the_recipe_lacks_and_passes_warnings_on(se
     assert ["'Red', 'red'" in refitted.summary["warnings"][0], "not seen" in refitted.summary["warnings"][1]] == [
         True
     ] * 2
+
+
+def test_a_report_keeps_to_the_rule_that_the_model_was_saved_with(search, executor):
+    folder = search(table(), metric="roc_auc").folder
+    manifest = read_json(folder / "model/manifest.json")
+    write_json(folder / "model/manifest.json", manifest | {"rule": {"threshold": 0.9}})
+    assert reopen(folder, {}, executor)[2].blend.rule.threshold == 0.9

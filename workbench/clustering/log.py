@@ -1,6 +1,5 @@
 """What a clustering leaves in its folder: events, labels, a picture and a summary."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.api.errors import warn
 from workbench.api.records import CLUSTERING
 from workbench.clustering.consensus import Consensus, mirkin
 from workbench.clustering.members import ClusterMember
 from workbench.clustering.picture import draw
 from workbench.clustering.table import Unlabelled
 from workbench.data.problem import fingerprint
-from workbench.model.model import DataWarning
 from workbench.store.events import EventLog
 from workbench.store.files import committing, write_table
 
@@ -37,7 +36,7 @@ class ClusteringLog:
 
     def warn(self, message: str) -> None:
         self.events.emit("warning", message=message)
-        warnings.warn(message, DataWarning, stacklevel=2)
+        warn(message)
 
     def failed(self, member: ClusterMember) -> None:
         self._emit(member, "failed", {})

@@ -1,14 +1,13 @@
 """Predicting for a file, piece by piece, so that its size does not matter."""
 
 import sys
-import warnings
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
 import pandas as pd
 
-from workbench.api.errors import unknown_name
+from workbench.api.errors import unknown_name, warn
 from workbench.data.dialect import Dialect, Sheet, Source
 from workbench.data.names import column_meant
 from workbench.data.reading import read_pieces, read_sheet
@@ -16,7 +15,7 @@ from workbench.exchange.outside import Added, added_tables, read_for_rows
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
 from workbench.explain.reasons import with_reasons
 from workbench.model.graph import OutsidePredictions
-from workbench.model.model import DataWarning, Model, PredictOptions
+from workbench.model.model import Model, PredictOptions
 
 PIECE_CELLS = 400_000
 
@@ -50,7 +49,7 @@ def predictions(
             yield answers, done + (piece.progress - done) * rows / max(len(table), 1)
         done, notes = piece.progress, notes + piece.notes
     for message in notes + reader.warnings():
-        warnings.warn(message, DataWarning, stacklevel=1)
+        warn(message)
 
 
 def submission(
@@ -67,7 +66,7 @@ def submission(
     wants = wants_probabilities(submit, model.scores_probabilities and threshold is None, model.target)
     template = SubmissionTemplate.like(read_sheet(like), test, model.target, wants)
     for message in template.notes:
-        warnings.warn(message, DataWarning, stacklevel=1)
+        warn(message)
     return template.fill(model.predict(test, options, read_outside(model, given, test)))
 
 

@@ -1,12 +1,11 @@
 """A run's folds and out-of-fold predictions as tables, in the form that `blend --add` reads; or its model."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, warn
 from workbench.exchange.outside import FOLD, fold_numbers, row_keys
 from workbench.exchange.writing import write_csv
 from workbench.model.scoring import to_user_scale
@@ -67,6 +66,6 @@ def _write(tables: dict[str, pd.DataFrame], out: Path) -> None:
             (draft / "oof").mkdir(parents=True)
             for name, table in tables.items():
                 for message in write_csv([table], draft / f"{name}.csv"):
-                    warnings.warn(message, stacklevel=1)
+                    warn(message)
     except OSError as error:
         raise UserError(f"Cannot write {out}: {error.strerror}.") from None

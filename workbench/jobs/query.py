@@ -1,6 +1,5 @@
 """Which rows to label next: those on which a model's members disagree most, and that are unlike each other."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, warn
 from workbench.clustering.batch import usual_distance, varied_batch
 from workbench.clustering.points import as_points
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
@@ -18,7 +17,7 @@ from workbench.data.reading import read_pieces
 from workbench.data.schema import TableReader
 from workbench.data.target import is_labelled
 from workbench.model.committee import Committee
-from workbench.model.model import DataWarning, Model
+from workbench.model.model import Model
 from workbench.options.checks import whole
 from workbench.runs.run import Location, open_run_model
 
@@ -83,7 +82,7 @@ def run_query(
         points /= usual_distance(points[candidates.facts["hash"].argsort()])
         indices = varied_batch(points, candidates.facts["disagreement"].to_numpy(), count)
     if len(indices) < count:
-        _warn(f"There are only {len(indices):,} rows to choose from, so all are listed.")
+        warn(f"There are only {len(indices):,} rows to choose from, so all are listed.")
     ranked = candidates.facts.iloc[indices].sort_values(["disagreement", "row"], ascending=[False, True])
     chosen = candidates.take(ranked.index)
     cells = source.iloc[chosen.facts["row"] - 1].copy() if isinstance(source, pd.DataFrame) else chosen.cells
@@ -102,17 +101,17 @@ def _candidates(committee: Committee, source: Source, dialect: Dialect, count: i
     reader, held, rows = committee.model.reader(first), list[Candidates](), 0
     for sheet in chain([first], pieces):
         for note in sheet.notes:
-            _warn(note)
+            warn(note)
         if len(sheet.cells):
             held = [Candidates.joined([*held, _judged(committee, reader, sheet, rows)]).shortlist(size)]
             rows += len(sheet.cells)
     if not held:
         raise UserError(f"The table in {first.name} is empty: it has no rows to choose from.")
     for message in reader.warnings():
-        _warn(message)
+        warn(message)
     (candidates,) = held
     if (labelled := candidates.facts["labelled"]).all():
-        _warn(f"Every row of {first.name} already has a value for {committee.model.target.name!r}, so none is skipped.")
+        warn(f"Every row of {first.name} already has a value for {committee.model.target.name!r}, so none is skipped.")
         return candidates
     return candidates.take(np.flatnonzero(~labelled))
 
@@ -127,7 +126,3 @@ def _judged(committee: Committee, reader: TableReader, sheet: Sheet, rows_before
         "hash": pd.util.hash_pandas_object(table, index=False).to_numpy(),
     }
     return Candidates(sheet.cells, table, pd.DataFrame(facts))
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, DataWarning, stacklevel=3)

@@ -1,7 +1,6 @@
 """The model: from a user's table to predictions, spelt as in training."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from workbench.api.errors import UserError, listed
+from workbench.api.errors import UserError, listed, warn
 from workbench.data.dialect import Sheet
 from workbench.data.schema import Schema, TableReader
 from workbench.data.target import Target
@@ -25,10 +24,6 @@ from workbench.model.versions import MadeWith
 MOST_ROWS = 20_000  # at once
 MOST_CELLS = 4_000_000
 ROWS_FOR_THREADS = 200
-
-
-class DataWarning(UserWarning):
-    """Some cells could not be used."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +89,7 @@ class Model:
         reader = self.reader(sheet)
         table = reader.read(sheet)
         for message in sheet.notes + reader.warnings():
-            warnings.warn(message, DataWarning, stacklevel=6)
+            warn(message)
         return table
 
     def answer(

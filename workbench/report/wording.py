@@ -73,7 +73,8 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     ]
     if test := summary.get("evaluation"):
         found = expectation({"expected_score": test["score"], "standard_error": test["standard_error"]})
-        lines.insert(0, f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}")
+        line = f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}"
+        lines = [*lines, f"{line}. Those are training rows."] if test.get("is_training") else [line, *lines]
     if not summary.get("has_learnt", True):
         lines.append(DOUBTS[summary.get("evidence", "none")])
     lines.append(f"{gain(summary)} A constant guess gets {figure(summary['baseline_score'])}.")
@@ -85,6 +86,8 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     lines.append(f"The model is {model_kind(summary)}, {counts}, in {summary['seconds']:.0f} s.")
     lines += filter(None, [rule(summary), precision_and_recall(summary), *decisions(summary)])
     lines += [f"In {one['file']}: {drift(one)}" for one in summary.get("drift") or [] if has_drifted(one)]
+    if withheld := summary.get("stored_rows"):
+        lines.append(_without_stored_rows(withheld))
     if light := summary.get("light"):
         times = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         if light.get("latency_ms"):
@@ -95,6 +98,14 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         doubt = " Take them as too narrow." * (covered < 0.85)
         lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{doubt}")
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
+
+
+def _without_stored_rows(withheld: Mapping[str, Any]) -> str:
+    return (
+        f"The model leaves out {', '.join(withheld['left_out'])}, which would hold training rows: "
+        f"{withheld['reason']}. The other members' best average validates at {figure(withheld['score'])}, "
+        f"against {figure(withheld['unlimited_score'])} with them. To keep them, pass --stored-rows allow."
+    )
 
 
 def speed(summary: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api import shell
-from workbench.api.errors import UserError, listed
+from workbench.api.errors import UserError, listed, warn
 from workbench.data.sampling import sample
 from workbench.model.graph import CompositionNode, MemberNode
 from workbench.model.model import Model
@@ -58,7 +57,7 @@ def write_onnx(run: Location, file: Path) -> tuple[int, float]:
         raise UserError(f"Cannot write {file}: {error.strerror}.") from None
     for column, name in zip(model.schema.columns, input_names(model.schema), strict=True):
         if name != column.name:
-            warnings.warn(f"The input for {column.name!r} is called {name!r}, as an output has its name.", stacklevel=3)
+            warn(f"The input for {column.name!r} is called {name!r}, as an output has its name.")
     return len(rows), difference
 
 

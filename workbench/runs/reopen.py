@@ -1,6 +1,5 @@
 """Taking up a saved run: its options, its problem, its members and its ensemble."""
 
-import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,22 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.errors import UserError, listed
+from workbench.api.errors import UserError, listed, warn
 from workbench.compose.ensemble import Ensemble, composed_again
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import Proposal
 from workbench.grow.state import PoolState
+from workbench.model.folder import in_folder, read_manifest
+from workbench.model.scoring import Rule
 from workbench.options.config import overlaid, with_config
 from workbench.options.search import FILES, Options
+from workbench.runs.job_warnings import raise_warnings
 from workbench.runs.run import Run
 from workbench.steps.inputs import Inputs, inputs_of, load_plugins
 from workbench.steps.problem import Setup, pose_problem
 from workbench.store.damage import UNREADABLE
 from workbench.store.exact import restored
 from workbench.store.files import read_json
-from workbench.store.folder import SUMMARY
+from workbench.store.folder import MODEL, SUMMARY
 from workbench.store.pool import Pool
 from workbench.workers.executor import Executor
 
@@ -53,8 +55,11 @@ def ensemble_of(setup: Setup, pool: Pool) -> tuple[Ensemble, list[str]]:
     if len(lacking) == len(summary["members"]):
         raise UserError(" ".join([*notes[:-1], f"The pool in {folder} lacks its model's members. Go on by --resume."]))
     for message in notes:
-        warnings.warn(message, stacklevel=2)
-    return composed_again(setup.context, members, summary), notes
+        warn(message)
+    ensemble = composed_again(setup.context, members, summary)
+    # What is reported must be of the rule that the model predicts with, however one would be tuned today.
+    rule = Rule(**read_manifest(in_folder(folder / MODEL), folder)["rule"])
+    return replace(ensemble, blend=replace(ensemble.blend, rule=rule)), notes
 
 
 def inherited_options(pool: Pool, given: Mapping[str, Any], without: Collection[str] = ()) -> Options:
@@ -117,10 +122,7 @@ def pool_state_of(setup: Setup, outcomes: Sequence[Outcome]) -> PoolState:
 
 def warn_of_news(run: Run, source: Path) -> Run:
     """For Python's callers: the new run's warnings, less those that they have had from its source."""
-    known = Pool(source).details.get("warnings", [])
-    for message in run.summary["warnings"]:
-        if message not in known:
-            warnings.warn(message, stacklevel=3)
+    raise_warnings(run.folder, known=Pool(source).details.get("warnings", []))
     return run
 
 

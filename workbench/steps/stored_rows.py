@@ -12,7 +12,7 @@ from workbench.tracking.environment import is_local, tracking_uri
 
 def why_forbidden(options: Options) -> str | None:
     if options.stored_rows:
-        return "--stored-rows forbids that" if options.stored_rows == "forbid" else None
+        return "--stored-rows forbids it" if options.stored_rows == "forbid" else None
     return "this run goes to a tracking server" if options.tracking and not is_local(tracking_uri()) else None
 
 

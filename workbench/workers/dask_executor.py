@@ -7,7 +7,6 @@ import asyncio
 import pickle
 import sys
 import time
-import warnings
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
@@ -16,7 +15,7 @@ from typing import Any, Self, cast
 import cloudpickle
 from distributed import Client
 
-from workbench.api.errors import UserError, describe
+from workbench.api.errors import UserError, describe, warn
 from workbench.workers.dask_connection import connected, demand
 from workbench.workers.dask_slots import DaskSlots, LocalSlots, SharedValue, WorkerGone, WorkerPaused
 from workbench.workers.executor import JobError, Value, WorkerLost
@@ -154,7 +153,7 @@ class ClusterExecutor:
             if address not in threads:
                 self._workers.pop(address).remove()
             elif worker.fault and not worker.is_removed:
-                warnings.warn(f"The Dask worker at {address} gets no jobs: it {worker.fault}.", stacklevel=1)
+                warn(f"The Dask worker at {address} gets no jobs: it {worker.fault}.")
                 worker.remove()
         joined = {one: DaskSlots(self._client, one, threads[one]) for one in threads if one not in self._workers}
         self._workers |= joined
