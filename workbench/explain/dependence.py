@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from workbench.data.bins import rounded
 from workbench.data.problem import Problem
 from workbench.data.target import Target
 from workbench.explain.findings import Tables
@@ -75,7 +76,7 @@ def dependence(
     for (feature, donors), curves in zip(grid, np.split(means, ends[:-1]), strict=True):
         cells = problem.table.iloc[donors, feature.columns[0]]
         kind = {"f": "number", "M": "date"}.get(cells.dtype.kind, "category")
-        values = cells if kind == "number" else cells.astype(str)
+        values = rounded(cells.to_numpy()) if kind == "number" else cells.astype(str)
         line = {"column": cells.name, "kind": kind, "value": values.tolist()}
         for output in shown:
             label = str(target.classes[output]) if target.classes else target.value_names[output]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from workbench.data.bins import rounded
 from workbench.data.problem import Problem
 from workbench.data.target import Target
 from workbench.explain.findings import Tables
@@ -13,7 +14,7 @@ from workbench.explain.held_out import HeldOutModel
 from workbench.explain.reasons import explained_outputs
 from workbench.explain.sampling import next_size
 from workbench.explain.shapley import Shapley
-from workbench.model.reference import typical_rows
+from workbench.model.background import background_of
 from workbench.model.scoring import Rule, to_user_scale
 
 COLUMNS = 10
@@ -37,32 +38,45 @@ def effect_tables(
     model.load()
     players = np.full(problem.task.n_columns, len(columns))
     players[list(columns)] = np.arange(len(columns))
-    shapley = Shapley(
-        [lambda table: to_user_scale(problem.task.metric.log_target, model.graph.predict(table))],
-        problem.rows_of(typical_rows(problem.table, held_out, predictions, BACKGROUND_ROWS)),
-        players,
-        steps=0,
-    )
+    background = background_of(problem.table, held_out, predictions, BACKGROUND_ROWS)
+    # These rows are not kept, so they can have real text, which is shown nowhere.
+    donors = problem.rows_of(np.resize(held_out, len(background.rows)))
+    made_up = background.rows.assign(**{name: donors[name].array for name in donors if _is_text(donors[name])})
+
+    def predict(table: pd.DataFrame) -> np.ndarray:
+        return to_user_scale(problem.task.metric.log_target, model.graph.predict(table))
+
+    shapley = Shapley([predict], made_up, players, steps=0, weights=background.weights)
     table, outputs, found = problem.rows_of(held_out[:rows]), explained_outputs(target, rule, predictions), []
     done, size = 0, shapley.batch_size if np.isinf(seconds) else FIRST_ROWS
     while (size := min(size, len(table) - done, shapley.batch_size)) > 0:
         before = time.monotonic()
-        found.append(np.column_stack(shapley.values(table.iloc[done : done + size], outputs[done : done + size])))
+        found.append(shapley.values(table.iloc[done : done + size], outputs[done : done + size])[0])
         done, size = done + size, next_size(size, before, deadline, rows)
-    values, cells = np.concatenate(found), table.iloc[:done, list(columns)]
-    effects, bases = values[:, :-1], values[:, -1]
+    effects, cells = np.concatenate(found), table.iloc[:done, list(columns)]
+    # Each column's dots are sorted, so that they cannot be joined into rows again.
     dots = [
-        pd.DataFrame({"column": name, "effect": effects[:, index], "rank": _ranks(cells[name])})
+        pd.DataFrame({"column": name, "effect": effects[:, index], "rank": _ranks(cells[name])}).sort_values("effect")
         for index, name in enumerate(cells)
     ]
-    row = np.argsort(np.abs(effects).sum(axis=1))[done * 9 // 10]  # one with plain effects, but not the oddest
-    count = effects.shape[1]
-    worked = {"column": [*cells, OTHERS][:count], "value": [*(_shown(cells[name], row) for name in cells), ""][:count]}
-    of = str(target.classes[outputs[row]]) if target.classes else target.value_names[outputs[row]]
-    return {
-        "effects": pd.concat(dots),
-        "worked_row": pd.DataFrame(worked).assign(effect=effects[row], base=bases[row], of=of),
-    }
+    return {"effects": pd.concat(dots), "worked_row": _worked_row(shapley, target, rule, columns)}
+
+
+def _worked_row(shapley: Shapley, target: Target, rule: Rule, columns: Sequence[int]) -> pd.DataFrame:
+    """Of a background row, which is no one's: one with plain effects, but not the oddest."""
+    predictions = shapley.models[0](shapley.background)
+    oddness = np.abs(predictions - np.average(predictions, 0, shapley.weights)).sum(axis=1)
+    row = np.argsort(oddness)[len(oddness) * 3 // 4]
+    output = explained_outputs(target, rule, predictions)[row]
+    effects, bases = shapley.values(shapley.background.iloc[[row]], np.array([output]))
+    cells = shapley.background.iloc[:, list(columns)]
+    lines = [*((name, _shown(cells[name], row)) for name in cells), (OTHERS, "")][: effects.shape[1]]
+    of = str(target.classes[output]) if target.classes else target.value_names[output]
+    return pd.DataFrame(lines, columns=["column", "value"]).assign(effect=effects[0], base=bases[0], of=of)
+
+
+def _is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype)
 
 
 def _ranks(cells: pd.Series) -> np.ndarray:
@@ -75,8 +89,10 @@ def _ranks(cells: pd.Series) -> np.ndarray:
 
 def _shown(cells: pd.Series, row: int) -> str:
     """Free text is not passed on."""
+    if _is_text(cells):
+        return "(text)"
     if pd.isna(value := cells.iloc[row]):
         return "(blank)"
     if cells.dtype.kind == "f":
-        return f"{value:.6g}"
-    return "(text)" if isinstance(cells.dtype, pd.StringDtype) else str(value).removesuffix(" 00:00:00")
+        return f"{rounded(cells.to_numpy())[row]:.12g}"
+    return str(value.date() if cells.dtype.kind == "M" else value)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.losses import middle, row_losses
+from workbench.data.bins import rounded
 from workbench.data.problem import Problem
 from workbench.data.sampling import sample
 from workbench.data.target import Target
@@ -118,7 +119,7 @@ def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) ->
     counts, edges = np.histogram(residuals.clip(low, high), min(30, len(shares) // 8 + 2), weights=shares)
     dots = np.argsort(np.random.default_rng(0).exponential(size=len(shares)) / shares)[:DOTS]  # drawn by weight
     return {
-        "predictions": pd.DataFrame({"predicted": predicted[dots], "actual": actual[dots]}),
+        "predictions": pd.DataFrame({"predicted": predicted[dots], "actual": rounded(actual[dots])}),
         "residuals": pd.DataFrame(bands, columns=["predicted", "tenth", "median", "ninetieth"]),
         "residual_counts": pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": counts / counts.sum()}),
     }

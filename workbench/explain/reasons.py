@@ -38,21 +38,45 @@ def explained_outputs(target: Target, rule: Rule, outputs: np.ndarray) -> np.nda
 
 def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A typed table's rows in batches, with a column for each feature and then the base value."""
-    background, names = reference_in(model).background(model.schema), [*table, BASE]
+    reference, names = reference_in(model), [*table, BASE]
     while names[-1] in table:
         names[-1] += "_"
     if table.empty:
         yield pd.DataFrame(columns=names, dtype=float)
-    predictions, bases = _predictions(model, table), _predictions(model, background).mean(axis=0)
+    background, predictions = reference.background(model.schema), _predictions(model, table)
     outputs = explained_outputs(model.target, model.rule, predictions)
-    shapley = Shapley([partial(_predictions, fold) for fold in model.folds], background, np.arange(table.shape[1]))
+    is_filler = np.array([one.kind == "text" and not reference.has_real_rows for one in model.schema.columns])
+    walked_bases, bases = _bases(model, reference, background, has_filler=is_filler.any())
+    folds = [partial(_predictions, fold) for fold in model.folds]
+    shapley = Shapley(folds, background, np.arange(table.shape[1]), weights=reference.weights)
     for batch in batches(len(table), shapley.batch_size):
         effects, base = shapley.values(table.take(batch), outputs[batch])[0], bases[outputs[batch]]
-        # The whole model is not quite the mean of its folds. The effects share the rest by their sizes.
-        rest, sizes = predictions[batch, outputs[batch]] - base - effects.sum(axis=1), np.abs(effects)
-        sizes[~sizes.any(axis=1)] = 1
-        effects += sizes * (rest / sizes.sum(axis=1))[:, None]
+        if is_filler.any():
+            effects[:, is_filler] += _shared((walked_bases - bases)[outputs[batch]], effects[:, is_filler])
+        # The whole model is not quite the mean of its folds.
+        effects += _shared(predictions[batch, outputs[batch]] - base - effects.sum(axis=1), effects)
         yield pd.DataFrame(np.column_stack([effects, base]), batch, names)
+
+
+def _bases(
+    model: Model, reference: Reference, background: pd.DataFrame, *, has_filler: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The background's mean prediction, and what that would be with real words in place of any filler.
+
+    A model keeps no words. What they add on average shows in how far the training rows' mean prediction lies off.
+    """
+    outputs, weights = model.outputs(background), reference.weights
+    words = np.array(reference.details["predictions"]["means"]) - weights @ outputs if has_filler else 0.0
+    return weights @ to_user_scale(model.log_target, outputs), weights @ to_user_scale(
+        model.log_target, outputs + words
+    )
+
+
+def _shared(amounts: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """Each row's amount, shared out among its effects by their sizes."""
+    sizes = np.abs(effects)
+    sizes[~sizes.any(axis=1)] = 1
+    return sizes * (amounts / sizes.sum(axis=1))[:, None]
 
 
 def _predictions(model: Model, table: pd.DataFrame) -> np.ndarray:

@@ -28,6 +28,7 @@ class Shapley:
     background: pd.DataFrame
     players: np.ndarray  # for each column, the number of the player that it belongs to
     steps: int = STEPS
+    weights: np.ndarray | None = None  # of the background rows
 
     @property
     def predictions_a_row(self) -> int:
@@ -55,7 +56,8 @@ class Shapley:
         lines = np.argsort(np.concatenate(done))[lines].reshape(keys.shape)
         walked = np.concatenate(predictions)[lines, outputs[:, None, None, None]]
         effects = np.take_along_axis(np.diff(walked, axis=3), turns[None], axis=3)
-        return effects.mean(axis=(1, 2)), walked[..., 0].mean(axis=(1, 2))
+        bases = walked[:, :, 0, 0]
+        return np.average(effects.mean(axis=2), 1, self.weights), np.average(bases, 1, self.weights)
 
     @cached_property
     def _orders(self) -> np.ndarray:

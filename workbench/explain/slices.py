@@ -15,12 +15,13 @@ from workbench.explain.groups import compare_groups
 from workbench.model.scoring import Rule
 from workbench.options.search import Options
 
-SLICEABLE = "the table, apart from its identifiers and unused text"
+SLICEABLE = "the table, apart from its identifiers and free text"
 
 
 def check_slices(dataset: Dataset, options: Options) -> list[str]:
     """The names in --slice-by, as the table spells them."""
-    known = list(dict.fromkeys([*_metadata(dataset, options), *dataset.unused, *dataset.table]))
+    features = [column.name for column in dataset.schema.columns if column.kind != "text"]
+    known = list(dict.fromkeys([*_metadata(dataset, options), *dataset.unused, *features]))
     names = list(dict.fromkeys(columns_meant(options.slice_by, known)))
     for name in names:
         if name not in known:

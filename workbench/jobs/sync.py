@@ -1,12 +1,15 @@
 """Sending a run to MLflow after the event."""
 
+import warnings
 from typing import Any
 
+from workbench.api import shell
 from workbench.api.errors import UserError
 from workbench.runs.run import Location, folder_of
 from workbench.store.events import read_events
 from workbench.store.files import read_json, write_json
 from workbench.store.folder import EVENTS, SUMMARY, claim
+from workbench.tracking.outgoing import has_revealing_report
 from workbench.tracking.tracker import send, with_address
 
 
@@ -19,4 +22,11 @@ def sync(run: Location) -> dict[str, Any]:
         address = send(folder)
         if (folder / SUMMARY).exists():
             write_json(folder / SUMMARY, with_address(read_json(folder / SUMMARY), address))
+    if has_revealing_report(run):
+        quoted = shell.quote(str(run))
+        warnings.warn(
+            "The report was not sent, as it may show a real row. To write one that does not, and send it: "
+            f"workbench report {quoted} && workbench sync {quoted}",
+            stacklevel=2,
+        )
     return address

@@ -2,7 +2,7 @@
 
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -58,7 +58,7 @@ def write_model(model: Model, folder: Path) -> None:
         "log_target": model.log_target,
         "rule": asdict(model.rule),
         "spread": model.intervals and write("spread.json", json.dumps(asdict(model.intervals)).encode()),
-        "reference": model.reference and write(REFERENCE, model.reference.saved),
+        "reference": model.reference and write(REFERENCE, model.reference.without_real_rows(model.schema).saved),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
         "compositions": [saved_composition(node) for node in model.graph.compositions],
@@ -66,6 +66,18 @@ def write_model(model: Model, folder: Path) -> None:
         "schema": asdict(model.schema),
     }
     write(MANIFEST, json.dumps(manifest, indent=1).encode())
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def without_real_rows(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A model's files, fit to be passed on: the reference of formats 2 and 3 holds training rows."""
+    if REFERENCE not in files:
+        return dict(files)
+    schema = Schema.from_json(json.loads(files[MANIFEST])["schema"])
+    return {**files, REFERENCE: Reference(files[REFERENCE]).without_real_rows(schema).saved}
 
 
 def in_folder(folder: Path) -> Reader:
@@ -154,7 +166,7 @@ def _made_with(manifest: dict[str, Any]) -> MadeWith:
 
 
 def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
-    """It holds training rows, so a user may have deleted it."""
+    """A user may have deleted it."""
     with suppress(FileNotFoundError):
         return Reference(read(manifest["reference"])) if manifest.get("reference") else None
     return None

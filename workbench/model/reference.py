@@ -1,4 +1,4 @@
-"""What a model keeps of its training rows: a few of them for reasons, and histograms for drift."""
+"""What a model keeps of its training rows: a made-up background for reasons, and histograms for drift."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -11,14 +11,10 @@ import pandas as pd
 from workbench.data.cells import TEXT
 from workbench.data.drift import Histogram, histograms_of
 from workbench.data.problem import Problem
-from workbench.data.sampling import sample
 from workbench.data.schema import Schema
+from workbench.model.background import Background, background_of
 
-BACKGROUND_ROWS = 20
-CANDIDATES = 2000
-MATCHED_COLUMNS = 100
-MATCHED_LEVELS = 8
-PASSES = 3
+CANDIDATES = 2000  # rows to predict, for a model that has no reference
 
 
 @dataclass(frozen=True)
@@ -33,12 +29,36 @@ class Reference:
     def histograms(self) -> dict[str, Histogram]:
         return {name: Histogram(**one) for name, one in self.details["histograms"].items()}
 
+    @property
+    def has_real_rows(self) -> bool:
+        """As in formats 2 and 3, whose background is 20 training rows of equal weight."""
+        return "weights" not in self.details
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Of the background's rows."""
+        count = len(next(iter(self.details["background"].values())))
+        return np.array(self.details.get("weights", np.full(count, 1 / count)))
+
     def background(self, schema: Schema) -> pd.DataFrame:
-        """Typed rows that stand for all the training rows."""
+        """Typed rows that, with their `weights`, stand for all the training rows."""
         cells, dtypes = self.details["background"], {"category": TEXT, "text": TEXT, "date": "datetime64[us]"}
         typed = {one.name: pd.Series(cells[one.name], dtype=dtypes.get(one.kind, float)) for one in schema.columns}
         typed |= {one.name: one.read(typed[one.name].fillna("")) for one in schema.columns if one.kind == "category"}
         return pd.DataFrame(typed)
+
+    def unweighted_background(self, schema: Schema) -> pd.DataFrame:
+        """As many rows, each repeated or left out as its weight says."""
+        count = len(self.weights)
+        return self.background(schema).take(np.searchsorted(self.weights.cumsum(), (np.arange(count) + 0.5) / count))
+
+    def without_real_rows(self, schema: Schema) -> "Reference":
+        """Any real rows give way to a background that is made from them."""
+        if not self.has_real_rows:
+            return self
+        table = self.background(schema)
+        made_up = background_of(table, np.arange(len(table)), np.zeros((len(table), 1)))
+        return Reference(json.dumps(self.details | _saved(made_up)).encode())
 
 
 def reference_for(problem: Problem, predictions: np.ndarray, order_by: str | None) -> Reference:
@@ -50,9 +70,8 @@ def reference_of(
     table: pd.DataFrame, y: np.ndarray, rows: np.ndarray, predictions: np.ndarray, order_by: str | None
 ) -> Reference:
     """`predictions` are for these `rows` of the table."""
-    background = table.take(typical_rows(table, rows, predictions, BACKGROUND_ROWS))
     details = {
-        "background": {name: _as_json(cells) for name, cells in background.items()},
+        **_saved(background_of(table, rows, predictions)),
         "histograms": {name: asdict(one) for name, one in histograms_of(table).items()},
         "order_by": order_by,
         "predictions": {
@@ -65,41 +84,9 @@ def reference_of(
     return Reference(json.dumps(details).encode())
 
 
-def typical_rows(table: pd.DataFrame, rows: np.ndarray, predictions: np.ndarray, count: int) -> np.ndarray:
-    """A few of these rows whose columns and predictions are spread as all are. Random ones would be far rougher.
-
-    Each in turn is replaced by the row that best cancels the others' departure from the means.
-    """
-    drawn = sample(len(rows), CANDIDATES)
-    if len(drawn) <= count:
-        return rows
-    blocks = [_traits(cells) for _, cells in table.iloc[rows[drawn], :MATCHED_COLUMNS].items()]
-    outputs = predictions[drawn, :MATCHED_LEVELS].astype(float)
-    blocks.append(np.sqrt(len(blocks) / outputs.shape[1]) * _standard(outputs))
-    traits = np.hstack(blocks)
-    traits -= traits.mean(axis=0)
-    chosen, lengths = np.arange(count), (traits**2).sum(axis=1)
-    for seat in np.tile(np.arange(count), PASSES):
-        others = np.delete(chosen, seat)
-        misfits = lengths + 2 * traits @ traits[others].sum(axis=0)
-        misfits[others] = np.inf
-        chosen[seat] = misfits.argmin()
-    return rows[drawn[chosen]]
-
-
-def _traits(cells: pd.Series) -> np.ndarray:
-    """Numbers whose means describe a column: its commonest levels, or its values, ranks, spread and blanks."""
-    if cells.dtype == "category":
-        return 2.0 * (
-            cells.array.codes[:, None] == np.argsort(-np.bincount(cells.array.codes + 1))[:MATCHED_LEVELS] - 1
-        )
-    ranks = (cells.rank(pct=True) - 0.5).fillna(0).to_numpy()
-    values = cells.fillna(cells.mean()).fillna(0).to_numpy() if cells.dtype.kind == "f" else ranks
-    return np.column_stack([0.7 * _standard(np.column_stack([values, ranks, ranks**2])), 2.0 * cells.isna()])
-
-
-def _standard(matrix: np.ndarray) -> np.ndarray:
-    return (matrix - matrix.mean(axis=0)) / np.where(np.ptp(matrix, axis=0) > 0, matrix.std(axis=0), 1)
+def _saved(background: Background) -> dict[str, Any]:
+    cells = {name: _as_json(column) for name, column in background.rows.items()}
+    return {"background": cells, "weights": background.weights.tolist()}
 
 
 def _as_json(cells: pd.Series) -> list[Any]:

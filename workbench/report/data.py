@@ -9,6 +9,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError
 from workbench.compose.front import Point, best_for_time, front_of, notes_of
+from workbench.data.quoting import summary_without_cells
 from workbench.explain.findings import Findings, Tables, save_tables
 from workbench.explain.history import history_tables
 from workbench.model.folder import MANIFEST
@@ -35,8 +36,8 @@ class ReportData:
     @classmethod
     def gather(cls, folder: Path) -> Self:
         """The tables that need no measuring are made here, and saved beside the others."""
-        summary, findings = dict.fromkeys(OPTIONAL.split()) | read_json(folder / SUMMARY), Findings.load(folder)
-        leaderboard = Pool(folder).leaderboard()
+        summary = dict.fromkeys(OPTIONAL.split()) | summary_without_cells(read_json(folder / SUMMARY))
+        findings, leaderboard = Findings.load(folder), Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)
         if (selection := summary["column_selection"]) and selection["curve"]:

@@ -14,6 +14,7 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from workbench.data.target import Target
 from workbench.store.files import read_json
 from workbench.tracking import loader
+from workbench.tracking.outgoing import copy_model
 from workbench.tracking.requirements import Needs
 
 LOADER = "workbench_loader"
@@ -46,10 +47,11 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
     model = client.create_logged_model(experiment, "model", run, {DIGEST: digest, RUN: run}, facts)
     with tempfile.TemporaryDirectory() as packed, tempfile.TemporaryDirectory() as code:
         (needs := Needs.of(folder)).pack(carried := Path(code, loader.CARRIED))
+        copy_model(folder, outgoing := Path(code, folder.name))
         pyfunc.save_model(
             packed,
             loader_module=LOADER,
-            data_path=str(folder),
+            data_path=str(outgoing),
             code_paths=[shutil.copy(loader.__file__, f"{code}/{LOADER}.py"), str(carried)],
             mlflow_model=Model(model.artifact_location, run, model_uuid=model.model_id, model_id=model.model_id),
             signature=ModelSignature(

@@ -5,7 +5,7 @@ Every follower reads the events from the first, and writes only what MLflow lack
 """
 
 import hashlib
-import os
+import tempfile
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 import pandas as pd
 from mlflow.entities import Dataset, DatasetInput
 
+from workbench.data.quoting import summary_without_cells, without_cells
 from workbench.store.events import Event, read_events
 from workbench.store.files import read_json, to_json, write_json
 from workbench.store.folder import COMPOSITIONS, MODEL, REPORT, SUMMARY, TABLES
@@ -21,6 +22,7 @@ from workbench.store.pool import Pool
 from workbench.tracking.environment import run_url, without_password
 from workbench.tracking.experiment import connect, experiment_name, find_experiment
 from workbench.tracking.notes import NOTE, as_code, member_note, parent_note, shared_views
+from workbench.tracking.outgoing import copy_results
 from workbench.tracking.predictions import OutOfFold
 from workbench.tracking.publishing import newest_model, publish
 from workbench.tracking.runs import FRONT, LoggedRun, RunTree
@@ -66,9 +68,10 @@ class Recorder:
             return
         summary = read_json(self._folder / SUMMARY) if (self._folder / SUMMARY).exists() else {}
         if summary:
-            self._client.log_text(self._parent.id, to_json(with_address(summary, self._address), 2), SUMMARY)
+            sent = summary_without_cells(with_address(summary, self._address))
+            self._client.log_text(self._parent.id, to_json(sent, 2), SUMMARY)
         self._upload(RESULTS)
-        ending = {"workbench.status": self._ending.get("reason") or self._ending.get("event", "killed")}
+        ending = {"workbench.status": without_cells(self._ending.get("reason") or self._ending.get("event", "killed"))}
         model = newest_model(self._client, self._tree.experiment, self._parent.id)
         totals = {name: summary.get(name) for name in TOTALS}
         self._parent.log(self._clock, totals, tags=ending, model=model.model_id if model else None)
@@ -112,7 +115,7 @@ class Recorder:
         status = STATUSES.get(event["status"], "FAILED")
         can_predict = status == "FINISHED" and self._start["command"] not in ("compare", "cluster")
         tags = {"workbench.learner": event["learner"], "workbench.status": event["status"]}
-        if reason := event.get("reason"):
+        if reason := without_cells(event.get("reason") or ""):
             tags |= {"workbench.reason": reason, NOTE: as_code(reason)}
         elif can_predict and event.get("view") != "none":
             tags[NOTE] = member_note(self._folder, name)
@@ -168,11 +171,9 @@ class Recorder:
         return self._tree.adding(event["name"], {"workbench.kind": kind}, status, began, self._clock)
 
     def _upload(self, names: list[str]) -> None:
-        for name in names:
-            if (path := self._folder / name).is_dir():
-                self._client.log_artifacts(self._parent.id, str(path), name)
-            elif path.exists():
-                self._client.log_artifact(self._parent.id, str(path), os.path.dirname(name) or None)
+        with tempfile.TemporaryDirectory() as outgoing:
+            copy_results(self._folder, names, Path(outgoing))
+            self._client.log_artifacts(self._parent.id, outgoing)
 
 
 def _scores_of(event: Event) -> Mapping[str, Any]:

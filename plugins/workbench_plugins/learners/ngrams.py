@@ -17,7 +17,7 @@ from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._chunks import in_chunks
 from workbench_plugins.learners._estimator import Estimator, Splits, Trial, suggest_power, with_powers
 from workbench_plugins.learners._network import softmax
-from workbench_plugins.views._text import READ_CHARACTERS, rows_in_batches
+from workbench_plugins.views._text import FEWEST_CELLS, READ_CHARACTERS, rows_in_batches
 from workbench_plugins.views.dense import Robust
 
 LEARNT_CHARACTERS = 3_000_000
@@ -26,7 +26,7 @@ MOST_RUNS = 60_000  # of a column
 ROWS_AT_ONCE = 2000
 OTHERS_SCALE = 0.3  # beside a text, whose runs have unit length together
 TOP_TERMS = 15  # of a fold
-FEWEST_ROWS = 3  # for a term to be shown
+FEWEST_SHOWN = 5  # different cells that have a term, for it to be shown. Copies of one cell are still one person's
 PUNCTUATION = re.compile(r"[!-&(-/:-@\[-`{-~\u3000-\u303f]")  # but the apostrophe
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # Thai to Chinese
 
@@ -37,7 +37,8 @@ class Runs:
     def fit_transform(self, cells: pd.Series, most: int) -> scipy.sparse.csr_array:
         counts = _counts(cells)
         rows_with = np.bincount(counts.indices, minlength=1)
-        self.hashes_ = np.argsort(-rows_with, kind="stable")[: min(most, (rows_with > 1).sum())].astype(np.int32)
+        kept = min(most, (rows_with >= FEWEST_CELLS).sum())
+        self.hashes_ = np.argsort(-rows_with, kind="stable")[:kept].astype(np.int32)
         self.rarities_ = (1 + np.log(len(cells) / rows_with[self.hashes_])).astype(np.float16)
         return self._with_unit_rows(self._weighted(counts))
 
@@ -48,7 +49,9 @@ class Runs:
         """For each term that recurs: the share of rows that have it, and about what it adds to their scores."""
         words = _words(cells).map(_terms).explode().dropna().rename("term").reset_index().drop_duplicates()
         words["scale"] = 1 / _lengths(self._weighted(_counts(cells)))[words["index"]]
-        found = words.groupby("term")["scale"].agg(["size", "median"]).query(f"size >= {FEWEST_ROWS}")
+        words["cell"] = pd.factorize(cells)[0][words["index"]]
+        by_term = words.groupby("term")
+        found = by_term["scale"].agg(["size", "median"])[by_term["cell"].nunique() >= FEWEST_SHOWN]
         effects = self._weighted(_counts(found.index.to_series())) @ coefficients * found[["median"]].to_numpy()
         return pd.DataFrame(effects, found.index).assign(share=found["size"] / len(cells))
 

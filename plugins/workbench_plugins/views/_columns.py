@@ -33,6 +33,15 @@ def date_names(name: str) -> list[str]:
     return [f"{name}{part}" for part in DATE_PARTS]
 
 
+def blurred(knots: np.ndarray) -> np.ndarray:
+    """Rising knots, each rounded to a sixteenth or so of the gap to its neighbour, so that it is no copy of a cell."""
+    if len(knots) < 2:
+        return knots
+    gaps = np.pad(np.diff(knots), 1, constant_values=np.inf)
+    steps = 2 ** np.floor(np.log2(np.minimum(gaps[:-1], gaps[1:])) - 4)
+    return np.round(knots / steps) * steps
+
+
 def keys_of(table: Columns) -> np.ndarray:
     """The categories' codes side by side, with -1 for a missing one."""
     codes = table.take(table.kinds == "category").values

@@ -20,6 +20,7 @@ from workbench_plugins.views._lesson import Lesson
 READ_CHARACTERS = 2000  # of a cell
 CHARACTERS_AT_ONCE = 10_000_000  # and this many are learnt from
 MOST_TERMS = 16_000
+FEWEST_CELLS = 3  # that have a term. Even its hash would let a guess at a rarer word be confirmed
 MOST_COEFFICIENTS = 160_000
 MOST_CLASSES = 20
 TOPICS = 8
@@ -79,10 +80,10 @@ class Text:
         return _named(features, column)
 
     def _fit_terms(self, terms: Terms, most: int) -> None:
-        """The commonest terms that occur in two cells or more, in that order."""
+        """The commonest terms, in that order."""
         codes, hashes = pd.factorize(terms.hashes)
         cells = np.bincount(_presence(terms.rows, codes, (len(terms.word_counts), len(hashes))).indices)
-        kept = np.argsort(-cells, kind="stable")[: min(most, (cells > 1).sum())]
+        kept = np.argsort(-cells, kind="stable")[: min(most, (cells >= FEWEST_CELLS).sum())]
         self.hashes_ = hashes[kept]
         self.rarities_ = (1 + np.log(len(terms.word_counts) / cells[kept])).astype(np.float16)
 

@@ -6,6 +6,7 @@ Gorishniy et al. 2022, "On embeddings for numerical features in tabular deep lea
 import numpy as np
 
 from workbench import View, hookimpl
+from workbench_plugins.views._columns import blurred
 from workbench_plugins.views.dense import Robust
 
 MOST_RAMPS = 400  # over all columns
@@ -15,7 +16,7 @@ class Piecewise(Robust):
     def _fit_scaling(self, numbers: np.ndarray) -> None:
         super()._fit_scaling(numbers)
         count = min(int(len(numbers) ** 0.3), 24, MOST_RAMPS // max(numbers.shape[1], 1))
-        knots = [_knots(column, count) for column in numbers.T] if count > 1 else []
+        knots = [blurred(_knots(column, count)) for column in numbers.T] if count > 1 else []
         self.columns_ = np.array([place for place, edges in enumerate(knots) for _ in edges[1:]], dtype=int)
         self.starts_ = np.concatenate([[], *(edges[:-1] for edges in knots)])
         self.widths_ = np.concatenate([[], *map(np.diff, knots)])

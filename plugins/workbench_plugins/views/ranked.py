@@ -4,6 +4,7 @@ import numpy as np
 
 from workbench import View, hookimpl
 from workbench_plugins.learners._lookup import interpolated
+from workbench_plugins.views._columns import blurred
 from workbench_plugins.views.dense import Robust
 
 KNOTS = 65
@@ -31,7 +32,7 @@ def _rank_curve(column: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     ranks = counts.cumsum() - (counts + len(column)) / 2
     spread = np.sqrt(ranks**2 @ counts / len(column)) or 1.0
     kept = np.unique(np.searchsorted(ranks, np.linspace(ranks[0], ranks[-1], KNOTS)))
-    return values[kept], RANK_SPREAD * ranks[kept] / spread
+    return blurred(values[kept]), RANK_SPREAD * ranks[kept] / spread
 
 
 @hookimpl

@@ -1,0 +1,39 @@
+"""Which of a run's files go to MLflow, and in what form. None may hold a row or an identifier."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+
+from workbench.model.folder import files_in, without_real_rows
+from workbench.store.folder import REPORT, SUBMISSION, TABLES
+
+NO_ROWS = '<meta name="workbench-rows" content="none">'  # in the report's head
+CLUSTER_LABELS = "labels.csv"
+
+
+def copy_model(folder: Path, to: Path) -> None:
+    for name, contents in without_real_rows(files_in(folder)).items():
+        (to / name).parent.mkdir(parents=True, exist_ok=True)
+        (to / name).write_bytes(contents)
+
+
+def copy_results(run: Path, names: list[str], to: Path) -> None:
+    """A submission stays behind, since it is made of the test file's identifiers."""
+    withheld = {SUBMISSION, REPORT, TABLES} if has_revealing_report(run) else {SUBMISSION}
+    for name in names:
+        path = run / name
+        if name in withheld or not path.exists():
+            continue
+        (to / name).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            shutil.copytree(path, to / name)
+        elif name == CLUSTER_LABELS:
+            pd.read_csv(path, dtype=str).iloc[:, -2:].to_csv(to / name, index=False)  # any id comes first
+        else:
+            shutil.copy(path, to / name)
+
+
+def has_revealing_report(run: Path) -> bool:
+    """Up to format 3, a report and its tables show a real row."""
+    return (run / REPORT).exists() and NO_ROWS not in (run / REPORT).read_text(encoding="utf-8")
