@@ -15,9 +15,9 @@ import workbench
 from tables import Table, add_table_flags, find_tables
 
 ROWS = 1000
-FEW_COLUMNS = 8
+FEW_COLUMNS = 6
 EXACT_ROWS = 20
-EXACT_BACKGROUND = 200
+EXACT_BACKGROUND = 1000  # fewer would miss rare values, and be as rough as what they judge
 
 
 def seconds_for_reasons(run: workbench.Run, rows: pd.DataFrame, folder: Path) -> float:
@@ -49,7 +49,7 @@ def judged(table: Table, seconds: float, folder: Path) -> dict[str, float]:
     result = {"seconds": seconds_for_reasons(run, table.read(), folder)}
     run = workbench.search(train, table.target, out=folder / "few", max_columns=FEW_COLUMNS, **options)
     found = run.explain(rows := test[:EXACT_ROWS]).drop(columns="base")
-    background = train[found.columns].sample(EXACT_BACKGROUND, random_state=0)
+    background = train[found.columns].sample(min(EXACT_BACKGROUND, len(train)), random_state=0)
     exact = np.array([exact_effects(run, row, background) for _, row in rows[found.columns].iterrows()])
     result["mean error over largest effect"] = (
         np.abs(found.to_numpy() - exact).mean() / np.abs(exact).max(axis=1).mean()

@@ -13,15 +13,14 @@ from samples import ROOT, table
 from workbench import UserError
 from workbench.explain.shapley import Shapley
 from workbench.model.folder import load_model
-from workbench.model.reference import typical_rows
 
 
-def enumerated(predict, row, background):
+def enumerated(predict, row, background, weights=None):
     """Shapley's own formula, over every set of columns."""
     names = list(background)
 
     def worth(chosen):
-        return predict(background.assign(**{name: row[name] for name in chosen})).mean()
+        return np.average(np.ravel(predict(background.assign(**{name: row[name] for name in chosen}))), weights=weights)
 
     worths = {frozenset(one): worth(one) for size in range(len(names) + 1) for one in combinations(names, size)}
     return [
@@ -47,12 +46,36 @@ def test_values_are_those_of_exact_enumeration_and_an_unused_column_gets_none(co
     assert not effects[:, -1].any()
 
 
-def test_the_background_stands_for_the_table_far_better_than_random_rows():
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 10)))
-    chosen = frame.take(typical_rows(frame, np.arange(2000), frame[[0]].to_numpy(), 32))
-    assert len(chosen.drop_duplicates()) == 32
-    assert (chosen.mean() - frame.mean()).abs().max() < 0.1  # random rows miss by 0.18, and by 0.3 at worst
-    assert (chosen.std() - 1).abs().max() < 0.2
+@pytest.mark.slow
+@pytest.mark.parametrize("every", [50, 200])
+def test_a_rare_flag_has_its_effect_on_the_usual_rows(search, every):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.normal(size=(2000, 3)), columns=["a", "b", "c"])
+    frame["rare"] = (np.arange(2000) % every == 0) * 1
+    frame["y"] = frame["a"] + 0.5 * frame["b"] + 0.6 * every * frame["rare"] + 0.1 * generator.normal(size=2000)
+    run, usual = (
+        search(frame, target="y", trials=1, learners="linear", has_report=True),
+        frame[frame["rare"] == 0][:300],
+    )
+    effects = run.explain(usual)
+    assert effects["rare"].mean() == pytest.approx(-0.6, abs=0.01)
+    assert effects["base"].iloc[0] == pytest.approx(run.predict(frame).mean(), abs=0.01)
+    exact = ((usual - frame.mean())[["a", "b", "rare"]] * [1, 0.5, 0.6 * every]).abs().idxmax(axis=1)
+    assert (run.predict(usual, reasons=1)["reason_1"] == exact).mean() > 0.98
+    dots = pd.read_csv(run.folder / "tables/effects.csv").query("column == 'rare'")
+    assert dots["effect"].median() == pytest.approx(-0.6, abs=0.1)
+
+
+@pytest.mark.slow
+def test_text_has_its_effect_although_the_model_keeps_no_words(search):
+    generator = np.random.default_rng(0)
+    moods = generator.choice(["glad", "sore", "calm"], 900, p=[0.7, 0.25, 0.05])
+    frame = pd.DataFrame({"note": [f"{mood} on day {row}" for row, mood in enumerate(moods)]})
+    frame["x"], words = generator.normal(size=900), pd.Series(moods).map({"glad": 0.0, "sore": 4.0, "calm": 20.0})
+    run = search(frame.assign(y=frame["x"] + words), target="y", learners="lightgbm")
+    effects = run.explain(frame[:100])
+    assert effects["base"][0] == pytest.approx(run.predict(frame).mean(), abs=0.1)
+    assert (effects["note"] - (words - words.mean())[:100]).abs().median() < 0.2
 
 
 @pytest.mark.slow
@@ -66,7 +89,7 @@ def test_a_runs_reasons_match_enumeration_for_any_plugin_and_do_not_depend_on_ot
     assert (list(effects), effects.index.tolist()) == (["size", "colour", "noise", "base"], new.index.tolist())
     assert effects.sum(axis=1).tolist() == pytest.approx(run.predict_proba(new)["yes"].tolist())
     background = model.reference.background(model.schema)
-    exact = enumerated(lambda rows: run.predict_proba(rows)["yes"], new.iloc[0], background)
+    exact = enumerated(lambda rows: run.predict_proba(rows)["yes"], new.iloc[0], background, model.reference.weights)
     assert effects.iloc[0, :3].tolist() == pytest.approx(exact, abs=tolerance)
     assert run.explain(new[5:6]).iloc[0].tolist() == pytest.approx(effects.iloc[5].tolist())
 
@@ -114,7 +137,7 @@ def test_a_format_1_run_gets_reasons_and_drift_from_its_pool_and_its_bare_model_
 
 
 @pytest.mark.slow
-def test_the_training_rows_can_be_deleted_from_a_model_and_the_report_works_a_row(search):
+def test_the_reference_can_be_deleted_from_a_model_and_the_report_works_a_row(search):
     run = search(table(), has_report=True)
     worked, page = pd.read_csv(run.folder / "tables/worked_row.csv"), (run.folder / "report.html").read_text("utf-8")
     assert 0 <= worked["base"][0] + worked["effect"].sum() <= 1

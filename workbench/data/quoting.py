@@ -8,8 +8,10 @@ CELLS = rf"{QUOTED}(?:, {QUOTED})*"
 # Each way in which a message quotes cells, with what is left of it.
 QUOTATIONS = {
     rf"(cells count as missing: [^(]*) \({CELLS}\)": r"\1",
-    rf"because of cells such as {CELLS}": "because of some of its cells",
+    rf"cells such as {CELLS}": "some cells",
     rf"{QUOTED} is read as [\d,]+\.": "a letter after a number is read as a multiplier.",
+    r"has -?\d[^,]*, (far from its other values)": r"has values \1",
+    r"(far from its other values.*? --missing) .*": r"\1 COLUMN=VALUE.",
     r"(could not convert string to float): .*": r"\1",  # from a learner that was given text
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -24,6 +25,7 @@ from workbench.model.versions import MadeWith
 FORMAT = 3
 MANIFEST = "manifest.json"
 REFERENCE = "reference.json"
+SPREAD = "spread.json"
 
 Reader = Callable[[str], bytes]  # a file's contents, by its name
 
@@ -57,7 +59,7 @@ def write_model(model: Model, folder: Path) -> None:
         "target": asdict(model.target),
         "log_target": model.log_target,
         "rule": asdict(model.rule),
-        "spread": model.intervals and write("spread.json", json.dumps(asdict(model.intervals)).encode()),
+        "spread": model.intervals and write(SPREAD, _without_ranges(json.dumps(asdict(model.intervals)).encode())),
         "reference": model.reference and write(REFERENCE, model.reference.without_real_rows(model.schema).saved),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
@@ -74,10 +76,18 @@ def files_in(folder: Path) -> dict[str, bytes]:
 
 def without_real_rows(files: Mapping[str, bytes]) -> dict[str, bytes]:
     """A model's files, fit to be passed on: the reference of formats 2 and 3 holds training rows."""
-    if REFERENCE not in files:
-        return dict(files)
-    schema = Schema.from_json(json.loads(files[MANIFEST])["schema"])
-    return {**files, REFERENCE: Reference(files[REFERENCE]).without_real_rows(schema).saved}
+    cleaned = dict(files)
+    if REFERENCE in files:
+        schema = Schema.from_json(json.loads(files[MANIFEST])["schema"])
+        cleaned[REFERENCE] = Reference(files[REFERENCE]).without_real_rows(schema).saved
+    if SPREAD in files:
+        cleaned[SPREAD] = _without_ranges(files[SPREAD])
+    return cleaned
+
+
+def _without_ranges(spread: bytes) -> bytes:
+    """LightGBM notes each column's least and greatest value, which spell out an extreme row. It never uses them."""
+    return re.sub(rb"\[[-+.e0-9]+:[-+.e0-9]+\]", b"[0:1]", spread)
 
 
 def in_folder(folder: Path) -> Reader:
