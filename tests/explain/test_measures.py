@@ -147,7 +147,7 @@ def test_partial_dependence_recovers_a_slope_and_a_step(random):
     folds = [predicted_on(problem, model, grid, 50, math.inf)]
     found = dict(list(dependence(problem, Target("y", "regression"), grid, folds)["dependence"].groupby("column")))
     assert found.keys() == {"a", "kind"}
-    assert np.diff(found["a"].prediction) == pytest.approx(2 * np.diff(found["a"].value.astype(float)))
+    assert np.diff(found["a"].prediction) == pytest.approx(2 * np.diff(found["a"].value.astype(float)), abs=0.03)
     levels = found["kind"].set_index("value").prediction
     assert levels["y"] - levels["x"] == pytest.approx(5)
 

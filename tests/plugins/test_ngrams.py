@@ -50,6 +50,13 @@ def test_the_report_shows_the_top_terms_under_the_classes_names(search):
     assert to_cross > 1 > 0 > to_calm
 
 
+def test_a_word_from_copies_of_one_cell_is_no_top_term():
+    cells = ["ask doctor quill"] * 20 + [f"{['calm', 'cross'][row % 2]} on day {row}" for row in range(100)]
+    X, y = pd.DataFrame({"note": pd.Series(cells, dtype=TEXT)}), np.append(np.ones(20, int), np.arange(100) % 2)
+    terms = {line["top term"] for line in fitted("ngrams", X, y).findings(X, y)}
+    assert "cross" in terms and "quill" not in terms
+
+
 def test_text_without_spaces_has_pairs_of_characters_for_terms():
     generator, y = np.random.default_rng(0), np.arange(200) % 2
     fillers = ["".join(map(chr, generator.integers(0x4E00, 0x4F00, 8))) for _ in y]

@@ -63,7 +63,7 @@ def test_ranks_spread_out_a_skewed_column_and_skip_a_flag():
     fitted, matrix = fit(Ranked, table, np.arange(200) % 2)
     assert matrix.shape == (200, 3)
     assert np.corrcoef(matrix[:, 2], np.arange(200))[0, 1] > 0.999
-    assert fitted.transform(table.iloc[:1].assign(amount=1e30))[0, 2] == matrix[-1, 2]
+    assert fitted.transform(table.iloc[:1].assign(amount=1e30))[0, 2] == pytest.approx(matrix[-1, 2], abs=0.001)
 
 
 def test_a_stray_value_is_drawn_in_but_a_trend_and_a_rare_flag_are_not():

@@ -46,7 +46,7 @@ def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     background, predictions = reference.background(model.schema), _predictions(model, table)
     outputs = explained_outputs(model.target, model.rule, predictions)
     is_filler = np.array([one.kind == "text" and not reference.has_real_rows for one in model.schema.columns])
-    walked_bases, bases = _bases(model, reference, background, has_filler=is_filler.any())
+    walked_bases, bases = _bases(model, reference, background, has_filler=bool(is_filler.any()))
     folds = [partial(_predictions, fold) for fold in model.folds]
     shapley = Shapley(folds, background, np.arange(table.shape[1]), weights=reference.weights)
     for batch in batches(len(table), shapley.batch_size):

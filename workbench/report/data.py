@@ -36,7 +36,7 @@ class ReportData:
     @classmethod
     def gather(cls, folder: Path) -> Self:
         """The tables that need no measuring are made here, and saved beside the others."""
-        summary = dict.fromkeys(OPTIONAL.split()) | summary_without_cells(read_json(folder / SUMMARY))
+        summary = summary_without_cells(dict.fromkeys(OPTIONAL.split()) | read_json(folder / SUMMARY))
         findings, leaderboard = Findings.load(folder), Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)

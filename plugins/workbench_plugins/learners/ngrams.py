@@ -27,6 +27,7 @@ ROWS_AT_ONCE = 2000
 OTHERS_SCALE = 0.3  # beside a text, whose runs have unit length together
 TOP_TERMS = 15  # of a fold
 FEWEST_SHOWN = 5  # different cells that have a term, for it to be shown. Copies of one cell are still one person's
+STOCK_PHRASE = 100  # unless there are this many
 PUNCTUATION = re.compile(r"[!-&(-/:-@\[-`{-~\u3000-\u303f]")  # but the apostrophe
 UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")  # Thai to Chinese
 
@@ -51,7 +52,8 @@ class Runs:
         words["scale"] = 1 / _lengths(self._weighted(_counts(cells)))[words["index"]]
         words["cell"] = pd.factorize(cells)[0][words["index"]]
         by_term = words.groupby("term")
-        found = by_term["scale"].agg(["size", "median"])[by_term["cell"].nunique() >= FEWEST_SHOWN]
+        is_common = (by_term["cell"].nunique() >= FEWEST_SHOWN) | (by_term.size() >= STOCK_PHRASE)
+        found = by_term["scale"].agg(["size", "median"])[is_common]
         effects = self._weighted(_counts(found.index.to_series())) @ coefficients * found[["median"]].to_numpy()
         return pd.DataFrame(effects, found.index).assign(share=found["size"] / len(cells))
 
