@@ -2,7 +2,8 @@
 
 import json
 import random
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from workbench.model.versions import MadeWith
 FORMAT = 3
 MANIFEST = "manifest.json"
 REFERENCE = "reference.json"
+SPREAD = "spread.json"
 
 Reader = Callable[[str], bytes]  # a file's contents, by its name
 
@@ -57,8 +59,8 @@ def write_model(model: Model, folder: Path) -> None:
         "target": asdict(model.target),
         "log_target": model.log_target,
         "rule": asdict(model.rule),
-        "spread": model.intervals and write("spread.json", json.dumps(asdict(model.intervals)).encode()),
-        "reference": model.reference and write(REFERENCE, model.reference.saved),
+        "spread": model.intervals and write(SPREAD, _without_ranges(json.dumps(asdict(model.intervals)).encode())),
+        "reference": model.reference and write(REFERENCE, model.reference.without_real_rows(model.schema).saved),
         "calibration": asdict(model.graph.calibration),
         "blend": model.graph.blend,
         "compositions": [saved_composition(node) for node in model.graph.compositions],
@@ -66,6 +68,26 @@ def write_model(model: Model, folder: Path) -> None:
         "schema": asdict(model.schema),
     }
     write(MANIFEST, json.dumps(manifest, indent=1).encode())
+
+
+def files_in(folder: Path) -> dict[str, bytes]:
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def without_real_rows(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """A model's files, fit to be passed on: the reference of formats 2 and 3 holds training rows."""
+    cleaned = dict(files)
+    if REFERENCE in files:
+        schema = Schema.from_json(json.loads(files[MANIFEST])["schema"])
+        cleaned[REFERENCE] = Reference(files[REFERENCE]).without_real_rows(schema).saved
+    if SPREAD in files:
+        cleaned[SPREAD] = _without_ranges(files[SPREAD])
+    return cleaned
+
+
+def _without_ranges(spread: bytes) -> bytes:
+    """LightGBM notes each column's least and greatest value, which spell out an extreme row. It never uses them."""
+    return re.sub(rb"\[[-+.e0-9]+:[-+.e0-9]+\]", b"[0:1]", spread)
 
 
 def in_folder(folder: Path) -> Reader:
@@ -154,7 +176,7 @@ def _made_with(manifest: dict[str, Any]) -> MadeWith:
 
 
 def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
-    """It holds training rows, so a user may have deleted it."""
+    """A user may have deleted it."""
     with suppress(FileNotFoundError):
         return Reference(read(manifest["reference"])) if manifest.get("reference") else None
     return None
