@@ -92,7 +92,7 @@ def leaks(frame, *places):
 
 
 def leaving(run):
-    return [run.folder / name for name in ("model", "report.html", "importance.svg", "tables", "summary.json")]
+    return [run.folder / name for name in ("model", "report.html", "importance.svg", "tables")]
 
 
 ROLES = {"target": "y", "drop": ["surname"], "group_by": "patient"}

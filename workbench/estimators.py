@@ -14,9 +14,10 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from workbench.api.errors import UserError
 from workbench.data.dataset import FEWEST_ROWS
+from workbench.data.quoting import summary_without_cells
 from workbench.data.reading import read_sheet
 from workbench.jobs.search import run_search
-from workbench.model.folder import open_model
+from workbench.model.folder import files_in, open_model, without_real_rows
 from workbench.model.scoring import Rule, to_user_scale
 from workbench.runs.job_warnings import raise_warnings
 from workbench.store.folder import MODEL
@@ -81,6 +82,8 @@ class _Workbench(BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(vars(_Workbench()) | state)  # an earlier release had fewer options
         if "_files" in state:
+            self._files = without_real_rows(state["_files"])
+            self.summary_ = summary_without_cells(state["summary_"])
             self._model = open_model(self._files.__getitem__, "this estimator")
 
     def _search(self, X: Any, y: np.ndarray, name: object, task: str, **row_metadata: Any) -> None:
@@ -104,8 +107,7 @@ class _Workbench(BaseEstimator):
             run = run_search(frame, given, runtime, has_report=is_kept)
             raise_warnings(run.folder)
             folder, self.summary_, self.leaderboard_ = run.folder / MODEL, run.summary, run.leaderboard
-            paths = [path for path in folder.rglob("*") if path.is_file()]
-            self._files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+            self._files, self.summary_ = files_in(folder), summary_without_cells(self.summary_)
         self._model = open_model(self._files.__getitem__, "this estimator")
         self.feature_importances_ = np.array([self.summary_["importances"].get(one, 0.0) for one in self._names()])
 

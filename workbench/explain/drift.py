@@ -49,7 +49,7 @@ def measure_drift(model: Model, table: pd.DataFrame, *, is_quick: bool = False) 
     order = order[: min(columns["drifted"].sum(), 5) if is_quick else MOST_SWAPPED_COLUMNS]
     rows = table.take(sample(len(table), PREDICTED_ROWS // (10 if is_quick else 1)))
     outputs = model.outputs(rows)
-    both = pd.concat([rows.iloc[:SWAPPED_ROWS], reference.background(model.schema)])
+    both = pd.concat([rows.iloc[:SWAPPED_ROWS], reference.unweighted_background(model.schema)])
     moves = {index: _move(model, both, outputs[:SWAPPED_ROWS], index) for index in order}
     columns.insert(2, "impact", columns["distance"] * pd.Series(moves, dtype=float))
     columns = columns.sort_values(["drifted", "impact", "distance"], ascending=False, ignore_index=True)

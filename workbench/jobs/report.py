@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workbench.api.errors import UserError
-from workbench.data.quoting import summary_without_cells
 from workbench.explain.deep import TABLES, measure_deep
 from workbench.explain.findings import Findings
 from workbench.explain.measure import measure, summary_of
@@ -38,7 +37,7 @@ def run_report(
             findings = Findings(findings.tables | refits.tables, findings.notes + refits.notes)
         findings.notes += setup.dataset.warnings
         findings.save(folder)
-        summary = summary_without_cells(read_json(folder / SUMMARY)) | summary_of(findings)
+        summary = read_json(folder / SUMMARY) | summary_of(findings)
         warnings = [one for one in summary["warnings"] if "`workbench report`" not in one]  # that advice is now taken
         write_json(folder / SUMMARY, summary | {"warnings": warnings})
         write_page(folder)

@@ -1,10 +1,9 @@
 """Sending a run to MLflow after the event."""
 
-import warnings
 from typing import Any
 
 from workbench.api import shell
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, warn
 from workbench.runs.run import Location, folder_of
 from workbench.store.events import read_events
 from workbench.store.files import read_json, write_json
@@ -24,9 +23,8 @@ def sync(run: Location) -> dict[str, Any]:
             write_json(folder / SUMMARY, with_address(read_json(folder / SUMMARY), address))
     if has_revealing_report(run):
         quoted = shell.quote(str(run))
-        warnings.warn(
+        warn(
             "The report was not sent, as it may show a real row. To write one that does not, and send it: "
-            f"workbench report {quoted} && workbench sync {quoted}",
-            stacklevel=2,
+            f"workbench report {quoted} && workbench sync {quoted}"
         )
     return address

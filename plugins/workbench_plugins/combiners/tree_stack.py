@@ -14,7 +14,7 @@ import pandas as pd
 
 from workbench import Columns, Combiner, Task, get_loss, hookimpl
 from workbench_plugins.combiners.linear_stack import LinearStack
-from workbench_plugins.learners._booster_trees import lightgbm_scores
+from workbench_plugins.learners._booster_trees import lightgbm_scores, without_ranges
 from workbench_plugins.learners._boosting import SavedTrees
 from workbench_plugins.learners._estimator import Trial
 from workbench_plugins.learners._lookup import is_traced
@@ -87,7 +87,7 @@ class TreeStack(SavedTrees):
             booster.update(fobj=gradients)  # a round that finds no split is no end: the next draws other columns
             if time.monotonic() > deadline:
                 break
-        self._keep(booster.model_to_string())
+        self._keep(without_ranges(booster.model_to_string()))
         return self
 
     def predict(self, predictions: np.ndarray, X: pd.DataFrame | Columns) -> np.ndarray:

@@ -1,6 +1,7 @@
 """LightGBM's and XGBoost's saved trees, applied to an export's tensor so that each row reaches the very same leaves."""
 
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,11 @@ from workbench import UserError
 
 IS_CATEGORICAL, BLANKS_LEFT = 1, 2  # bits of LightGBM's decision type
 NO_BLANKS, ZERO_IS_BLANK = 0, 1  # its next two bits
+
+
+def without_ranges(text: str) -> str:
+    """LightGBM notes each column's least and greatest value, which spell out an extreme row. It never uses them."""
+    return re.sub(r"\[[-+.e0-9]+:[-+.e0-9]+\]", "[0:1]", text)
 
 
 def lightgbm_header(text: str) -> dict[str, str]:

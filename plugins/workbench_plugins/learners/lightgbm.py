@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import Learner, Task, UserError, get_loss, hookimpl
-from workbench_plugins.learners._booster_trees import lightgbm_header, lightgbm_scores
+from workbench_plugins.learners._booster_trees import lightgbm_header, lightgbm_scores, without_ranges
 from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter, through_link
 from workbench_plugins.learners._estimator import WIDE, Trial, suggest_loss, suggest_power, with_direct, with_powers
 from workbench_plugins.learners._lookup import is_traced
@@ -80,7 +80,7 @@ class LightGBM(Booster):
             return -value if is_higher_better else value
 
         def export(rounds: int) -> str | list[str]:
-            texts = [booster.model_to_string(rounds) for booster in boosters]
+            texts = [without_ranges(booster.model_to_string(rounds)) for booster in boosters]
             return texts if texts[1:] else texts[0]
 
         return Training(
