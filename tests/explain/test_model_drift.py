@@ -2,10 +2,12 @@ import json
 import shutil
 import warnings
 
+import numpy as np
 import pytest
 
 import workbench
 from samples import table
+from workbench.explain.drift import mean_p_values
 
 pytestmark = pytest.mark.xdist_group("drift")
 
@@ -49,3 +51,11 @@ def test_predict_warns_of_many_rows_far_outside_but_not_of_one(run, change):
 def test_a_further_files_drift_is_in_the_summary_and_the_report(run):
     assert [one["drifted"] for one in run.summary["drift"]] == [["size"]]
     assert "Drifted, by how much it matters: size." in (run.folder / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("old_rows", "new_rows"), [(20, 2000), (200, 200), (2000, 20)])
+def test_the_mean_predictions_p_value_is_near_uniform(old_rows, new_rows):
+    generator = np.random.default_rng(0)
+    old, new = generator.beta(2, 5, (old_rows, 1000)), generator.beta(2, 5, (new_rows, 1000))
+    found = mean_p_values({"rows": old_rows, "means": old.mean(axis=0), "spreads": old.std(axis=0)}, new)
+    assert [(found < level).mean() for level in (0.01, 0.1, 0.5)] == pytest.approx([0.01, 0.1, 0.5], abs=0.05)

@@ -17,6 +17,7 @@ import pyarrow.compute as compute
 TEXT = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
 MISSING = ["", "?", "-", "--", ".", "\u2013", "\u2014", "na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none"]
 MISSING += ["missing", "\\n", "#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+NONE = "none"  # the one of those words that is also an answer
 TRUE = ["true", "t", "yes", "y", "1", "on", "wahr", "ja", "vrai", "oui", "verdadero", "sí", "si"]
 FALSE = ["false", "f", "no", "n", "0", "off", "falsch", "nein", "faux", "non", "falso"]
 BOOLEANS = dict.fromkeys(TRUE, 1.0) | dict.fromkeys(FALSE, 0.0)
@@ -49,6 +50,14 @@ def is_missing(cells: pd.Series) -> pd.Series:
     if not is_text(cells):
         return cells.isna()
     return pd.Series(np.asarray(compute.is_in(compute.ascii_lower(arrow(cells)), _MISSING)), cells.index, copy=False)
+
+
+def says_none(cells: pd.Series) -> pd.Series:
+    """The cells with `none` as an answer. Beside True and False or numbers, `None` is how Python writes a blank."""
+    is_none = cells.str.lower() == NONE
+    others = distinct(cells[~is_missing(cells)])
+    is_from_python = (others.isin(["True", "False"]) | others.str.fullmatch(r"-?[0-9.]+")).all()
+    return is_none & (cells != "None") if is_from_python else is_none
 
 
 def has_codes(text: pd.Series) -> bool:

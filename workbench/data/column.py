@@ -25,6 +25,7 @@ from workbench.data.sampling import sample
 
 KINDS = ("number", "boolean", "category", "date", "text")
 JUDGED_ROWS = 20_000
+UNLUCKY = 9  # of as many fresh rows as training had, two lie outside its range on average, and rarely this many
 LARGEST_NUMBER = 1e30  # learners work in single precision
 
 
@@ -86,14 +87,20 @@ def usable(numbers: np.ndarray) -> np.ndarray:
 
 
 def usual_range(numbers: np.ndarray) -> list[float]:
-    """The bounds beyond which a number is far from those of training, and the share of like rows to expect there."""
-    known = numbers[sample(len(numbers), JUDGED_ROWS)] if len(numbers) > JUDGED_ROWS else numbers
-    if not len(known := np.sort(known[~np.isnan(known)])):
+    """The bounds beyond which a number is far from all those of training, and the most of like rows to expect there.
+
+    A longer tail gets a wider margin. The bounds are round numbers, so that they give no row's value away.
+    """
+    known = numbers[~np.isnan(numbers)]
+    if not len(known):
         return []
-    low, high = known[[len(known) // 100, -1 - len(known) // 100]]
-    margin, rounding = (high - low) / 10, (high - low) / 1000
-    low, high = max(low - margin, known[0] - rounding), min(high + margin, known[-1] + rounding)
-    return [float(low), float(high), float((((known < low) | (known > high)).sum() + 4) / (len(known) + 4))]
+    lowest, highest = known.min(), known.max()
+    judged = known[sample(len(known), JUDGED_ROWS)] if len(known) > JUDGED_ROWS else known
+    low, high = np.quantile(judged, [0.01, 0.99])
+    margin = max((highest - lowest) / 100, (high - low) / 10, 1e-6 * abs(highest), 1e-30)
+    step = 10 ** np.floor(np.log10(margin))
+    below, above = lowest - (low - lowest) - margin, highest + (highest - high) + margin
+    return [float(np.floor(below / step) * step), float(np.ceil(above / step) * step), UNLUCKY / (len(known) + UNLUCKY)]
 
 
 def lost_cells(given: pd.Series, typed: Any) -> pd.Series:

@@ -8,18 +8,28 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.data.cells import SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike
+from workbench.data.cells import SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike, to_numbers
 from workbench.data.column import Column, loss_warning, lost_cells, usual_range
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
 from workbench.data.marks import file_decimal, own_decimal
-from workbench.data.missing import Markers, blanked, markers_of
+from workbench.data.missing import (
+    Markers,
+    Stated,
+    blanked,
+    check_target,
+    code_notes,
+    codes_of_features,
+    joined,
+    markers_for,
+    wild_warnings,
+)
 from workbench.data.non_data_rows import are_empty, ends_with_totals, totals_note
 from workbench.data.reading import read_sheet, release_memory
 from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
 from workbench.data.schema import Schema
 from workbench.data.slicing import MOST_UNUSED, Slices, slices_of_cells
-from workbench.data.target import Target, choose_column, infer_target, is_labelled
+from workbench.data.target import Target, choose_column, codes_of_target, infer_target, is_labelled
 from workbench.data.ties import Tie
 
 FEWEST_ROWS = 10
@@ -76,22 +86,25 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     if name in roles.metadata_columns.values():
         raise UserError(f"{name!r} is the target, so it cannot also split or weigh the rows.")
     decimal = file_decimal(sheet, [name, *usable])
-    markers = checked_markers(sheet, roles.missing, usable)
-    sheet = replace(sheet, cells=blanked(sheet.cells, markers, decimal))
-    sheet, metadata, warnings = _usable_rows(sheet, name, decimal, roles)
-    cells = sheet.cells
-    own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
+    stated = Stated.of(roles.missing, sheet, usable)
     task = roles.task or {"number": "regression", "category": "multiclass"}.get(roles.types.get(name, ""))
+    sheet = replace(sheet, cells=blanked(sheet.cells, stated.blank, decimal))
+    sheet, target_markers = _without_target_codes(sheet, name, decimal, task, stated)
+    sheet, metadata, warnings = _usable_rows(sheet, name, decimal, roles, task, stated)
+    cells, rows = sheet.cells, metadata["row"].to_numpy()
+    own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
     target, why_kind = infer_target(
         cells[name], own or decimal, kind=task, positive=roles.positive, from_file=sheet.is_text
     )
     if roles.positive is not None and target.kind != "binary":
         raise UserError(f"--positive is for two classes, but this is a {target.kind} task.")
     y = target.encode(cells[name], own or decimal)
+    if target.kind == "regression":
+        check_target(name, y, rows, stated)
     # A date that orders the rows also tells the season. Other metadata are features only if given a type.
     also = [*roles.types, *[roles.order_by] * ("time" in metadata and metadata["time"].dtype.kind == "M")]
     features = [one for one in cells if one != name and one not in roles.drop and (one in also or one not in others)]
-    columns, table, left_out, notes = typed_columns(sheet, features, decimal, roles.types)
+    columns, table, left_out, notes, codes = typed_features(sheet, features, decimal, roles.types, stated)
     if not columns:
         raise UserError(f"No column of {where} can help to predict {name!r}. {' '.join(notes)}".strip())
     identifier = _identifier(left_out, roles.drop, cells)
@@ -100,28 +113,35 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     return Dataset(
         table,
         y,
-        Schema(columns, decimal, sheet.dialect.separator, unnamed, markers),
+        Schema(columns, decimal, sheet.dialect.separator, unnamed, joined(stated.blank, target_markers, codes)),
         target,
         metadata if identifier is None else metadata.assign(id=as_text(cells[identifier])),
         identifier,
         {"target": why_column, "task": why_kind},
-        sheet.notes + warnings + notes + _doubtful_classes(target, y),
+        sheet.notes + warnings + notes + wild_warnings(table, rows, stated) + _doubtful_classes(target, y),
         {one: found for one, found in slices.items() if found},
     )
 
 
-def checked_markers(sheet: Sheet, given: Sequence[str], usual: Sequence[str]) -> Markers:
-    markers = markers_of(given, sheet.cells.columns, usual)
-    for name in markers.keys() - set(sheet.cells):
-        raise unknown_name("column", name, sheet.cells.columns, sheet.name)
-    return markers
+def _without_target_codes(
+    sheet: Sheet, target: str, decimal: str, task: str | None, stated: Stated
+) -> tuple[Sheet, Markers]:
+    """The sheet with the target's codes blanked and noted, and their markers."""
+    if not (codes := codes_of_target(sheet.cells[target], decimal, task, stated)):
+        return sheet, {}
+    markers = {target: markers_for(codes)}
+    notes = code_notes({target: codes}, {target: to_numbers(sheet.cells[target], decimal)})
+    return replace(sheet, cells=blanked(sheet.cells, markers, decimal), notes=sheet.notes + notes), markers
 
 
-def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple[Sheet, pd.DataFrame, list[str]]:
+def _usable_rows(
+    sheet: Sheet, target: str, decimal: str, roles: Roles, task: str | None, stated: Stated
+) -> tuple[Sheet, pd.DataFrame, list[str]]:
     cells, warnings = sheet.cells.reset_index(drop=True), []
     if not sheet.is_text and ends_with_totals(cells, lambda: [cells]):  # a file has lost such a row already
         cells, warnings = cells.iloc[:-1], [totals_note(sheet.name)]
-    if not (labelled := is_labelled(cells[target], decimal)).all():
+    labelled = is_labelled(cells[target], decimal, task, stated.real.get(target, ()))
+    if not labelled.all():
         if blank := (~labelled).sum() - are_empty(cells).sum():
             warnings.append(f"Left out {blank:,} of {len(cells):,} rows: their {target!r} is blank.")
         cells = cells[labelled]
@@ -130,11 +150,25 @@ def _usable_rows(sheet: Sheet, target: str, decimal: str, roles: Roles) -> tuple
         warnings.append(f"Left out {(~counts).sum():,} rows whose {METADATA_FLAGS['weight']} is 0.")
         cells, metadata = cells[counts], metadata[counts]
     if len(cells) < FEWEST_ROWS:
-        raise UserError(
-            f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}, "
-            f"but {sheet.name} has {len(cells)}."
-        )
+        shortage = f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}"
+        raise UserError(" ".join([f"{shortage}, but {sheet.name} has {len(cells)}.", *sheet.notes]))
     return replace(sheet, cells=cells.reset_index(drop=True)), metadata.reset_index(drop=True), warnings
+
+
+def typed_features(
+    sheet: Sheet, names: Sequence[str], decimal: str, types: Mapping[str, str], stated: Stated
+) -> tuple[list[Column], pd.DataFrame, dict[str, str], list[str], Markers]:
+    """As `typed_columns`, with codes read as blanks. Their markers come last."""
+    columns, table, left_out, notes = typed_columns(sheet, names, decimal, types)
+    if not (codes := codes_of_features(columns, table, stated)):
+        return columns, table, left_out, notes, {}
+    markers = {one.name: markers_for(codes[one.name], one.unit) for one in columns if one.name in codes}
+    about_codes = code_notes(codes, table)
+    del table
+    # They are blanked in the cells, as in new rows, so that the two cannot be read differently.
+    sheet = replace(sheet, cells=blanked(sheet.cells, markers, decimal))
+    columns, table, left_out, notes = typed_columns(sheet, names, decimal, types)
+    return columns, table, left_out, about_codes + notes, markers
 
 
 def typed_columns(

@@ -6,59 +6,57 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import scipy
 
 from workbench.data.sampling import sample
+from workbench.data.two_samples import combined, distance, p_value
 
 MOST_ROWS = 50_000
 MOST_CELLS = 5_000_000
 BINS = 10
+FEWEST_IN_BIN = 5
+FEWEST_TIES = 10  # for a value to get a bin of its own
+NO_RARITY = 1.5  # old rows that a level should have had, by its share of the new ones
+SINGLE_PRECISION = 2.0**-23
 LEAST_DISTANCE = 0.1
 FALSE_ALARMS = 0.005  # over all columns
 
 
 @dataclass(frozen=True)
 class Histogram:
-    """Rows by decile, or by the commonest levels and all others. The last bin is for blanks and unseen levels."""
+    """Rows by level, or between edges that are near the deciles. The last count is of blanks."""
 
-    edges: list[float]  # or the codes of those levels
+    edges: list[float]
     counts: list[int]
+    dtype: str | None = None  # what cells are compared as: category, float32 or float64. Formats 2 and 3 have none
 
     @classmethod
     def of(cls, cells: pd.Series) -> Self:
-        numbers = _numbers(cells)
-        known = np.sort(numbers[~np.isnan(numbers)])
         if cells.dtype == "category":
-            sizes = np.bincount(known.astype(int))
-            edges = np.argsort(-sizes, kind="stable")[: min(BINS, (sizes > 1).sum())]
-        else:
-            edges = np.unique(known[len(known) * np.arange(1, BINS) // BINS]) if len(known) else known
-        return cls(edges.tolist(), _counts(edges.tolist(), numbers, cells.dtype == "category").tolist())
+            return cls([], _level_counts(cells).tolist(), "category")
+        numbers = _numbers(cells)
+        dtype = "float32" if cells.dtype.kind == "f" and _survives_single_precision(numbers) else "float64"
+        numbers = numbers.astype(dtype).astype(float)
+        edges = _edges(numbers[~np.isnan(numbers)])
+        return cls(edges, _counts_between(edges, numbers).tolist(), dtype)
 
     def compare(self, cells: pd.Series) -> tuple[float, float]:
         """The share of rows that would have to move to another bin, and the chance of as clear a change by luck."""
-        counts = np.array([self.counts, _counts(self.edges, _numbers(cells), cells.dtype == "category")])
-        counts = counts[:, counts.any(axis=0)]
-        if counts.shape[1] == 1:
-            return 0.0, 1.0
-        sizes, totals, rows = counts.sum(axis=1), counts.sum(axis=0), counts.sum()
-        freedom, statistic = len(totals) - 1, 2 * scipy.special.rel_entr(counts, np.outer(sizes, totals) / rows).sum()
-        # A G-test with Williams' correction: on few rows, Pearson's test cries out at one rare value.
-        statistic /= 1 + (rows / sizes).sum() * min((rows / totals).sum(), 4 * len(totals) ** 2) / (6 * rows * freedom)
-        return float(np.abs(np.subtract(*counts / sizes[:, None])).sum() / 2), float(
-            scipy.special.chdtrc(freedom, max(statistic, 0))
-        )
+        old = np.array(self.counts)
+        if self.dtype is None:
+            compare = _compare_former_levels if cells.dtype == "category" else _compare_former_deciles
+            return compare(np.array(self.edges), old, cells)
+        if self.dtype == "category":
+            return _compare_levels(old, _level_counts(cells))
+        new = _counts_between(self.edges, _numbers(cells).astype(self.dtype).astype(float))
+        return distance(old, new), p_value(old, new)
 
 
 def histograms_of(table: pd.DataFrame) -> dict[str, Histogram]:
-    rows = table.take(sample(len(table), min(MOST_ROWS, max(MOST_CELLS // table.shape[1], 500))))
-    histograms = {}
-    for name, cells in rows.items():
-        if cells.dtype == "category":
-            # Fresh rows bring unseen levels about as often as training had levels of one row (Good 1953).
-            cells = cells.mask(cells.isin(table[name].value_counts().loc[lambda sizes: sizes == 1].index))
-        histograms[name] = Histogram.of(cells)
-    return histograms
+    """Levels are counted in all rows, since a sample would lack some that the model knows."""
+    rows = sample(len(table), min(MOST_ROWS, max(MOST_CELLS // table.shape[1], 500)))
+    return {
+        name: Histogram.of(cells if cells.dtype == "category" else cells.take(rows)) for name, cells in table.items()
+    }
 
 
 def column_drift(histograms: Mapping[str, Histogram], table: pd.DataFrame) -> pd.DataFrame:
@@ -75,20 +73,124 @@ def drifted(old: pd.DataFrame, new: pd.DataFrame) -> list[dict[str, Any]]:
     return found.loc[found["drifted"], ["column", "distance"]].to_dict("records")
 
 
-def _counts(edges: list[float], numbers: np.ndarray, is_category: bool) -> np.ndarray:
-    if is_category:
-        bins, last = pd.Index(edges, dtype=float).get_indexer(numbers) + 1, len(edges) + 1
-    else:  # a value that is itself an edge gets a bin of its own, or a column of 0 and 1 might have just one
-        near = 1e-9 * np.ptp(edges or [0]) + 4 * np.spacing(np.abs(edges))  # a file may have rounded it
-        bins = np.searchsorted(edges - near, numbers, "right") + np.searchsorted(edges + near, numbers)
-        last = 2 * len(edges) + 1
-    return np.bincount(np.where(np.isnan(numbers), last, bins), minlength=last + 1)
-
-
 def _numbers(cells: pd.Series) -> np.ndarray:
-    """Categories go by their codes, and text by its length."""
-    if cells.dtype == "category":
-        return np.where(cells.array.codes < 0, np.nan, cells.array.codes)
+    """Text goes by its length."""
     if cells.dtype.kind == "M":
         return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return (cells if cells.dtype.kind == "f" else cells.str.len()).to_numpy(float)
+
+
+def _survives_single_precision(numbers: np.ndarray) -> bool:
+    """Numbers such as 1e9 + 0.1 and 1e9 + 0.2 would all become one."""
+    known = numbers[~np.isnan(numbers)]
+    return not len(known) or not 0 < np.ptp(known) < 2 * SINGLE_PRECISION * np.abs(known).max()
+
+
+def _edges(known: np.ndarray) -> list[float]:
+    """Round numbers between the rows' values. A value that fills a bin gets a narrow one, so that a move off it shows.
+
+    A bin for a rarer value would be sure to hold an old row, and would seldom get a new one.
+    """
+    if not len(known):
+        return []
+    values, counts = np.unique(known, return_counts=True)
+    bins = int(np.clip(len(known) // FEWEST_IN_BIN, 2, BINS))
+    places = np.unique(np.searchsorted(counts.cumsum(), len(known) * np.arange(1, bins) // bins))
+    is_common = counts >= max(FEWEST_TIES, len(known) / bins)
+    gaps = np.diff(values)
+    edges = []
+    for place in np.flatnonzero(is_common):
+        nearest = min(gaps[max(place - 1, 0) : place + 1], default=abs(values[place]) / 1000 or 1e-3)
+        margin = 10 ** np.floor(np.log10(nearest / 10))
+        edges += [values[place] - margin, values[place] + margin]
+    for place in places[places < len(gaps)]:
+        if not is_common[place : place + 2].any():
+            edges.append(_roundest_between(values[place], values[place + 1]))
+    return sorted(map(float, edges))
+
+
+def _roundest_between(low: float, high: float) -> float:
+    """It keeps clear of both, which a file may have rounded."""
+    middle, reach = (low + high) / 2, 0.45 * (high - low)
+    digits = -int(np.ceil(np.log10(high - low)))
+    candidates = (round(float(middle), digits + more) for more in range(3))
+    return next((one for one in candidates if abs(one - middle) < reach), middle)
+
+
+def _counts_between(edges: list[float], numbers: np.ndarray) -> np.ndarray:
+    blank = len(edges) + 1
+    return np.bincount(np.where(np.isnan(numbers), blank, np.searchsorted(edges, numbers)), minlength=blank + 1)
+
+
+def _level_counts(cells: pd.Series) -> np.ndarray:
+    counts = np.bincount(cells.array.codes.astype(int) + 1, minlength=len(cells.array.categories) + 1)
+    return np.roll(counts, -1)
+
+
+def _compare_levels(old: np.ndarray, new: np.ndarray) -> tuple[float, float]:
+    """Unseen levels are read as blanks. Fresh rows bring them as often as training had levels of one row (Good 1953).
+
+    The commonest levels are chosen by both samples together, since the old rows' commonest owe some of that to luck.
+    """
+    rows, new_rows = old.sum(), new.sum()
+    old, new = old[:-1], np.where(old[:-1] > 0, new[:-1], 0)
+    order = np.argsort(-(old + new), kind="stable")
+    commonest, others = order[:BINS], order[BINS:]
+    repeated = np.where(old > 1, old, 0)
+    old_bins = np.array([*repeated[commonest], repeated[others].sum(), rows - repeated.sum()])
+    new_bins = np.array([*new[commonest], new[others].sum(), new_rows - new.sum()])
+    doubt = _doubt_about_unseen(singles=(old == 1).sum(), paired_rows=2 * (old == 2).sum())
+    of_blanks = _p_value_of_blanks(old_bins, new_bins, doubt)
+    # One old row does count for a level that the new rows show to be no rarity.
+    is_no_rarity = new[commonest] / new_rows > NO_RARITY / rows
+    known = old_bins[:-1] + np.append((old[commonest] == 1) & is_no_rarity, False)
+    of_levels = p_value(known, new_bins[:-1], doubt / max(known.sum(), 1))
+    return distance(old_bins, new_bins), combined(of_blanks, of_levels)
+
+
+def _doubt_about_unseen(singles: int, paired_rows: int) -> int:
+    """What Good's estimate adds to the variance of a count (Esty 1983). A few levels of two rows may lack by chance."""
+    return paired_rows + min(singles, 2)
+
+
+def _p_value_of_blanks(old: np.ndarray, new: np.ndarray, doubt: int) -> float:
+    """Of the last bin's share."""
+    old, new = (np.array([counts[:-1].sum(), counts[-1]]) for counts in (old, new))
+    return p_value(old, new, doubt / max(old.prod() / old.sum(), 1))
+
+
+def _compare_former_levels(codes: np.ndarray, old: np.ndarray, cells: pd.Series) -> tuple[float, float]:
+    """The bins are: other levels; each of the commonest, by its code; and blanks with the levels of one row."""
+    counts = _level_counts(cells)
+    listed, levels = counts[codes.astype(int)], len(counts) - 1
+    new = np.array([counts[:-1].sum() - listed.sum(), *listed, counts[-1]])
+    singles = min(old[-1], levels - len(codes))  # at most
+    doubt = _doubt_about_unseen(singles, paired_rows=min(old[0], singles) + 2 * (old[1:-1] == 2).sum())
+    noise = doubt / max(old[:-1].sum(), 1)
+    if old[0]:  # levels near the last to be listed are there partly by luck, the more so the more levels there are
+        are_lucky = old[1:-1] < old[-2] + 3 * np.sqrt(old[-2])
+        doubt = max(doubt, 2)
+        noise += 2 * are_lucky.mean() * np.log(levels / len(codes))
+    known = old[:-1].copy()
+    if not old[0] and new[0] / new.sum() > NO_RARITY * singles / old.sum():  # the others are the levels of one row
+        known[0] = singles
+    return distance(old, new), combined(_p_value_of_blanks(old, new, doubt), p_value(known, new[:-1], noise))
+
+
+def _compare_former_deciles(deciles: np.ndarray, old: np.ndarray, cells: pd.Series) -> tuple[float, float]:
+    """Each decile is a row's value, and has a bin of its own. The test joins that to the one below, if it is thin."""
+    numbers = _numbers(cells)
+    rounding = SINGLE_PRECISION if cells.dtype.kind == "f" else 0
+    near = 1e-9 * np.ptp(deciles if len(deciles) else 0) + rounding * np.abs(deciles) + 4 * np.spacing(np.abs(deciles))
+    near = np.minimum(near, np.diff(deciles).min(initial=np.inf) / 3)
+    new = _counts_between(np.column_stack([deciles - near, deciles + near]).ravel().tolist(), numbers)
+    is_common = old[1:-1:2] >= max(FEWEST_TIES, old[:-1].sum() / BINS)
+    starts = [0]
+    for index, common in enumerate(is_common):
+        own = 2 * index + 1
+        if common:
+            starts += [own, own + 1]
+        elif min(old[starts[-1] : own + 1].sum(), old[own + 1 : -1].sum()) >= FEWEST_IN_BIN:
+            starts.append(own + 1)
+    starts.append(len(old) - 1)
+    return distance(old, new), p_value(np.add.reduceat(old, starts), np.add.reduceat(new, starts))

@@ -23,6 +23,7 @@ from workbench.data.cells import (
     is_text,
     plain_numbers,
     plain_spelling,
+    says_none,
     spelt_alike,
     to_numbers,
 )
@@ -116,7 +117,7 @@ def _readings(cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialec
             yield _as_number(cells, decimal, dialect)
     elif has_digits and (unit := _unit(glance)) and values.str.endswith(unit).all():
         yield _as_number(cells, decimal, dialect, unit)
-    if _is_boolean(glance):
+    if _is_boolean(glance) and not says_none(distinct(cells)).any():
         yield _read(Column(str(cells.name), "boolean"), cells)
     if has_digits and (dates := _as_date(cells, values, dialect)):
         yield dates

@@ -21,12 +21,14 @@ from workbench.data.cells import (
     is_shorthand,
     is_text,
     plain_spelling,
+    says_none,
     to_booleans,
     to_numbers,
 )
 from workbench.data.column import LARGEST_NUMBER
 from workbench.data.dialect import Sheet
 from workbench.data.limits import MOST_CLASSES
+from workbench.data.missing import Stated
 from workbench.data.names import column_meant
 
 Label = str | int | float | bool
@@ -72,6 +74,11 @@ class Target:
             )
         return encoded.to_numpy(float if self.kind == "regression" else int)
 
+    def is_labelled(self, cells: pd.Series, decimal: str) -> pd.Series:
+        """Of new rows. A word such as NA is a blank, unless it was learnt as a class."""
+        missing = is_missing(cells)
+        return ~missing | self.class_numbers(cells, decimal).notna().to_numpy() if self.classes else ~missing
+
     def class_numbers(self, cells: pd.Series, decimal: str) -> pd.Series:
         """NaN for a cell that is no class."""
         spellings = [str(label) for label in self.classes]
@@ -101,13 +108,43 @@ def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tupl
     return names[-1], "because it is the last column" + " that is left" * (names[-1] != sheet.cells.columns[-1])
 
 
-def is_labelled(cells: pd.Series, decimal: str) -> pd.Series:
-    """Among numbers, or beside yes and no, NA is a blank. Among other words it may be a class."""
+def is_labelled(cells: pd.Series, decimal: str, kind: str | None = None, real: Sequence[str] = ()) -> pd.Series:
+    """Among numbers, or beside yes and no, NA is a blank unless it is called `real`. Among other words it is a class.
+
+    So is `none` beside any classes, unless the `kind` of task that was asked for leaves no room for it.
+    """
     blank, missing = is_blank(cells), is_missing(cells)
-    if blank.equals(missing):
+    if blank.equals(missing) or not takes_words_for_blanks(cells, decimal):
         return ~blank
-    answers = to_booleans(distinct(cells[~missing]))
-    return ~(missing if _is_numeric(cells, decimal) or (answers.nunique() == 2 and not answers.hasnans) else blank)
+    labelled = ~missing | cells.isin(real)
+    if kind != "regression" and (is_none := says_none(cells)).any():
+        others = cells[~missing]
+        count = distinct(others).map(plain_spelling).nunique()
+        has_room = count < 2 or kind != "binary"
+        is_numeric = _is_numeric(others, decimal)
+        if has_room and (kind or count < 2 or _infer_kind(others, count, is_numeric, decimal)[0] != "regression"):
+            labelled |= is_none
+    return labelled & ~blank
+
+
+def takes_words_for_blanks(cells: pd.Series, decimal: str) -> bool:
+    """Whether a target's other cells are numbers, or yes and no."""
+    answers = to_booleans(distinct(cells[~is_missing(cells)]))
+    return _is_numeric(cells, decimal) or (answers.nunique() == 2 and not answers.hasnans)
+
+
+def codes_of_target(cells: pd.Series, decimal: str, kind: str | None, stated: Stated) -> list[float]:
+    """Codes for a blank. Labels are not: 99 may number a class, and so may anything if the task is said to be that."""
+    if kind == "multiclass" or isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype.kind in "mM":
+        return []
+    numbers = to_numbers(cells, decimal).dropna()
+    codes = stated.codes_in(str(cells.name), numbers.to_numpy())
+    if not codes or not _is_numeric(cells, decimal):
+        return []
+    count = numbers.nunique()
+    if not kind and _infer_kind(cells[~is_missing(cells)], count, True, decimal)[0] != "regression":
+        codes = [code for code in codes if code <= -99]
+    return codes if count - len(codes) >= 2 else []
 
 
 def infer_target(
@@ -151,7 +188,7 @@ def infer_target(
 def _infer_kind(cells: pd.Series, count: int, is_numeric: bool, decimal: str) -> tuple[str, str]:
     if count == 2:
         return "binary", "because the target has two values"
-    if not is_numeric or (is_text(cells) and has_codes(cells)):
+    if not is_numeric or (is_text(cells) and (has_codes(cells) or is_missing(cells).any())):
         return "multiclass", f"because the target has {count:,} labels"
     values = to_numbers(cells, decimal).dropna()
     sizes = values.value_counts()

@@ -20,6 +20,7 @@ FEWEST_ROWS = 10
 PREDICTED_ROWS = 5000
 SWAPPED_ROWS = 200
 MOST_SWAPPED_COLUMNS = 100
+ROUNDING = 1e-6  # held-out predictions are kept in single precision
 LEAST_SHIFT = (0.1, 0.02)  # of the predictions' spread, plus of the target's
 
 
@@ -66,20 +67,31 @@ def _move(model: Model, table: pd.DataFrame, outputs: np.ndarray, column: int) -
 
 
 def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[str, Any]:
-    """Only means are compared: held-out predictions, which come from single fold models, are spread more widely."""
+    """The mean prediction, then and now. Like a column, it has drifted if its change is both large and clear."""
     target, before, now = model.target, np.array(training["means"]), outputs.mean(axis=0)
     spreads = np.maximum(training["spreads"], outputs.std(axis=0))
-    chance = (
-        scipy.special.ndtri(1 - FALSE_ALARMS / 2 / len(now))
-        * spreads
-        * np.sqrt(1 / len(outputs) + 1 / training["rows"])
-    )
-    least = LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
-    excess = np.abs(now - before) / np.maximum(chance, least)
-    shown = {"binary": 1, "multiclass": excess.argmax(), "regression": middle(target.quantiles)}[target.kind]
+    is_large = np.abs(now - before) > LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
+    p_values = mean_p_values(training, outputs)
+    if target.kind == "multiclass":  # the clearest of several changes is clearer by luck
+        p_values = -scipy.special.powm1(1 - p_values, len(now))
+    has_drifted = is_large & (p_values < FALSE_ALARMS)
+    clearest = np.lexsort((p_values, ~has_drifted))[0]
+    shown = {"binary": 1, "multiclass": clearest, "regression": middle(target.quantiles)}[target.kind]
     return {
         "of": f"probability of {target.classes[shown]}" if target.classes else target.value_names[shown],
         "training_mean": float(to_user_scale(model.log_target, before[shown])),
         "new_mean": float(to_user_scale(model.log_target, now[shown])),
-        "drifted": bool(excess[shown] > 1),
+        "p_value": float(p_values[shown]),
+        "drifted": bool(has_drifted[shown]),
     }
+
+
+def mean_p_values(training: dict[str, Any], outputs: np.ndarray) -> np.ndarray:
+    """A t-test for each output. Only means are compared: held-out predictions come from single fold models, and are
+    spread more widely. The wider spread stands for both, since a small sample of a long tail usually lacks its end.
+    """
+    old_rows, new_rows = training["rows"], len(outputs)
+    spreads = np.maximum(training["spreads"], outputs.std(axis=0))
+    errors = np.maximum(spreads * np.sqrt(1 / old_rows + 1 / new_rows), ROUNDING * np.abs(training["means"]))
+    shifts = np.abs(outputs.mean(axis=0) - training["means"])
+    return 2 * scipy.special.stdtr(old_rows + new_rows - 2, -shifts / np.where(errors > 0, errors, 1))

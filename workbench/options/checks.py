@@ -80,7 +80,7 @@ def types(name: str, value: Any) -> dict[str, str]:
 
 
 def markers(name: str, value: Any) -> list[str]:
-    """Texts such as `-999` and `age=-1`, from those, from numbers, or from a mapping by column."""
+    """Texts such as `-999`, `age=-1` and `age!=99`, from those, from numbers, or from a mapping by column."""
     if isinstance(value, Mapping):
         return [f"{column}={one}" for column, some in value.items() for one in several(name, some)]
     return [str(one) for one in several(name, value)]

@@ -1,0 +1,37 @@
+"""What to tell --missing and --type, so that a table is read as a stored one was, and nothing is guessed otherwise."""
+
+import pandas as pd
+
+from workbench.data.cells import NONE, TEXT, is_missing
+from workbench.data.dataset import Dataset
+from workbench.data.missing import TARGET_RATIO, Stated, spelt
+from workbench.data.outliers import wild_among
+from workbench.data.target import takes_words_for_blanks
+
+_NOTHING_STATED = Stated({}, {})
+
+
+def former_missing(dataset: Dataset) -> list[str]:
+    """Items for --missing. Whatever looks like a blank but is in the table was read as real."""
+    target = dataset.target
+    numbers = {one.name: dataset.table[one.name].to_numpy() for one in dataset.schema.columns if one.kind == "number"}
+    labels = pd.Series([str(label) for label in target.classes], dtype=TEXT)
+    if not target.classes:
+        numbers[target.name] = dataset.y
+    elif not any(isinstance(label, str) for label in target.classes):
+        numbers[target.name] = pd.Series(target.classes).to_numpy(float)
+    real = {name: list(map(spelt, _NOTHING_STATED.codes_in(name, values))) for name, values in numbers.items()}
+    if target.classes:
+        real.setdefault(target.name, []).extend(labels[is_missing(labels)])
+    else:
+        real[target.name] += map(spelt, wild_among(dataset.y, TARGET_RATIO)[:1])
+    items = [f"{name}!={value}" for name, values in real.items() for value in values]
+    if target.classes and NONE not in set(labels.str.lower()) and takes_words_for_blanks(labels, "."):
+        items += [f"{target.name}={word}" for word in (NONE, NONE.title(), NONE.upper())]
+    return items
+
+
+def former_booleans(dataset: Dataset) -> dict[str, str]:
+    """Up to format 3, `none` beside yes and no was a blank."""
+    booleans = [column.name for column in dataset.schema.columns if column.kind == "boolean"]
+    return {name: "boolean" for name in booleans if dataset.table[name].hasnans}
