@@ -180,7 +180,8 @@ def _compare_former_levels(codes: np.ndarray, old: np.ndarray, cells: pd.Series)
 def _compare_former_deciles(deciles: np.ndarray, old: np.ndarray, cells: pd.Series) -> tuple[float, float]:
     """Each decile is a row's value, and has a bin of its own. The test joins that to the one below, if it is thin."""
     numbers = _numbers(cells)
-    rounding = SINGLE_PRECISION if cells.dtype.kind == "f" else 0
+    is_tied = old[1:-1:2] > 1  # only then does it matter on which side a copy in single precision falls
+    rounding = SINGLE_PRECISION * is_tied if cells.dtype.kind == "f" and _survives_single_precision(deciles) else 0
     near = 1e-9 * np.ptp(deciles if len(deciles) else 0) + rounding * np.abs(deciles) + 4 * np.spacing(np.abs(deciles))
     near = np.minimum(near, np.diff(deciles).min(initial=np.inf) / 3)
     new = _counts_between(np.column_stack([deciles - near, deciles + near]).ravel().tolist(), numbers)
