@@ -166,14 +166,14 @@ def _compare_former_levels(codes: np.ndarray, old: np.ndarray, cells: pd.Series)
     new = np.array([counts[:-1].sum() - listed.sum(), *listed, counts[-1]])
     singles = min(old[-1], levels - len(codes))  # at most
     doubt = _doubt_about_unseen(singles, paired_rows=min(old[0], singles) + 2 * (old[1:-1] == 2).sum())
-    noise = doubt / max(old[:-1].sum(), 1)
-    if old[0]:  # levels near the last to be listed are there partly by luck, the more so the more levels there are
-        are_lucky = old[1:-1] < old[-2] + 3 * np.sqrt(old[-2])
-        doubt = max(doubt, 2)
+    noise, known = doubt / max(old[:-1].sum(), 1), old[:-1].copy()
+    if 0 < len(codes) < levels:  # those near the last are listed partly by luck, the more so the more levels there are
+        last = old[-2] if old[0] else 1
+        are_lucky = old[1:-1] < last + 3 * np.sqrt(last)
         noise += 2 * are_lucky.mean() * np.log(levels / len(codes))
-    known = old[:-1].copy()
-    if not old[0] and new[0] / new.sum() > NO_RARITY * singles / old.sum():  # the others are the levels of one row
-        known[0] = singles
+        doubt = max(doubt, 2)
+    if not old[0]:  # the other levels are just those of one row
+        known[0] = min(singles, round(known.sum() * new[0] / max(listed.sum(), 1)))
     return distance(old, new), combined(_p_value_of_blanks(old, new, doubt), p_value(known, new[:-1], noise))
 
 

@@ -106,4 +106,4 @@ def _leading_codes(values: Collection[float]) -> int:
 
 def _end_in_nines(values: np.ndarray) -> bool:
     """Whether most do, as shops' prices do."""
-    return np.mean([f"{value:g}".endswith("9") for value in values[-100:]]) > 0.5
+    return bool(np.mean([f"{value:g}".endswith("9") for value in values[-100:]]) > 0.5)
