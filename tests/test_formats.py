@@ -48,7 +48,9 @@ def test_saved_models_keep_their_costs_reference_rows_and_quantiles():
     folder = FIXTURES / "format_2"
     costs, quantiles, new = workbench.load(folder / "costs"), workbench.load(folder / "quantiles"), folder / "new.csv"
     assert_as_saved(costs.predict(new, reasons=2), folder / "reasons.csv")
-    assert_as_saved(costs.drift(new), folder / "drift.csv")
+    drift, saved = (one.set_index("column") for one in (costs.drift(new), pd.read_csv(folder / "drift.csv")))
+    pd.testing.assert_frame_equal(drift[["impact", "distance"]], saved[["impact", "distance"]], check_like=True)
+    assert drift.index[drift["drifted"]].tolist() == ["seen"]  # the new rows are all from the first 4 of 27 days
     assert_as_saved(quantiles.predict(new), folder / "quantiles.csv")
 
 

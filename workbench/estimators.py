@@ -13,12 +13,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from workbench.api.errors import UserError
+from workbench.data.cells import MISSING
 from workbench.data.dataset import FEWEST_ROWS
 from workbench.data.quoting import summary_without_cells
 from workbench.data.reading import read_sheet
 from workbench.jobs.search import run_search
 from workbench.model.folder import files_in, open_model, without_real_rows
 from workbench.model.scoring import Rule, to_user_scale
+from workbench.options.checks import markers
 from workbench.runs.job_warnings import raise_warnings
 from workbench.store.folder import MODEL
 from workbench.workers.warm import warm_runtime
@@ -101,6 +103,10 @@ class _Workbench(BaseEstimator):
                 while given[option] in frame:
                     given[option] += "_"
                 frame[given[option]] = column_or_1d(values)
+        if task != "regression":  # every label is a class, even NA
+            words = [word for word in (str(label).strip() for label in np.unique(y)) if word.lower() in MISSING]
+            stated = [] if given["missing"] is None else markers("missing", given["missing"])
+            given["missing"] = [*stated, *(f"{given['target']}!={word}" for word in words)] or None
         with tempfile.TemporaryDirectory() as scratch, warm_runtime(given) as runtime:
             is_kept = given["out"] is not None or given["tracking"]
             given["out"] = given["out"] if is_kept else Path(scratch, "run")

@@ -11,7 +11,7 @@ from workbench.options.search import FILE, FURTHER_FILES, RUNNING
 def add_flags(parser: Parser) -> None:
     parser.add_argument("run", metavar="RUN", type=Path, help="a run's folder")
     parser.add_argument("data", metavar="DATA", type=Path, help="all the rows that the new model is to learn from")
-    parser.add_options(FILE, FURTHER_FILES, RUNNING, "stored_rows")
+    parser.add_options(FILE, FURTHER_FILES, RUNNING, "missing", "stored_rows")
     parser.add_json()
 
 

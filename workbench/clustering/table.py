@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.data.dataset import checked_markers, typed_columns
+from workbench.data.dataset import typed_features
 from workbench.data.dialect import Dialect, Source
 from workbench.data.marks import file_decimal
-from workbench.data.missing import blanked
+from workbench.data.missing import Stated, blanked
 from workbench.data.names import column_meant, columns_meant
 from workbench.data.reading import read_sheet
 from workbench.options.search import Options
@@ -38,8 +38,9 @@ def read_unlabelled(source: Source, options: Options, identifier: str | None) ->
         raise UserError(f"Clustering needs at least {FEWEST_ROWS} rows, but {sheet.name} has {len(sheet.cells)}.")
     names = [name for name in sheet.cells if name not in aside]
     decimal = file_decimal(sheet, names)
-    sheet = replace(sheet, cells=blanked(sheet.cells, checked_markers(sheet, options.missing, names), decimal))
-    columns, table, _, notes = typed_columns(sheet, names, decimal, types)
+    stated = Stated.of(options.missing, sheet, names)
+    sheet = replace(sheet, cells=blanked(sheet.cells, stated.blank, decimal))
+    columns, table, _, notes, _ = typed_features(sheet, names, decimal, types, stated)
     if not columns:
         raise UserError(f"No column of {sheet.name} is left to tell its rows apart. {' '.join(notes)}".strip())
     ids = None if identifier is None else sheet.cells[identifier]

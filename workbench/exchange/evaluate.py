@@ -16,7 +16,7 @@ from workbench.data.names import columns_meant
 from workbench.data.roles import read_weights
 from workbench.data.schema import Schema, TableReader
 from workbench.data.slicing import Slices, slices_of_cells
-from workbench.data.target import Target, is_labelled
+from workbench.data.target import Target
 from workbench.data.truth import Truth
 from workbench.explain.groups import compare_groups
 from workbench.host.loading import load_records
@@ -59,7 +59,7 @@ class TestSet:
         if name not in cells:
             raise UserError(f"{sheet.name} lacks the target, {name!r}. For rows without it, use `workbench predict`.")
         decimal = sheet.dialect.decimal or own_decimal(cells[name], reader.decimal) or reader.decimal
-        labelled = cells[is_labelled(cells[name], decimal).to_numpy()]
+        labelled = cells[target.is_labelled(cells[name], decimal).to_numpy()]
         if labelled.empty:
             raise UserError(f"No row of {sheet.name} has a value for {name!r}, so there is nothing to score.")
         if blank := len(cells) - len(labelled):

@@ -24,7 +24,7 @@ from workbench.store.folder import stem_of
 from workbench.store.pool import Pool
 from workbench.workers.start import Runtime, open_runtime
 
-NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "sheet", "header", "separator", "decimal")
+NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "missing", "sheet", "header", "separator", "decimal")
 
 
 def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: Runtime) -> Run:
@@ -62,6 +62,7 @@ def refit(
     separator: str | None = None,
     decimal: str | None = None,
     dates: str | None = None,
+    missing: Any = None,
     test: Source | None = None,
     like: Source | None = None,
     submit: str | None = None,

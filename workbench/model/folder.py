@@ -22,7 +22,7 @@ from workbench.model.reference import Reference
 from workbench.model.scoring import Rule
 from workbench.model.versions import MadeWith
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "manifest.json"
 REFERENCE = "reference.json"
 SPREAD = "spread.json"

@@ -45,7 +45,7 @@ class Options(Declared):
         PROBLEM, "COLUMN=KIND", "number, boolean, category, date, text, or a date's format", checks.types, {}, "--type"
     )
     missing: Sequence[str] = option(
-        PROBLEM, "[COLUMN=]VALUE", "a value that stands for a blank, such as -999", checks.markers, (), "--missing"
+        PROBLEM, "[COLUMN=]VALUE", "stands for a blank; with !=, it does not", checks.markers, (), "--missing"
     )
     cost: Any = option(DECISIONS, "fn=A,fp=B|FILE", "decide at the least cost; a CSV has true labels down", checks.cost)
     quantiles: Sequence[float] | None = option(DECISIONS, "A,B", "levels to predict, such as 0.1,0.9", checks.levels)

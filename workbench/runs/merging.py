@@ -69,7 +69,9 @@ def merged_dataset(pools: Sequence[Pool]) -> Dataset:
         table = pd.concat([merged.table, other.table[[column.name for column in new]]], axis="columns")
         if new and merged.selection:
             raise UserError(f"{pair} use different columns, so their blend would break --max-columns.")
-        schema = replace(merged.schema, columns=[*merged.schema.columns, *new])
+        markers = {column.name: other.schema.missing.get(column.name, []) for column in new}
+        missing = {**merged.schema.missing, **markers}
+        schema = replace(merged.schema, columns=[*merged.schema.columns, *new], missing=missing)
         merged = replace(merged, table=table, schema=schema, unused={**other.unused, **merged.unused})
     return merged
 

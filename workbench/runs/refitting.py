@@ -8,6 +8,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.compose.blend import Blend
+from workbench.data.as_before import former_missing
 from workbench.data.dataset import FEWEST_ROWS, Dataset
 from workbench.data.dialect import Dialect, Sheet, Source
 from workbench.data.drift import drifted
@@ -39,7 +40,9 @@ def read_as_before(
     sheet = read_sheet(source, options.part(Dialect))
     reader = old.reader(sheet)
     table, sheet = reader.read(sheet), replace(sheet, cells=reader.named(sheet))
+    stated = [*options.missing, *former_missing(pool.dataset())]
     options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet)
+    options = replace(options, missing=[*options.missing, *stated])
     order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
     sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
     sheet, files = _in_former_zones(sheet, old, table), FurtherFiles.read(options)

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError
+from workbench.data.as_before import former_booleans, former_missing
 from workbench.data.cells import TEXT, is_shorthand
 from workbench.data.dialect import Source
 from workbench.data.ties import Tie
@@ -71,6 +72,10 @@ def resumed_or_fresh(source: Source, given: Mapping[str, Any], executor: Executo
         options = replace(options, learners=[*options.learners, *_new_learners(pool, discovery)])
     budget = None if given.get("time") or given.get("trials") else _budget_left(pool)
     options = replace(options, types={**_former_categories(pool), **options.types})
+    if pool.details["format"] < 4:  # no code was read as a blank, and `none` was one
+        dataset = pool.dataset()
+        missing = list(dict.fromkeys([*options.missing, *former_missing(dataset)]))
+        options = replace(options, missing=missing, types={**former_booleans(dataset), **options.types})
     return Start(options, discovery, *budget or (options.time, options.trials), pool, stored_outcomes(pool))
 
 

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from workbench.api.errors import UserError
 
-FORMAT = 3
+FORMAT = 4
 SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"
