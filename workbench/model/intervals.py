@@ -3,6 +3,9 @@
 Papadopoulos, Gammerman and Vovk 2008, "Normalized nonconformity measures for regression conformal prediction".
 """
 
+import math
+from bisect import bisect_right
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,27 +13,65 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.api.errors import UserError
 from workbench.data.problem import Problem
 from workbench.data.truth import Truth
 from workbench.model.calibration import calibrate
+from workbench.model.scoring import to_user_scale
 
 MOST_ROWS = 8000
 MOST_COLUMNS = 60
 MOST_SCORES = 2000
 COVERAGES = (0.5, 0.8, 0.9, 0.95)
+MANY_ZEROS = 0.05  # of the rows
+NEAR_MISS = 0.1  # of a scale
+ROUNDING = 1e-9
 ROUNDS = 40
 SETTINGS = {"objective": "gamma", "num_leaves": 6, "min_data_in_leaf": 30, "learning_rate": 0.08, "max_bin": 31}
 
 
-@dataclass(frozen=True)
+@dataclass
 class ConformalIntervals:
-    booster: str = field(repr=False)
-    scores: list[float] = field(repr=False)  # evenly spaced quantiles of the held-out residuals over their scales
+    """A score is a held-out residual over its scale. The kth from each end leave out 2k / (rows + 1) of new rows."""
 
-    def bounds(self, table: pd.DataFrame, values: np.ndarray, coverage: float) -> np.ndarray:
-        """Shaped (2, rows)."""
-        scales = self._loaded.predict(_features(table, values), num_threads=1) if len(values) else values
-        return values + _reach(np.array(self.scores), coverage)[:, None] * scales
+    booster: str = field(repr=False)
+    scores: list[float] = field(repr=False)  # rising
+    ranks: list[int] = field(default_factory=list, repr=False)  # of the scores, from either end
+    rows: int = 0  # the independent rows that the scores are worth
+    slack: float = 0.0  # a lower bound that is within this many scales above zero goes down to zero
+
+    def __post_init__(self) -> None:
+        if not self.ranks:  # it was stored with a score for each row
+            self.rows = len(self.scores)
+            self.ranks = list(range(1, self.rows // 2 + 1))
+
+    def supports(self, coverage: float) -> bool:
+        return self.rows >= rows_needed(coverage)
+
+    def check(self, coverage: float) -> None:
+        if not self.supports(coverage):
+            most = (self.rows - 1) / (self.rows + 1)
+            digits = 10 ** len(str(self.rows))
+            raise UserError(
+                f"A coverage of {coverage} needs {rows_needed(coverage):,} held-out rows, and this model's intervals "
+                f"rest on {self.rows:,}. Rows count for less if their weights differ, or if they err together in a "
+                f"group or a period. Ask for at most {math.floor(most * digits) / digits}, or search with more rows."
+            )
+
+    def scales(self, table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
+        return self._loaded.predict(_features(table, values), num_threads=1) if len(values) else values
+
+    def bounds(self, values: np.ndarray, scales: np.ndarray, coverage: float, has_floor: bool) -> np.ndarray:
+        """Shaped (2, rows). They always hold the prediction.
+
+        They stop at the target's floor, which is zero even where a deviance keeps predictions above that.
+        """
+        rank = max(int((self.rows + 1) * (1 - coverage) / 2), 1)
+        place = bisect_right(self.ranks, rank) - 1
+        lower = values + min(self.scores[place], 0) * scales
+        upper = values + max(self.scores[-1 - place], 0) * scales
+        lower = np.where((lower > 0) & (lower < self.slack * scales), 0, lower)
+        return np.maximum([lower, upper], 0 if has_floor else -np.inf)
 
     @cached_property
     def _loaded(self) -> Any:
@@ -39,47 +80,94 @@ class ConformalIntervals:
         return lightgbm.Booster(model_str=self.booster)
 
 
-def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalIntervals, dict[str, float]]:
-    """A worker's job. It also gives, for each promised coverage, the share of held-out rows that were covered."""
-    import lightgbm
+def rows_needed(coverage: float) -> int:
+    """With fewer, even the least and the greatest score leave out too many new rows."""
+    return math.ceil(2 / (1 - coverage) * (1 - ROUNDING)) - 1
 
-    truth, generator = problem.truth, np.random.default_rng(problem.task.seed)
-    X = _features(problem.table.iloc[problem.scored, :MOST_COLUMNS], predictions[:, 0])
-    residuals = truth.y - predictions[:, 0]
+
+def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalIntervals, dict[str, float]]:
+    """A worker's job. It also gives, for each usual coverage, the share of held-out rows that were covered."""
+    truth, values, generator = problem.truth, predictions[:, 0], np.random.default_rng(problem.task.seed)
+    X, residuals = _features(problem.table.iloc[problem.scored, :MOST_COLUMNS], values), truth.y - values
     sizes = np.abs(residuals) + 0.02 * np.abs(residuals).mean() + 1e-12
 
-    def fit(indices: np.ndarray) -> Any:
+    def fit_booster(indices: np.ndarray) -> Any:
+        import lightgbm
+
         indices = generator.permutation(indices)[:MOST_ROWS]
         settings = SETTINGS | {"verbosity": -1, "num_threads": 1, "force_col_wise": True}
         data = lightgbm.Dataset(X[indices], sizes[indices], weight=truth.shares[indices], params=settings)
         return lightgbm.train(settings, data, ROUNDS)
 
-    def quantiles(indices: np.ndarray) -> np.ndarray:
-        levels = (np.arange(count := min(len(indices), MOST_SCORES)) + 0.5) / count
-        if not problem.is_ordered:
-            return np.quantile(scores[indices], levels, weights=truth.shares[indices], method="inverted_cdf")
+    scales = np.full(len(truth), np.nan)
+    for train, test in problem.scored_splits:
+        scales[test] = fit_booster(train).predict(X[test], num_threads=1)
+    everything = np.arange(len(truth))
+    intervals = _conformal(problem, residuals / scales, everything)
+    if intervals is None:
+        raise UserError("No held-out row is left to measure errors on.")
+    booster = fit_booster(everything).model_to_string()
+    return replace(intervals, booster=booster), _held_out_coverage(problem, values, scales)
+
+
+def _conformal(problem: Problem, scores: np.ndarray, indices: np.ndarray) -> ConformalIntervals | None:
+    """From those of these scored rows that have a score and any weight. It has no booster yet."""
+    shares = problem.truth.shares
+    indices = indices[~np.isnan(scores[indices]) & (shares[indices] > 0)]
+    if not len(indices):
+        return None
+    rows = _effective_rows(scores[indices], shares[indices], problem.units[indices])
+    ranks = _kept_ranks(rows)
+    tails = (ranks - 0.5) / rows
+
+    def quantiles(values: np.ndarray, some: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return np.quantile(values[some], levels, weights=shares[some], method="inverted_cdf")
+
+    if problem.is_ordered:
         # A whole period's errors lean one way, and the next may lean the other. So each coverage gets the reach that
         # the worst period needed, to both sides.
-        periods = [rows for _, test in problem.scored_splits if len(rows := np.intersect1d(test, indices))]
-        reaches = [
-            np.quantile(abs(scores[rows]), abs(2 * levels - 1), weights=truth.shares[rows], method="inverted_cdf")
-            for rows in periods
-        ]
-        return np.sign(levels - 0.5) * np.max(reaches, axis=0)
+        periods = [np.intersect1d(split.test, indices) for split in problem.scored_splits]
+        highs = np.max([quantiles(abs(scores), period, 1 - 2 * tails) for period in periods if len(period)], axis=0)
+        lows = -highs
+    else:
+        lows, highs = quantiles(scores, indices, tails), quantiles(scores, indices, 1 - tails)
+    kept = [*lows.tolist(), *highs[::-1].tolist()]
+    # A bound that only just misses zero would lose all the rows that are zero at once.
+    has_many_zeros = (problem.truth.y[indices] == 0).mean() >= MANY_ZEROS
+    return ConformalIntervals("", kept, ranks.tolist(), rows, NEAR_MISS if has_many_zeros else 0.0)
 
-    scores = np.full(len(truth), np.nan)
+
+def _effective_rows(scores: np.ndarray, shares: np.ndarray, units: np.ndarray) -> int:
+    """Unequal weights count as fewer rows, and so do groups or periods whose rows are outliers together (Kish 1965)."""
+    most, fewest = (weights.sum() ** 2 / (weights**2).sum() for weights in (shares, np.bincount(units, shares)))
+    outlying = np.abs(pd.Series(scores).rank().to_numpy() - (len(scores) + 1) / 2)
+    deviations = shares * (outlying - np.average(outlying, weights=shares))
+    alone, together = (deviations**2).sum(), (np.bincount(units, deviations) ** 2).sum()
+    return round(max(most * alone / together, fewest) if together > alone else most)
+
+
+def _kept_ranks(rows: int) -> np.ndarray:
+    """Of many rows, the outermost are all kept, and ever fewer towards the middle."""
+    middle = (rows + 1) // 2
+    if rows <= MOST_SCORES:
+        return np.arange(1, middle + 1)
+    return np.unique(np.geomspace(1, middle, MOST_SCORES // 2).round().astype(int))
+
+
+def _held_out_coverage(problem: Problem, values: np.ndarray, scales: np.ndarray) -> dict[str, float]:
+    """Each fold's rows, within the bounds that the other folds give. It lacks coverages that those cannot support."""
+    truth, is_logged = problem.truth, problem.task.metric.log_target
+    scores, y = (truth.y - values) / scales, to_user_scale(is_logged, truth.y)
+    covered, judged = Counter[float](), Counter[float]()
     for train, test in problem.scored_splits:
-        scores[test] = residuals[test] / fit(train).predict(X[test], num_threads=1)
-    covered = np.full((len(COVERAGES), len(truth)), np.nan)
-    for train, test in problem.scored_splits:
-        if len(known := train[~np.isnan(scores[train])]):
-            lows, highs = np.transpose([_reach(quantiles(known), coverage) for coverage in COVERAGES])[..., None]
-            covered[:, test] = (lows <= scores[test]) & (scores[test] <= highs)
-    judged = ~np.isnan(covered[0])
-    shares: Any = np.average(covered[:, judged], axis=1, weights=truth.shares[judged]) if judged.any() else []
-    booster = fit(np.arange(len(truth))).model_to_string()
-    intervals = ConformalIntervals(booster, quantiles(np.flatnonzero(~np.isnan(scores))).tolist())
-    return intervals, {f"{coverage:g}": float(share) for coverage, share in zip(COVERAGES, shares, strict=False)}
+        if (intervals := _conformal(problem, scores, train)) is None:
+            continue
+        for coverage in filter(intervals.supports, COVERAGES):
+            bounds = intervals.bounds(values[test], scales[test], coverage, problem.floor is not None)
+            lower, upper = to_user_scale(is_logged, bounds)
+            covered[coverage] += truth.shares[test] @ ((lower <= y[test]) & (y[test] <= upper))
+            judged[coverage] += truth.shares[test].sum()
+    return {f"{one:g}": float(covered[one] / judged[one]) for one in COVERAGES if judged[one]}
 
 
 def quantile_coverage(problem: Problem, predictions: np.ndarray) -> dict[str, float]:
@@ -98,12 +186,6 @@ def shares_under(truth: Truth, quantiles: np.ndarray) -> dict[str, float]:
     under, up_to = (truth.shares @ compare(truth.y[:, None], quantiles) for compare in (np.less, np.less_equal))
     shares = np.clip(truth.loss.levels, under / len(truth), up_to / len(truth))
     return {f"{level:g}": float(share) for level, share in zip(truth.loss.levels, shares, strict=True)}
-
-
-def _reach(scores: np.ndarray, coverage: float) -> np.ndarray:
-    """How many scales the interval reaches down and up. It always holds the prediction."""
-    outside = max(int((len(scores) + 1) * (1 - coverage) / 2), 1)
-    return np.array([min(scores[outside - 1], 0), max(scores[-outside], 0)])
 
 
 def _features(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:

@@ -81,6 +81,8 @@ class Model:
             raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
         if options.interval is not None and self.intervals is None:
             raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
+        if options.interval is not None and self.intervals:
+            self.intervals.check(options.interval)
         if lacking := [name for name in self.graph.outside if name not in outside]:
             raise UserError(
                 f"The model lacks inputs: it blends in predictions that were made elsewhere, by {listed(lacking)}. "
@@ -105,8 +107,9 @@ class Model:
         if not classes:
             values = dict(zip(self.target.value_names, outputs.T, strict=True))
             if options.interval is not None and self.intervals:
-                bounds = self.intervals.bounds(table, outputs[:, 0], options.interval)
-                lower, upper = self.graph.calibration.bounded(bounds)
+                scales = self.intervals.scales(table, outputs[:, 0])
+                has_floor = self.graph.calibration.least is not None
+                lower, upper = self.intervals.bounds(outputs[:, 0], scales, options.interval, has_floor)
                 values |= {f"{name}_lower": lower, f"{name}_upper": upper}
             return pd.DataFrame({key: to_user_scale(self.log_target, column) for key, column in values.items()})
         rule = self.rule if options.threshold is None else replace(self.rule, threshold=options.threshold)
