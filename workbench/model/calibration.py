@@ -3,7 +3,9 @@
 Values are freed of a bias, and quantiles are moved to where they cover their share of the rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import scipy
@@ -19,6 +21,8 @@ MOST_VALUES = 100_000
 MOST_LINE_ROWS = 20_000
 STEEPEST_LINE = 10
 
+Method = Callable[[Truth, np.ndarray], "Calibration"]
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -26,6 +30,9 @@ class Calibration:
 
     Values are multiplied by `scale`. Each quantile goes through its own one of the `lines`, and they are then sorted.
     Both are raised to `least` if there is one.
+
+    A slope says nothing of predictions beyond the `span` that it was fitted on. Those get the same correction as the
+    nearest end of the span does.
     """
 
     floor: float = 0.0
@@ -34,19 +41,23 @@ class Calibration:
     scale: float = 1.0
     least: float | None = None
     lines: list[list[float]] = field(default_factory=list)  # an intercept and a slope each
+    span: list[list[float]] = field(default_factory=list)  # each output's lowest, and each one's highest
 
     def apply(self, predictions: np.ndarray) -> np.ndarray:
         if self == Calibration():
             return predictions
+        nearest = np.clip(predictions, *np.array(self.span)) if self.span else predictions
         if self.lines:
             intercepts, slopes = np.transpose(self.lines)
-            return self.bounded(np.sort(intercepts + slopes * predictions, axis=1))
+            return self._floored(np.sort(intercepts + slopes * nearest + (predictions - nearest), axis=1))
         if (width := predictions.shape[1]) == 1 or self.least is not None:
-            return self.bounded(self.scale * predictions)
-        logits = self.power * np.log(predictions + self.floor)
+            return self._floored(self.scale * nearest + (predictions - nearest))
+        logits = self.power * np.log(nearest + self.floor)
+        if self.span:
+            logits = logits + np.log((predictions + self.floor) / (nearest + self.floor))
         return softmax(logits + self.shift * np.eye(1, width, width - 1, logits.dtype) if self.shift else logits)
 
-    def bounded(self, values: np.ndarray) -> np.ndarray:
+    def _floored(self, values: np.ndarray) -> np.ndarray:
         return values if self.least is None else np.maximum(values, self.least)
 
 
@@ -60,21 +71,57 @@ def calibrated(problem: Problem, predictions: np.ndarray, *, always: bool = Fals
 
 
 def _calibrated(problem: Problem, predictions: np.ndarray, always: bool) -> tuple[Calibration, np.ndarray]:
-    calibration = calibrate(problem.truth, predictions, always=always)
+    fitted = partial(calibrate, always=always)
     if not problem.is_ordered:
+        calibration = fitted(problem.truth, predictions)
         return calibration, calibration.apply(predictions)
+    # What was learnt from one period may mislead in the next, so it must beat methods that learn less.
+    methods = [*_cautious_methods(problem.truth, predictions, always), fitted]
+    tried = [_forward(problem, predictions, method) for method in methods]
+    return min(tried, key=lambda pair: problem.truth.mean_loss(pair[1]))
+
+
+def _cautious_methods(truth: Truth, predictions: np.ndarray, always: bool) -> list[Method]:
+    if not always:
+        return [lambda truth, predictions: Calibration()]
+    if not truth.loss.levels:
+        return []
+    is_one_value = predictions.shape[1] > 1 and not np.ptp(predictions, axis=1).any()
+    return [_spread_only] if is_one_value else [_sorted_only, _spread_only]
+
+
+def _forward(problem: Problem, predictions: np.ndarray, method: Method) -> tuple[Calibration, np.ndarray]:
+    """The calibration from all periods, and each period's predictions as the earlier ones calibrate them."""
+    calibration = method(problem.truth, predictions)
     # The earliest rows have no past, but one value must still become several quantiles there.
     forward = calibration.apply(predictions) if calibration.lines else predictions.copy()
     for past, future in problem.scored_splits:
-        forward[future] = calibrate(problem.truth[past], predictions[past], always=always).apply(predictions[future])
-    # What was learnt from one period may mislead in the next.
-    if not always and problem.truth.mean_loss(forward) >= problem.truth.mean_loss(predictions):
-        return Calibration(), predictions
+        forward[future] = method(problem.truth[past], predictions[past]).apply(predictions[future])
     return calibration, forward
+
+
+def _sorted_only(truth: Truth, predictions: np.ndarray) -> Calibration:
+    return Calibration(lines=[[0.0, 1.0] for _ in truth.loss.levels])
+
+
+def _spread_only(truth: Truth, predictions: np.ndarray) -> Calibration:
+    """Quantiles around the predictions, as widely spread as the errors are, whichever way those lean."""
+    lines = []
+    for level, values in zip(truth.loss.levels, predictions.T, strict=True):
+        quantile, median = Pinball([level, 0.5]).best_constant(truth.y - values, truth.weights, 2)
+        lines.append([float(quantile - median), 1.0])
+    return Calibration(lines=lines)
 
 
 def calibrate(truth: Truth, predictions: np.ndarray, *, always: bool = False) -> Calibration:
     """The calibration for these held-out predictions. Unless `always`, it must clearly beat none."""
+    calibration = _best_calibration(truth, predictions, always)
+    if calibration == Calibration():
+        return calibration
+    return replace(calibration, span=[predictions.min(axis=0).tolist(), predictions.max(axis=0).tolist()])
+
+
+def _best_calibration(truth: Truth, predictions: np.ndarray, always: bool) -> Calibration:
     if truth.loss.levels:
         rows = stratified_sample(truth.y, MOST_LINE_ROWS)
         pairs = zip(truth.loss.levels, predictions[rows].T, strict=True)
