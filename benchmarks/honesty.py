@@ -36,10 +36,10 @@ def noise_samples(seeds: range) -> Iterator[Sample]:
         yield "noise", columns.assign(**{TARGET: generator.integers(2, size=ROWS)}), None
 
 
-def judged(sample: Sample, seconds: float, seed: int) -> dict[str, object]:
+def judged(sample: Sample, budget: dict[str, float], seed: int) -> dict[str, object]:
     kind, train, test = sample
     with tempfile.TemporaryDirectory() as out:
-        run = workbench.search(train, TARGET, metric="roc_auc", time=seconds, seed=seed, out=out, tracking=False)
+        run = workbench.search(train, TARGET, metric="roc_auc", seed=seed, out=out, tracking=False, **budget)
         summary, truth = run.summary, 0.5
         if test is not None:
             truth = roc_auc_score(test[TARGET] == summary["positive"], run.predict_proba(test)[summary["positive"]])
@@ -47,6 +47,7 @@ def judged(sample: Sample, seconds: float, seed: int) -> dict[str, object]:
         "target": kind,
         "expected less truth": summary["expected_score"] - truth,
         "validation less truth": summary["validation_score"] - truth,
+        "members": sum(summary["trained"].values()),
         "interval holds truth": abs(summary["expected_score"] - truth) <= 1.96 * summary["standard_error"],
     }
 
@@ -57,12 +58,14 @@ def main() -> None:
     parser.add_argument("--samples", type=int, default=3, help="of each table")
     parser.add_argument("--noise", type=int, default=48, help="samples of pure noise")
     parser.add_argument("--time", type=float, default=15)
+    parser.add_argument("--trials", type=int, help="members, in place of --time, so that machines agree")
     parser.add_argument("--seed", type=int, default=0, help="the first sample's")
     flags = parser.parse_args()
     real = real_samples(find_tables(flags.folder, flags.on), range(flags.seed, flags.seed + flags.samples))
+    budget = {"trials": flags.trials} if flags.trials else {"time": flags.time}
     results = []
     for seed, sample in enumerate([*noise_samples(range(flags.seed, flags.seed + flags.noise)), *real], flags.seed):
-        results.append(judged(sample, flags.time, seed))
+        results.append(judged(sample, budget, seed))
         print(results[-1], flush=True)
     print(pd.DataFrame(results).groupby("target").agg(["mean", "sem", "count"]).round(4).T)
 

@@ -2,7 +2,8 @@
 
 The validation score flatters, because the members, the composition and the decision rule were all
 chosen on the rows that give it. Each choice is made again on resamples of those rows, and scored on the
-rows left out, beside the choice that had seen them (after Tsamardinos et al. 2018). The mean gap is taken off.
+rows left out, beside the choice that had seen them (after Tsamardinos et al. 2018). The mean gap is taken off, with
+more weight the closer the model is to a constant guess.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,8 @@ EVIDENCE = 3.0
 SIZEABLE_GAIN = 0.06  # of a constant guess's loss: more than a search finds in a few hundred rows of noise
 FADING_EDGE = 6.0  # standard errors. It and the next were set so that intervals hold the truth on small tables
 CORRECTION_DOUBT = 1.5
+DOUBTFUL_LEAD, SURE_LEAD = 3.0, 5.0  # standard errors over a constant guess
+DOUBTFUL_WEIGHT, SURE_WEIGHT = 2.0, 0.632
 CLEAR, TOO_FEW_ROWS, NONE = "clear", "too few rows", "none"  # the evidence that the model beats a constant guess
 
 
@@ -80,27 +83,45 @@ def expected_score(
     # The more rows, the less there is to correct, and the more a resample costs.
     resamples = int(np.clip(40_000 / (len(truth) * max(1, task.n_outputs / 4)), 2, 40))
     gaps = _finite([optimism() for _ in range(resamples)])
-    correction = max(float(gaps.mean()), 0.0) if len(gaps) else 0.0
+    gap = max(float(gaps.mean()), 0.0) if len(gaps) else 0.0
     error = standard_error(truth, problem.units, blend.predictions, blend.rule)
 
     constant, sign = constant_guess(problem), direction(task.metric)
     chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
     gain, gain_error = float(gains.mean()), problem.standard_error(gains)
+    raw_edge, for_columns = sign * (blend.score - chance), 0.0
+    lead = max(_in_errors(raw_edge - gap, error), _in_errors(gain, gain_error))
+    correction = _weight_of_gap(lead) * gap
     if selection and (flattery := selection.optimism * truth.mean_loss(constant)):
         # The score loses the same share of its edge as the loss does of its gain, whatever the metric is now.
-        correction += max(sign * (blend.score - chance) - correction, 0) * flattery / max(gain, flattery)
+        for_columns = max(raw_edge - correction, 0) * flattery / max(gain, flattery)
         gain -= flattery
-    expected = blend.score - sign * max(correction, least_correction)
+    expected = blend.score - sign * max(correction + for_columns, least_correction)
     edge = sign * (expected - chance)
-    whole_error = _whole_error(error, edge, expected - blend.score)
+    whole_error = _whole_error(error, edge, max(gap + for_columns, least_correction))
     if gain > EVIDENCE * gain_error or edge > 2 * whole_error:
         evidence = CLEAR
     elif edge > 2 * error or gain > max(gain_error, SIZEABLE_GAIN * truth.mean_loss(constant)):
         evidence = TOO_FEW_ROWS
     else:
         evidence = NONE
-    is_chance = evidence == NONE and abs(edge) <= EVIDENCE * error
+    is_chance = evidence == NONE and -raw_edge <= EVIDENCE * error  # far worse than chance is no accident
     return Expectation(chance if is_chance else expected, whole_error, evidence, _ahead_in(problem, blend, best))
+
+
+def _weight_of_gap(lead: float) -> float:
+    """For a model that leads a constant guess by this many standard errors.
+
+    Where there is nothing to learn, a member's luck on some rows also trained it to predict the others. The rows left
+    out share half of that luck, so the gap shows only the other half. Where the lead is sure, the gap overstates: a
+    resample has only 63% of the rows to choose by.
+    """
+    return float(np.interp(lead, [DOUBTFUL_LEAD, SURE_LEAD], [DOUBTFUL_WEIGHT, SURE_WEIGHT]))
+
+
+def _in_errors(amount: float, error: float) -> float:
+    """No variation at all, or an undefined score, is no evidence."""
+    return amount / error if error > 0 and np.isfinite(amount) else 0.0
 
 
 def _whole_error(sampling: float, edge: float, correction: float) -> float:
