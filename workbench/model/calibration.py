@@ -76,7 +76,7 @@ def _calibrated(problem: Problem, predictions: np.ndarray, always: bool) -> tupl
         calibration = fitted(problem.truth, predictions)
         return calibration, calibration.apply(predictions)
     # What was learnt from one period may mislead in the next, so it must beat methods that learn less.
-    methods = [*_cautious_methods(problem.truth, predictions, always), fitted]
+    methods: list[Method] = [*_cautious_methods(problem.truth, predictions, always), fitted]
     tried = [_forward(problem, predictions, method) for method in methods]
     return min(tried, key=lambda pair: problem.truth.mean_loss(pair[1]))
 
