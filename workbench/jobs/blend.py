@@ -13,6 +13,7 @@ from workbench.exchange.final_tasks import FurtherFiles
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several
 from workbench.options.search import LIMITS
+from workbench.runs.flattery import inherited_flattery
 from workbench.runs.front import named_composition
 from workbench.runs.merging import copy_members, merged_dataset, merged_pool, with_most_folds
 from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
@@ -68,7 +69,7 @@ def run_blend(
         else:
             choice = choose_blend(compose(pool, run), run)
         model = save_model(choice, run)
-        summary = assess_model(model, run)
+        summary = assess_model(model, run, inherited_flattery(setup, choice.ensemble, origins))
         words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
         words += ["--composition", named["name"]] if named else []
         flags = flags_given(options, given)

@@ -11,6 +11,7 @@ from workbench.data.dialect import Source
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.grow.budget import Budget
 from workbench.options.search import FILES, LIMITS
+from workbench.runs.flattery import flattery_of
 from workbench.runs.reopen import (
     as_before,
     ensemble_of,
@@ -52,7 +53,7 @@ def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run
         run.start("distill", old.details["data"], sources=[source_of(old)], budget=run.budget.seconds)
         alone, student = train_student(teacher, teachers_by_split(ensemble, problem, old), run)
         model = save_model(choose_blend(alone, run), run, student)
-        summary = assess_model(model, run, _flattery(before))
+        summary = assess_model(model, run, flattery_of(before))  # it gains from the teacher's choices
         summary["teacher"] = {"source": str(folder.absolute()), "members": len(before["members"])}
         summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
         summary["teacher"] |= {"megabytes": _megabytes(folder), "student_megabytes": _megabytes(run.folder)}
@@ -86,11 +87,3 @@ def distill(
 
 def _megabytes(run: Path) -> float:
     return sum(path.stat().st_size for path in (run / MODEL).rglob("*") if path.is_file()) / 2**20
-
-
-def _flattery(summary: Mapping[str, Any]) -> float:
-    """The teacher's members were chosen on the validation rows, and a student gains from that as the teacher did."""
-    validated, expected = summary["validation_score"], summary["expected_score"]
-    if validated is None or expected is None:
-        return 0.0
-    return max((validated - expected) * (1 if summary["greater_is_better"] else -1), 0.0)

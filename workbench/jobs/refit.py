@@ -8,7 +8,8 @@ from typing import Any
 from workbench.api import shell
 from workbench.data.dialect import Source, as_argument
 from workbench.options.search import FILES
-from workbench.runs.refitting import compare_models, members_of_model, read_as_before
+from workbench.runs.flattery import flattery_of
+from workbench.runs.refitting import compare_models, members_of_model, old_share, read_as_before
 from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
@@ -44,7 +45,8 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
         pool = train_again(members, run)
         choice = blend_as_before(pool, Run(folder).summary, run)
         model = save_model(choice, run)
-        summary = assess_model(model, run)
+        seen = old_share(table_for_old.take(setup.context.problem.scored), old.dataset())
+        summary = assess_model(model, run, seen * flattery_of(Run(folder).summary))
         with run.warn_on_failure("The old model could not be compared with the new one."):
             scores = compare_models(setup, choice.ensemble.blend, old_model, old.dataset(), table_for_old)
             summary["refit"] = {"source": str(folder.absolute())} | scores

@@ -54,8 +54,8 @@ def read_as_before(
     for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
     dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old])
     if selection := pool.selection():  # the choice of columns flatters only the rows that it was made on
-        old_share = 1 - _are_new(table, pool.dataset()).mean()
-        dataset = replace(dataset, selection=replace(selection, optimism=float(old_share * selection.optimism)))
+        optimism = old_share(table, pool.dataset()) * selection.optimism
+        dataset = replace(dataset, selection=replace(selection, optimism=optimism))
     if lost := [name for name in pool.slice_by() if name in options.slice_by and name not in sheet.cells]:
         dataset.warnings.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
         options = replace(options, slice_by=[name for name in options.slice_by if name not in lost])
@@ -95,6 +95,11 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
         "rows": len(indices),
         "drift": drifted(_with_target(before.table, before, before), _with_target(table, now, before)[is_new]),
     }
+
+
+def old_share(table: pd.DataFrame, before: Dataset) -> float:
+    """Of these rows, those on which the old run made its choices."""
+    return float(1 - _are_new(table, before).mean())
 
 
 def _are_new(table: pd.DataFrame, before: Dataset) -> np.ndarray:
