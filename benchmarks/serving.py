@@ -6,6 +6,7 @@ A workbench run is also measured in ONNX, as is any `student` beside it. To meas
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -59,6 +60,7 @@ def _in_python(place: Path) -> tuple[Callable, Callable]:
 
 def _in_onnx(place: Path) -> tuple[Callable, Callable]:
     """Each system gets rows in its own form: here, arrays. The tables must have no dates or words for booleans."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime reads this as it is imported
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -91,7 +93,7 @@ def deployed(folder: Path) -> list[Path]:
 
     runs = [run for run in (folder / "run", folder / "student") if run.exists()]
     for run in runs:
-        workbench.export(run, onnx=run.with_suffix(".onnx"))
+        workbench.export(run, onnx=run.with_suffix(".onnx"), stored_rows="allow")
     return [place for run in runs for place in (run, run.with_suffix(".onnx"))]
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from samples import EXAMPLE, ROOT
@@ -45,6 +47,10 @@ class Wide(Good):
     def predict(self, X):
         return X
 
+class Hoarder(Good):
+    def fit(self, X, y):
+        self.rows = X / 2
+
 class Priors:
     def fit(self, predictions, y):
         self.priors = np.bincount(y) / len(y)
@@ -61,7 +67,7 @@ def records(record, tasks, *classes):
 
 @hookimpl
 def workbench_learners():
-    return records(Learner, {"regression"}, Good, Random, Ranks, Locked, Forgetful, Wide)
+    return records(Learner, {"regression"}, Good, Random, Ranks, Locked, Forgetful, Wide, Hoarder)
 
 @hookimpl
 def workbench_combiners():
@@ -86,6 +92,14 @@ def test_every_bundled_plugin_passes(executor, catalogue, kind):
     assert [one for one in results if one.failure] == []
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["kernel_ridge", "knn", "svm", "one_vs_rest"])
+def test_a_bundled_learner_would_fail_if_it_hid_its_rows(executor, catalogue, name):
+    entry = catalogue.entries["learner", name]
+    results = check_entries(executor, catalogue, [replace(entry, record=replace(entry.record, stores_rows=False))])
+    assert all("stores_rows=True" in one.failure for one in results)
+
+
 def test_each_breach_is_told_what_to_change(executor, plugin):
     failures = failures_of(executor, plugin(BREACHES))
     assert failures.pop("Good") == ""
@@ -95,6 +109,7 @@ def test_each_breach_is_told_what_to_change(executor, plugin):
         "Locked": "keep no locks",
         "Forgetful": "Loading in a new process: The results differ",
         "Wide": "Return one value a row",
+        "Hoarder": "stores_rows=True",
         "Priors": "Count the classes from the predictions",
         "Sum": "Make each row sum to one",
     }

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
+import onnx
 import pandas as pd
 import pytest
 from sklearn.base import clone
@@ -31,7 +31,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::workbench.model.model.DataWarni
 
 
 def session_of(run):
-    workbench.export(run, onnx="model.onnx")
+    workbench.export(run, onnx="model.onnx", stored_rows="allow")
+    import onnxruntime  # after the export, which turns its telemetry off
+
     return onnxruntime.InferenceSession("model.onnx")
 
 
@@ -104,6 +106,7 @@ def test_labels_keep_their_type(search, labels, metric):
 def test_the_command_exports_a_model_without_its_run_and_refuses_mistakes(cli, search):
     run = search(table())
     assert "within" in cli("export", run.folder / "model", "--onnx", "model.onnx").out
+    assert onnx.load("model.onnx").ir_version >= 12  # runtimes that misread its trees refuse this
     Path("data.csv").write_text("kept")
     for flags, cause in [
         (["data.csv"], "only a file that ends in"),
@@ -126,7 +129,7 @@ def test_text_is_named_with_a_command_that_works(search, cli):
     words = np.random.default_rng(0).choice([f"word{number}" for number in range(50)], (240, 8))
     table().assign(notes=list(map(" ".join, words))).to_csv("data.csv", index=False)
     refusal = cli("export", search("data.csv", target="outcome", out="first").folder, "--onnx", "model.onnx").err
-    assert "'notes'" in refusal and not Path("model.onnx").exists()
+    assert "'notes'" in refusal and refusal.count("--no-tracking") == 1 and not Path("model.onnx").exists()
     assert cli(*refusal.splitlines()[-1].split()[1:], "--out", "second").code == 0
     assert cli("export", "second", "--onnx", "model.onnx").code == 0
 
@@ -215,7 +218,7 @@ def test_a_plugin_exports_by_numpy_or_by_its_converter(search, plugin, name):
 def test_a_plugin_that_cannot_be_exported_is_named_and_nothing_is_written(search, plugin, name, cause):
     run = search(table("regression"), plugins=[plugin(SLOPES)], learners=f"{name},lightgbm", combiners="mean")
     Path("model.onnx").write_text("kept")
-    with pytest.raises(workbench.UserError, match=rf"(?s){name}-\d cannot be exported.*{cause}.*--learners lightgbm"):
+    with pytest.raises(workbench.UserError, match=rf"(?s){name}-\d cannot be exported.*{cause}.*lightgbm --no-tr"):
         workbench.export(run, onnx="model.onnx")
     assert Path("model.onnx").read_text() == "kept"
 

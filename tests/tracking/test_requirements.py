@@ -1,9 +1,12 @@
 """What a logged model asks for, and what it carries. .ci/run loads one in a new environment."""
 
+import json
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 from sklearn.linear_model import LogisticRegression
 
 from samples import ROOT, table
@@ -25,6 +28,22 @@ def test_a_model_pins_its_libraries_and_carries_workbench():
     assert {"workbench/tracking/pyfunc.py", "workbench_plugins/views/dense.py"} <= {
         *zipfile.ZipFile("code.zip").namelist()
     }
+
+
+@pytest.mark.parametrize("made_with", ["xgboost", "xgboost-cpu"])
+def test_each_platform_gets_one_build_of_the_xgboost_that_made_the_model(made_with):
+    folder = shutil.copytree(ROOT / "tests/fixtures/format_3/run/model", Path("model"))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (folder / "manifest.json").write_text(json.dumps(manifest | {"libraries": {made_with: "3.1.2"}}))
+    builds = [Requirement(line) for line in Needs.of(folder).requirements if "xgboost" in line]
+    for system, machine, expected in [
+        ("linux", "x86_64", "xgboost-cpu"),
+        ("win32", "AMD64", "xgboost-cpu"),
+        ("linux", "aarch64", "xgboost"),
+        ("darwin", "x86_64", "xgboost"),
+    ]:
+        (build,) = [one for one in builds if one.marker.evaluate({"sys_platform": system, "platform_machine": machine})]
+        assert (build.name, build.specifier) == (expected, "==3.1.2")
 
 
 @pytest.mark.slow

@@ -11,6 +11,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError
 from workbench.api.records import ClusterTask, View
+from workbench.checks.held_rows import holds_rows
 from workbench.checks.samples import sample_predictions
 from workbench.clustering.members import fit_clusterer
 from workbench.clustering.points import as_points
@@ -44,6 +45,10 @@ class Case:
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def hides_rows(self, fitted: bytes, rows: np.ndarray, turn: int) -> bool:
+        """Whether what `fit` gave for these holds training rows, and does not say so."""
+        return False
+
     def has_converter(self, fitted: bytes) -> bool:
         if not self.saved_as:
             return False
@@ -67,12 +72,25 @@ class LearnerCase(Case, kind="learner"):
     saved_as = FittedLearner
 
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
+        fitter, train, validation = self._plan(rows, turn)
+        return fitter.fit(0, train, validation=validation).dumps()
+
+    def hides_rows(self, fitted: bytes, rows: np.ndarray, turn: int) -> bool:
+        estimator = FittedLearner.loads(fitted).estimator
+        if getattr(estimator, "stores_rows", True) and self.record.stores_rows:
+            return False
+        fitter, train, _ = self._plan(rows, turn)
+        _, X = fit_view(self.views[fitter.recipe.view], self.problem, train)
+        return holds_rows(estimator, X)
+
+    def _plan(self, rows: np.ndarray, turn: int) -> tuple[Fitter, np.ndarray, np.ndarray | None]:
+        """The fitter, the rows to train on, and any to stop early on."""
         settings = self._settings(turn)
         recipe = Recipe(self.record.name, settings, view_of(self.record, settings), 0)
         fitter, inner = Fitter(self.problem, self.record, self.views, recipe), self.problem.splits_within(rows)[0]
         if fitter.stops_early:
-            return fitter.fit(0, rows[inner.train], validation=rows[inner.test]).dumps()
-        return fitter.fit(0, rows).dumps()
+            return fitter, rows[inner.train], rows[inner.test]
+        return fitter, rows, None
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         return FittedLearner.loads(fitted).predict(self.problem.rows_of(rows))

@@ -33,8 +33,12 @@ def check_in_one_process(case: Case) -> Saved:
         if not all(_agree(outputs[[index]], case.apply(fitted, test[[index]])) for index in range(3)):
             raise UserError("A row's result depends on the other rows. Learn any ranks or statistics in `fit`.")
     with _step("Fitting with other settings", "Narrow the search space to settings that work."):
-        for turn in OTHER_TURNS:
-            case.apply(case.fit(train, turn), test)
+        others = {turn: case.fit(train, turn) for turn in OTHER_TURNS}
+        for other in others.values():
+            case.apply(other, test)
+    with _step("Looking for training rows", "Make its steps transform the rows that they were fitted on."):
+        if any(case.hides_rows(one, train, turn) for turn, one in {0: fitted, **others}.items()):
+            raise UserError("The fitted estimator holds some. Say so with `stores_rows=True`, or keep none.")
     if problem.task.kind == "multiclass":
         with _step("With a class missing from the fold", "Count the classes from the predictions, not from `y`."):
             case.apply(case.fit(train[problem.y[train] != problem.task.n_classes - 1], 0), test)

@@ -9,6 +9,7 @@ from workbench.api.errors import UserError
 def add_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="a run's folder")
     parser.add_argument("--onnx", metavar="FILE", type=Path, help="write the model to this file, and no CSV files")
+    parser.add_argument("--stored-rows", metavar="RULE", help="allow or forbid training rows in it; default: forbid")
     parser.add_argument("-o", "--out", metavar="FOLDER", type=Path, help="a new folder; default: RUN/export")
     parser.add_argument("--all", action="store_true", help="every member of the pool, not just those of the model")
 
@@ -16,18 +17,20 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
 def run(flags: argparse.Namespace) -> None:
     if flags.onnx and (flags.out or flags.all):
         raise UserError("--onnx writes the model alone, so it does not go with -o or --all.")
+    if flags.stored_rows and not flags.onnx:
+        raise UserError("--stored-rows is about the model's file, so it needs --onnx.")
     if flags.onnx:
-        _write_model(flags.run, flags.onnx)
+        _write_model(flags.run, flags.onnx, flags.stored_rows)
     else:
         _write_tables(Path(flags.run), flags.out or Path(flags.run, "export"), flags.all)
 
 
-def _write_model(run: str, file: Path) -> None:
+def _write_model(run: str, file: Path, stored_rows: str | None) -> None:
     from workbench.runs.exporting import write_onnx
 
-    rows, difference = write_onnx(run, file)
+    rows, difference = write_onnx(run, file, stored_rows)
     print(f"Wrote {file} ({max(file.stat().st_size / 2**20, 0.01):.2f} MB).")
-    print(f"On {rows:,} training rows, and copies with blanks, it is within {difference:.0e} of `predict`.")
+    print(f"On {rows:,} rows, and copies with blanks, it is within {difference:.0e} of `predict`.")
 
 
 def _write_tables(run: Path, out: Path, has_all: bool) -> None:

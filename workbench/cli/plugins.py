@@ -49,7 +49,7 @@ def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
     rows = [
         (
             one["name"],
-            one["kind"] + " (late)" * one["late"],
+            _kind_of(one),
             "all" if len(one["tasks"]) == 3 else ", ".join(one["tasks"]),
             one["origin"],
             one["version"],
@@ -61,6 +61,11 @@ def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
     for one in inventory["failures"]:
         say(screen, f"Not loaded: {one['name']} from {one['origin']}. {one['reason']}", "yellow")
     return 0
+
+
+def _kind_of(plugin: dict[str, Any]) -> str:
+    marks = [mark.replace("_", " ") for mark in ("late", "stores_rows") if plugin[mark]]
+    return f"{plugin['kind']} ({', '.join(marks)})" if marks else plugin["kind"]
 
 
 def _check(flags: argparse.Namespace, options: dict[str, Any]) -> int:

@@ -10,6 +10,13 @@ from workbench.api.errors import UserError
 from workbench.api.records import KINDS, Learner, Record, Task
 from workbench.host.sources import File, Pickled, PluginSource
 
+# scikit-learn's classes and base classes that keep training rows. They go by name, so that none has to be imported.
+STORING_ROWS = {
+    *("NeighborsBase", "KNNImputer", "BaseLabelPropagation"),
+    *("BaseLibSVM", "KernelRidge", "GaussianProcessClassifier", "GaussianProcessRegressor"),
+    *("KernelPCA", "Nystroem", "Isomap", "LocallyLinearEmbedding"),
+}
+
 
 def as_records(items: Iterable[Any]) -> list[Any]:
     """The items, with a learner in place of each estimator. Estimators of one class are numbered."""
@@ -34,6 +41,13 @@ def as_source(item: Any) -> PluginSource:
     return Pickled.of(name, item)
 
 
+def is_known_to_store_rows(estimator: Any) -> bool:
+    """Whether it is one of scikit-learn's that keep training rows, or has one among its steps or parameters."""
+    parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    classes = {base for part in [estimator, *parameters.values()] for base in type(part).__mro__}
+    return any(one.__module__.startswith("sklearn.") and one.__name__ in STORING_ROWS for one in classes)
+
+
 def _as_learner(estimator: Any) -> Learner:
     from sklearn.base import clone, is_classifier, is_regressor
     from sklearn.compose import ColumnTransformer
@@ -51,4 +65,6 @@ def _as_learner(estimator: Any) -> Learner:
 
     # A pipeline that starts by picking columns wants them under their own names.
     view = "table" if isinstance(steps[0], ColumnTransformer) else "dense"
-    return Learner(type(steps[-1]).__name__, build, tasks=tasks, view=view)
+    return Learner(
+        type(steps[-1]).__name__, build, tasks=tasks, view=view, stores_rows=is_known_to_store_rows(estimator)
+    )

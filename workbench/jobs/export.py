@@ -44,18 +44,26 @@ def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool
 
 
 def export(
-    run: Location, out: Location | None = None, *, all: bool = False, onnx: Location | None = None
+    run: Location,
+    out: Location | None = None,
+    *,
+    all: bool = False,
+    onnx: Location | None = None,
+    stored_rows: str | None = None,
 ) -> dict[str, pd.DataFrame]:
     """A run's "folds", and out-of-fold predictions: "oof/model", and "oof/NAME" for each member of the model.
 
     `all` takes every member of the pool. With `out`, the frames are also written to that new folder.
     With `onnx`, the whole model is written to that file instead, and there are no frames.
+    A model whose members hold training rows is written only with `stored_rows="allow"`.
     """
     if onnx is not None:
         if out is not None or all:
             raise UserError("`onnx` writes the model alone, so it does not go with `out` or `all`.")
-        write_onnx(run, Path(onnx))
+        write_onnx(run, Path(onnx), stored_rows)
         return {}
+    if stored_rows is not None:
+        raise UserError("`stored_rows` is about the model's file, so it needs `onnx`.")
     with start_workers(None) as executor:
         return run_export(folder_of(run), None if out is None else Path(out), executor, has_all=all)
 

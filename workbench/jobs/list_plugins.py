@@ -34,6 +34,7 @@ def take_inventory(plugins: Sequence[Any]) -> dict[str, list[dict[str, Any]]]:
                 "kind": entry.kind,
                 "tasks": [task for task in (*KINDS, CLUSTERING) if suits(entry.record, task)],
                 "late": getattr(entry.record, "late", False),
+                "stores_rows": getattr(entry.record, "stores_rows", False),
                 "origin": entry.source.origin,
                 "version": entry.source.version,
             }

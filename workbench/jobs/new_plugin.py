@@ -46,7 +46,8 @@ def build(trial, task):
 
 @hookimpl
 def workbench_learners():
-    return [Learner("$name", build)]
+    # Neighbours keep their training rows. Take `stores_rows` out if your estimator does not.
+    return [Learner("$name", build, stores_rows=True)]
 ''',
     "tests/test_$name.py": """\
 import pytest

@@ -1,11 +1,15 @@
 """A model as one ONNX file: its own numpy code is run on tensors, which record what is done to them."""
 
+import os
 from importlib.util import find_spec
 
 from workbench.api.errors import UserError
 
 LIBRARIES = ("onnx", "onnxruntime", "skl2onnx")
 TOLERANCE = 1e-4  # of a probability, or of the target's standard deviation
+
+# Otherwise onnxruntime reports to its makers, and keeps an identifier on the disk. It reads this as it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def missing_libraries() -> list[str]:

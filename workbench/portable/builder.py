@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}  # the first whose trees work in double precision, and split on sets of categories
-IR_VERSION = 10
+IR_VERSION = 12  # so that onnxruntime 1.21 to 1.23, which misread some trees, refuse the file
 ROWS = -1  # in a shape: a length that is known only when the graph runs
 WORTH_NARROWING = 1000  # values
 

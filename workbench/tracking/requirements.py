@@ -20,6 +20,11 @@ from workbench.model.folder import in_folder, read_manifest
 
 OWN = ("workbench", "workbench_plugins")
 BY_NEED = ("xgboost", "catboost", "tabicl")  # the rest of our requirements are always there
+# A model gets an environment of its own. The CPU build is 18 MB against 640 MB, but exists only for these platforms.
+XGBOOST_BUILDS = (
+    "xgboost-cpu; sys_platform != 'darwin' and (platform_machine == 'x86_64' or platform_machine == 'AMD64')",
+    "xgboost; sys_platform == 'darwin' or (platform_machine != 'x86_64' and platform_machine != 'AMD64')",
+)
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,8 @@ class Needs:
         plugins = [read_source(saved, read) for saved in manifest["plugins"]]
         imported = {name for plugin in plugins for name in _imports_of(plugin)} - sys.stdlib_module_names - {*OWN}
         wanted = [one for one in _required_by(DISTRIBUTION) if not one.name.startswith(BY_NEED)]
-        wanted += [
-            one for one in _required_by(DISTRIBUTION) if one.name.startswith("xgboost") and "xgboost" in imported
-        ]
+        if "xgboost" in imported:
+            wanted += map(Requirement, XGBOOST_BUILDS)
         carried = list(OWN)
         if not all(map(is_bundled, plugins)) or imported & {*BY_NEED} - {"xgboost"}:
             owners = dict(packages_distributions())  # it is slow
@@ -58,8 +62,9 @@ class Needs:
 
 def _pinned(wanted: list[Requirement], made_with: dict[str, str]) -> list[str]:
     """XGBoost's two builds share their version, and each is for its own platforms."""
-    versions = versions_of(one.name for one in wanted) | made_with
-    versions |= dict.fromkeys(["xgboost", "xgboost-cpu"], versions.get("xgboost-cpu") or versions.get("xgboost", ""))
+    installed, builds = versions_of(one.name for one in wanted), ("xgboost", "xgboost-cpu")
+    xgboost = next((known[name] for known in (made_with, installed) for name in builds if name in known), "")
+    versions = installed | made_with | dict.fromkeys(builds, xgboost)
     lines = {
         f"{one.name}=={version.partition('+')[0]}" + (f"; {one.marker}" if one.marker else "")
         if (version := versions.get(one.name))

@@ -147,8 +147,16 @@ class Rescaled:
         return self.model.predict(X) * self.scale + self.centre
 
 
+class Wrapper:
+    """Made of base learners, which may be of a kind that holds training rows."""
+
+    @property
+    def stores_rows(self) -> bool:
+        return _stores_rows(self)
+
+
 @dataclass
-class Committee:
+class Committee(Wrapper):
     models: list[Any]
     columns: list[np.ndarray]
     classes: list[np.ndarray]  # for each, from the classes that it saw to all
@@ -162,7 +170,7 @@ class Committee:
 
 
 @dataclass
-class SideBySide:
+class SideBySide(Wrapper):
     """Two-class models. A number stands for one that saw a single class."""
 
     models: list[Any]
@@ -183,7 +191,7 @@ class SideBySide:
 
 
 @dataclass
-class PairVotes:
+class PairVotes(Wrapper):
     """Each pair of classes has a vote, and the sums of the scores break ties."""
 
     pairs: Any
@@ -201,7 +209,7 @@ class PairVotes:
 
 
 @dataclass
-class CodeWords:
+class CodeWords(Wrapper):
     bits: SideBySide
     words: np.ndarray
     has_scores: bool
@@ -209,6 +217,15 @@ class CodeWords:
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         bits = np.tanh(self.bits.decision_function(X)) if self.has_scores else self.bits.chances(X)
         return -squared_distances(bits, self.words, sizes_of(self.words))
+
+
+def _stores_rows(model: Any) -> bool:
+    match model:
+        case Committee(models=parts) | SideBySide(models=parts):
+            return any(map(_stores_rows, parts))
+        case Rescaled(model=part) | PairVotes(pairs=part) | CodeWords(bits=part):
+            return _stores_rows(part)
+    return isinstance(model, SupportVectors | Neighbours)
 
 
 def _mean(outputs: Iterable[np.ndarray]) -> np.ndarray:
