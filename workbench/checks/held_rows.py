@@ -26,8 +26,10 @@ def holds_rows(estimator: Any, X: Any) -> bool:
 
 def _inputs_of_steps(estimator: Any, X: Any) -> Iterator[np.ndarray]:
     """A pipeline's later steps see the rows in another form."""
+    from sklearn.pipeline import Pipeline  # here, so that only workers pay for importing scikit-learn
+
     forms = [X]
-    for _, step in getattr(estimator, "steps", [])[:-1]:
+    for _, step in estimator.steps[:-1] if isinstance(estimator, Pipeline) else []:
         if step not in (None, "passthrough"):
             forms.append(step.transform(forms[-1]))
     # A single column's values are no rows: knots and thresholds are made of them.
