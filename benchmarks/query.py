@@ -4,49 +4,45 @@ import argparse
 import tempfile
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from tables import Table, add_table_flags, find_tables
-from workbench.data.reading import read_sheet
-from workbench.jobs.query import run_query
+from workbench.jobs.query import query
 from workbench.jobs.search import run_search
-from workbench.model.model import Model
-from workbench.runs.run import open_run_model
+from workbench.runs.run import Run
 from workbench.workers.executor import Executor
 from workbench.workers.start import Runtime, start_workers
 
 POOL_ROWS = TEST_ROWS = 3000
 
 
-def train(flags: argparse.Namespace, table: Table, rows: pd.DataFrame, seed: int, executor: Executor) -> Model:
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {"target": table.target, "task": table.task, "seed": seed, "out": Path(scratch, "run")}
-        options |= {"metric": "rmse" if table.task == "regression" else "accuracy", "tracking": False}
-        options |= {"learners": flags.learners, "trials": len(flags.learners.split(",")), "combiners": "weights"}
-        run_search(rows, options, Runtime(executor), has_report=False)
-        return open_run_model(options["out"])
+def train(
+    flags: argparse.Namespace, table: Table, rows: pd.DataFrame, seed: int, executor: Executor, scratch: str
+) -> Run:
+    options = {"target": table.target, "task": table.task, "seed": seed, "out": tempfile.mkdtemp(dir=scratch)}
+    options |= {"metric": "rmse" if table.task == "regression" else "accuracy", "tracking": False}
+    options |= {"learners": flags.learners, "trials": len(flags.learners.split(",")), "combiners": "weights"}
+    return run_search(rows, options, Runtime(executor), has_report=False)
 
 
-def curves(flags: argparse.Namespace, table: Table, seed: int, executor: Executor) -> Iterator[dict]:
+def curves(flags: argparse.Namespace, table: Table, seed: int, executor: Executor, scratch: str) -> Iterator[dict]:
     """Every way of picking starts from the same random rows, and is scored on the same held-out ones."""
     pool, test = table.split(seed)
     pool, test = pool.head(POOL_ROWS), test.head(TEST_ROWS)
     metric = "rmse" if table.task == "regression" else "accuracy"
-    first = train(flags, table, pool.head(flags.batch), seed, executor)
+    first = train(flags, table, pool.head(flags.batch), seed, executor, scratch)
     for picks in ["random", *(["variance"] if table.task == "regression" else flags.measures.split(","))]:
-        model, known = first, pool.index[: flags.batch]
+        run, known = first, pool.index[: flags.batch]
         for turn in range(flags.rounds + 1):
             if turn:
                 rest = pool.drop(index=known, columns=table.target)  # shuffled by the split
-                indices = (
-                    range(flags.batch) if picks == "random" else run_query(model, rest, flags.batch, picks)["row"] - 1
-                )
-                known = known.append(rest.index[indices])
-                model = train(flags, table, pool.loc[known], seed, executor)
-            error = table.error(metric, test[table.target], model.predict(read_sheet(test)))
+                chosen = rest.head(flags.batch) if picks == "random" else query(run, rest, flags.batch, measure=picks)
+                known = known.append(chosen.index)
+                run = train(flags, table, pool.loc[known], seed, executor, scratch)
+            error = table.error(metric, test[table.target], run.predict(test).to_frame())
             yield {"table": table.name, "picks": picks, "seed": seed, "labels": len(known), "error": error}
 
 
@@ -70,9 +66,14 @@ def main() -> None:
     flags = parser.parse_args()
     tables, results = find_tables(flags.folder, flags.on), []
     with start_workers(flags.jobs) as executor, warnings.catch_warnings(action="ignore"):
-        for table in tables:
-            results += [row for seed in range(flags.seeds) for row in curves(flags, table, seed, executor)]
-    print(report(pd.DataFrame(results)).to_string(float_format="{:.4g}".format))
+        for table, seed in product(tables, range(flags.seeds)):
+            with tempfile.TemporaryDirectory() as scratch:
+                results += curves(flags, table, seed, executor, scratch)
+    summary = report(pd.DataFrame(results))
+    print(summary.to_string(float_format="{:.4g}".format))
+    for picks, logs in np.log(summary["ratio"]).drop("random", level="picks").groupby("picks"):
+        mean = np.exp(logs.mean())
+        print(f"{picks}: a geometric mean of {mean:.3f} ± {mean * logs.sem():.3f} over {len(logs)} tables")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import io
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workbench import UserError
+from workbench import UserError, query
 from workbench.jobs import query as querying
 from workbench.jobs.query import run_query
 from workbench.runs.run import open_run_model
@@ -71,7 +72,56 @@ def test_one_members_fold_models_disagree_most_far_from_the_training_rows(search
     model = open_run_model(search(table, target="y", learners="linear", trials=1).folder)
     pool = rows(200)
     pool.iloc[[7, 70]] = [[6, -6, 6], [-6, -6, -6]]
-    assert set(run_query(model, pool, 2)["row"]) == {8, 71}
+    assert set(run_query(model, pool, 10)["row"].head(2)) == {8, 71}
+
+
+@pytest.fixture(scope="module")
+def left_half(search, tmp_path_factory):
+    """A regression whose labels are all where `a` is negative."""
+    table = rows(300, 0).query("a < 0")
+    table["y"] = table.sum(axis=1) + np.random.default_rng(2).normal(0, 0.3, len(table))
+    return table, search(table, target="y", learners="linear", trials=1, out=tmp_path_factory.mktemp("half") / "run")
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside")
+def test_values_are_asked_for_away_from_the_labelled_rows(left_half):
+    table, run = left_half
+    alone = shutil.copytree(run.folder / "model", "alone")
+    for chosen in (query(run, rows(600), 12), query(alone, pd.concat([table, rows(600)]), 12)):
+        assert (chosen["a"] > 0).all() and chosen["disagreement"].is_monotonic_decreasing
+        assert chosen.groupby([chosen["b"] > 0, chosen["c"] > 0]).ngroups == 4
+    assert (query(alone, rows(600), 12)["a"] < 0).any()
+
+
+def test_copies_come_last_among_values_even_if_all_were_trained_on(left_half):
+    table, run = left_half
+    pool = table.drop(columns="y").iloc[[0] * 50 + [1, 2, 3, 4]]
+    assert query(run, pool, 5)["a"].nunique() == 5
+    assert query(run, pool, 54)["row"].nunique() == 54
+    assert len(query(run, pool.head(1), 1)) == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*far outside")
+def test_values_are_the_same_in_pieces_as_whole(left_half, monkeypatch):
+    table, run = left_half
+    monkeypatch.setattr(querying, "FEWEST_CANDIDATES", 100)
+    pd.concat([rows(1000), table]).to_parquet("pool.parquet", index=False)
+    whole = query(run, "pool.parquet", 10)
+    monkeypatch.setattr(querying, "PIECE_CELLS", 500)
+    pd.testing.assert_frame_equal(query(run, "pool.parquet", 10), whole)
+
+
+def test_values_are_asked_for_among_dates_text_and_unseen_categories(search):
+    def varied(count, seed):
+        generator = np.random.default_rng(seed)
+        words = generator.choice([f"word{number}" for number in range(50)], (count, 8))
+        days = pd.Timestamp("2024-01-01") + pd.to_timedelta(generator.integers(300, size=count), unit="D")
+        shops = generator.choice(["x", "y", f"z{seed}"], count)
+        return rows(count, seed).assign(notes=list(map(" ".join, words)), day=days, shop=shops)
+
+    run = search(varied(120, 0).eval("y = a + b"), target="y", learners="linear", trials=1, quantiles=[0.1, 0.9])
+    with pytest.warns(UserWarning, match="shop"):
+        assert query(run, varied(200, 1), 10)["row"].nunique() == 10
 
 
 def test_what_cannot_be_answered_is_refused(model):

@@ -1,4 +1,4 @@
-"""Choose the rows to label next: those on which a model's members disagree most."""
+"""Choose the rows to label next: those that a model has most to learn from."""
 
 import argparse
 import sys

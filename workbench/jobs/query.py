@@ -1,9 +1,10 @@
-"""Which rows to label next: those on which a model's members disagree most, and that are unlike each other."""
+"""Which rows to label next: for classes the most disputed, and for values those that best cover the rest."""
 
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,20 +13,24 @@ from threadpoolctl import threadpool_limits
 
 from workbench.api.errors import UserError
 from workbench.clustering.batch import usual_distance, varied_batch
+from workbench.clustering.covering import as_the_model_sees, covering_batch
 from workbench.clustering.points import as_points
 from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.reading import read_pieces
+from workbench.data.sampling import sample
 from workbench.data.schema import TableReader
 from workbench.data.target import is_labelled
 from workbench.model.committee import Committee
 from workbench.model.model import DataWarning, Model
 from workbench.options.checks import whole
 from workbench.runs.run import Location, open_run_model
+from workbench.store.folder import MODEL, POOL
+from workbench.store.pool import Pool
 
 PIECE_CELLS = 500_000
-ROWS_AT_ONCE = 5000
 FEWEST_CANDIDATES = 5000
 CANDIDATES_A_PICK = 5
+MOST_TRAINING_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Candidates:
 
     cells: pd.DataFrame
     table: pd.DataFrame
-    facts: pd.DataFrame  # "row", "disagreement", "labelled", and a "hash" of its features
+    facts: pd.DataFrame  # "row", "labelled", a "hash" of its features, and once it is judged its "disagreement"
 
     @classmethod
     def joined(cls, parts: Iterable[Self]) -> Self:
@@ -44,13 +49,19 @@ class Candidates:
     def take(self, indices: np.ndarray | pd.Index) -> Self:
         return type(self)(*(one.iloc[indices].reset_index(drop=True) for one in (self.cells, self.table, self.facts)))
 
+    def with_disagreement(self, disagreement: np.ndarray) -> Self:
+        return type(self)(self.cells, self.table, self.facts.assign(disagreement=disagreement))
+
     def shortlist(self, size: int) -> Self:
-        """The most disputed rows, and as many at random, which give the scale and are not all of one kind."""
+        """So many rows at random, so many with labels, and if they have been judged, so many of the most disputed."""
         facts = self.facts.sort_values("row")
         facts["repeated"] = facts.duplicated(["hash", "labelled"])
-        disputed = facts.sort_values(["labelled", "repeated", "disagreement"], ascending=[True, True, False])
         drawn = facts.sort_values(["labelled", "repeated", "hash"])
-        return self.take(drawn.index[:size].union(disputed.index[:size]))
+        kept = drawn.index[:size].union(drawn.index[drawn["labelled"]][:size])
+        if "disagreement" in facts:
+            disputed = facts.sort_values(["labelled", "repeated", "disagreement"], ascending=[True, True, False])
+            kept = kept.union(disputed.index[:size])
+        return self.take(kept.sort_values())
 
 
 def query(
@@ -70,22 +81,29 @@ def query(
     `row` counts from 1. A pandas frame's rows keep their index. The options are the flags of `workbench query`.
     """
     dialect = Dialect(sheet=sheet, header=header, separator=separator, decimal=decimal, dates=dates)
-    return run_query(open_run_model(run), data, n, measure, dialect)
+    model = open_run_model(run)
+    return run_query(model, data, n, measure, dialect, None if model.target.classes else _training_rows(run))
 
 
 def run_query(
-    model: Model, source: Source, count: int, measure: str | None = None, dialect: Dialect = UNSTATED
+    model: Model,
+    source: Source,
+    count: int,
+    measure: str | None = None,
+    dialect: Dialect = UNSTATED,
+    training_rows: pd.DataFrame | None = None,
 ) -> pd.DataFrame:
     whole(1)("n", count)
+    committee = Committee.of(model, measure)
     with threadpool_limits(1):
-        candidates = _candidates(Committee.of(model, measure), source, dialect, count)
-        points = as_points(candidates.table)
-        points /= usual_distance(points[candidates.facts["hash"].argsort()])
-        indices = varied_batch(points, candidates.facts["disagreement"].to_numpy(), count)
-    if len(indices) < count:
-        _warn(f"There are only {len(indices):,} rows to choose from, so all are listed.")
-    ranked = candidates.facts.iloc[indices].sort_values(["disagreement", "row"], ascending=[False, True])
-    chosen = candidates.take(ranked.index)
+        candidates, labelled = _candidates(committee, source, dialect, count)
+        if model.target.classes:
+            chosen = _disputed(candidates, count)
+        else:
+            chosen = _covering(committee, candidates, [labelled, training_rows], count)
+    if len(chosen.facts) < count:
+        _warn(f"There are only {len(chosen.facts):,} rows to choose from, so all are listed.")
+    chosen = chosen.take(chosen.facts.sort_values(["disagreement", "row"], ascending=[False, True]).index)
     cells = source.iloc[chosen.facts["row"] - 1].copy() if isinstance(source, pd.DataFrame) else chosen.cells
     for index, name in enumerate(["row", "disagreement"]):
         heading = name
@@ -95,8 +113,37 @@ def run_query(
     return cells
 
 
-def _candidates(committee: Committee, source: Source, dialect: Dialect, count: int) -> Candidates:
-    """A shortlist is all that is held, however long the file is."""
+def _disputed(candidates: Candidates, count: int) -> Candidates:
+    points = as_points(candidates.table)
+    points /= usual_distance(points[candidates.facts["hash"].argsort()])
+    return candidates.take(varied_batch(points, candidates.facts["disagreement"].to_numpy(), count))
+
+
+def _covering(
+    committee: Committee, candidates: Candidates, labelled: list[pd.DataFrame | None], count: int
+) -> Candidates:
+    """The most disputed values are those of outlying rows, which teach little about the rest."""
+    size = len(candidates.table)
+    table = pd.concat([candidates.table, *labelled], ignore_index=True)[candidates.table.columns]
+    outputs, variances = committee.judge(table)
+    points = as_the_model_sees(as_points(table), outputs.mean(axis=1))
+    indices = covering_batch(points[:size], np.sqrt(variances[:size]), points[size:], count)
+    return candidates.with_disagreement(variances[:size]).take(indices)
+
+
+def _training_rows(run: Location) -> pd.DataFrame | None:
+    """A model without its run has none."""
+    folder = Path(run).parent if Path(run).name == MODEL and not Path(run, POOL).is_dir() else Path(run)
+    if not (folder / POOL).is_dir():
+        return None
+    table = Pool(folder).dataset().table
+    return table.take(sample(len(table), MOST_TRAINING_ROWS))
+
+
+def _candidates(
+    committee: Committee, source: Source, dialect: Dialect, count: int
+) -> tuple[Candidates, pd.DataFrame | None]:
+    """A shortlist is all that is held, however long the file is. With it come some rows that were skipped."""
     pieces, size = read_pieces(source, dialect, PIECE_CELLS), max(FEWEST_CANDIDATES, CANDIDATES_A_PICK * count)
     first = next(pieces)
     reader, held, rows = committee.model.reader(first), list[Candidates](), 0
@@ -104,7 +151,7 @@ def _candidates(committee: Committee, source: Source, dialect: Dialect, count: i
         for note in sheet.notes:
             _warn(note)
         if len(sheet.cells):
-            held = [Candidates.joined([*held, _judged(committee, reader, sheet, rows)]).shortlist(size)]
+            held = [Candidates.joined([*held, _read(committee, reader, sheet, rows)]).shortlist(size)]
             rows += len(sheet.cells)
     if not held:
         raise UserError(f"The table in {first.name} is empty: it has no rows to choose from.")
@@ -113,19 +160,19 @@ def _candidates(committee: Committee, source: Source, dialect: Dialect, count: i
     (candidates,) = held
     if (labelled := candidates.facts["labelled"]).all():
         _warn(f"Every row of {first.name} already has a value for {committee.model.target.name!r}, so none is skipped.")
-        return candidates
-    return candidates.take(np.flatnonzero(~labelled))
+        return candidates, None
+    return candidates.take(np.flatnonzero(~labelled)), candidates.table[labelled]
 
 
-def _judged(committee: Committee, reader: TableReader, sheet: Sheet, rows_before: int) -> Candidates:
+def _read(committee: Committee, reader: TableReader, sheet: Sheet, rows_before: int) -> Candidates:
     table, target = reader.read(sheet), reader.named(sheet).get(committee.model.target.name)
-    chunks = (table[start : start + ROWS_AT_ONCE] for start in range(0, len(table), ROWS_AT_ONCE))
     facts = {
         "row": rows_before + 1 + np.arange(len(table)),
-        "disagreement": np.concatenate([committee.disagreement(chunk.reset_index(drop=True)) for chunk in chunks]),
         "labelled": False if target is None else np.asarray(is_labelled(target, reader.decimal)),
         "hash": pd.util.hash_pandas_object(table, index=False).to_numpy(),
     }
+    if committee.model.target.classes:  # values are shortlisted at random, and judged afterwards
+        _, facts["disagreement"] = committee.judge(table)
     return Candidates(sheet.cells, table, pd.DataFrame(facts))
 
 

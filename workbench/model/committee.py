@@ -13,6 +13,7 @@ from workbench.model.model import Model
 
 FOR_CLASSES, FOR_VALUES = ("vote_entropy", "kl"), ("variance",)  # the first is the default
 TIE_BREAK = 1e-6  # votes take few values, so KL divergence orders the rows that share one
+ROWS_AT_ONCE = 5000
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,20 @@ class Committee:
             )
         return cls(model, measure or measures[0])
 
-    def disagreement(self, table: pd.DataFrame) -> np.ndarray:
-        """For each row of a typed table. A member's weight in the model is shared among its fold models."""
+    def judge(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of a typed table, the voters' mean outputs and their disagreement."""
+        starts = range(0, len(table), ROWS_AT_ONCE)
+        parts = [self._judge(table[start : start + ROWS_AT_ONCE].reset_index(drop=True)) for start in starts]
+        means, disagreements = zip(*parts, strict=True)
+        return np.concatenate(means), np.concatenate(disagreements)
+
+    def _judge(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """A member's weight in the model is shared among its fold models."""
         members, outputs = zip(*self.model.graph.fold_outputs(Table(table)), strict=True)
-        calibrated = [member.calibration.apply(one) for member, one in zip(members, outputs, strict=True)]
+        calibrated = np.stack([member.calibration.apply(one) for member, one in zip(members, outputs, strict=True)])
         weights = np.array([member.weight / len(member.fold_models) for member in members])
-        return disagreement(np.stack(calibrated), weights / weights.sum(), self.measure)
+        weights /= weights.sum()
+        return np.tensordot(weights, calibrated, 1), disagreement(calibrated, weights, self.measure)
 
 
 def disagreement(outputs: np.ndarray, weights: np.ndarray, measure: str) -> np.ndarray:
