@@ -20,6 +20,7 @@ from samples import ROOT, needs
 from workbench.data.reading import read_sheet
 from workbench.jobs.blend import run_blend
 from workbench.model.folder import FORMAT, load_model
+from workbench.store.pool import Pool
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -52,6 +53,15 @@ def test_saved_models_keep_their_costs_reference_rows_and_quantiles():
     pd.testing.assert_frame_equal(drift[["impact", "distance"]], saved[["impact", "distance"]], check_like=True)
     assert drift.index[drift["drifted"]].tolist() == ["seen"]  # the new rows are all from the first 4 of 27 days
     assert_as_saved(quantiles.predict(new), folder / "quantiles.csv")
+
+
+def test_saved_models_keep_their_background_histograms_ties_and_intervals():
+    folder = FIXTURES / "format_4"
+    run, new = workbench.load(folder / "run"), folder / "new.csv"
+    assert_as_saved(run.predict(new, reasons=2), folder / "reasons.csv")
+    assert_as_saved(run.drift(new), folder / "drift.csv")
+    assert_as_saved(workbench.load(folder / "counts").predict_interval(new), folder / "intervals.csv")
+    assert [tie.column for tie in Pool(run.folder).ties()] == ["patient_id"]
 
 
 def test_a_newer_format_is_refused_before_anything_is_unpickled():

@@ -1,5 +1,7 @@
 """Members that hold training rows stay out of a model that may leave the machine, and a run stays out of MLflow."""
 
+import os
+import re
 import shlex
 from pathlib import Path
 
@@ -63,6 +65,15 @@ def test_a_blend_and_a_refit_leave_them_out_too(mixed, runtime):
     given = {"stored_rows": "forbid"}
     assert learners_of(run_blend([mixed.folder], None, given, runtime)) == {"extra_trees"}
     assert "kernel_ridge" not in learners_of(run_refit(mixed.folder, table("regression", seed=1), given, runtime))
+
+
+@pytest.mark.slow
+def test_both_ways_on_from_a_refused_export_run_as_printed(mixed, cli):
+    refused = cli("export", mixed.folder, "--onnx", "model.onnx")
+    commands = re.findall("  workbench (.*)", refused.err)
+    assert (refused.code, len(commands), Path("model.onnx").exists()) == (2, 3, False)
+    assert [cli(*shlex.split(command)).code for command in commands] == [0, 0, 0]
+    assert os.listdir() == ["model.onnx"]
 
 
 def test_where_nothing_else_is_left_it_refuses_before_training(search, mixed, runtime, tmp_path):

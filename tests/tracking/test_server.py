@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -68,6 +70,31 @@ def test_a_search_goes_to_the_server_and_nowhere_else(server, search):
         assert_whole(client, run)
     assert run.summary["mlflow"]["url"].startswith(f"{server.url}/#/experiments/")
     assert os.listdir() == ["runs"]
+
+
+def test_no_training_row_goes_to_a_server_unasked(server, search, cli):
+    mixed = {"learners": "kernel_ridge,extra_trees", "combiners": "mean", "experiment": "rows"}
+
+    def sent_learners(run):
+        return {one.learner for one in workbench.load(f"runs:/{run.summary['mlflow']['run_id']}")._model.graph.members}
+
+    with using(server.url) as client:
+        live = search(table(), tracking=True, **mixed)
+        assert sent_learners(live) == {"extra_trees"}
+        assert live.summary["stored_rows"]["left_out"] == ["kernel_ridge"]
+
+        search(table(), out="local", **mixed)
+        refused = cli("sync", "local")
+        assert refused.code == 2
+        for command in re.findall("  workbench (.*)", refused.err):
+            assert cli(*shlex.split(command)).code == 0
+        assert sent_learners(workbench.load("local-no-rows")) == {"extra_trees"}
+        assert "kernel_ridge" in sent_learners(workbench.load("local"))
+
+        search(table(), out="resumed", **mixed)
+        resumed = search(table(), out="resumed", resume=True, tracking=True, trials=1, **mixed)
+        assert len(client.get_run(resumed.summary["mlflow"]["run_id"]).outputs.model_outputs) == 1
+        assert sent_learners(resumed) == {"extra_trees"}
 
 
 def test_a_server_that_is_down_costs_a_warning_and_sync_sends_the_run_later(server, search, cli, monkeypatch):

@@ -1,24 +1,34 @@
 """Sending a run to MLflow after the event."""
 
+from pathlib import Path
 from typing import Any
 
 from workbench.api import shell
-from workbench.api.errors import UserError, warn
+from workbench.api.errors import UserError, listed, warn
+from workbench.options.search import Options
 from workbench.runs.run import Location, folder_of
 from workbench.store.events import read_events
 from workbench.store.files import read_json, write_json
-from workbench.store.folder import EVENTS, SUMMARY, claim
-from workbench.tracking.outgoing import has_revealing_report
+from workbench.store.folder import MODEL, SUMMARY, claim, unused_beside
+from workbench.tracking.environment import tracking_uri
+from workbench.tracking.outgoing import has_revealing_report, members_held_back
 from workbench.tracking.tracker import send, with_address
 
 
-def sync(run: Location) -> dict[str, Any]:
-    """Send MLflow whatever it lacks of a run, and return the run's address there, which its summary now has too."""
+def sync(run: Location, *, stored_rows: str | None = None) -> dict[str, Any]:
+    """Send MLflow whatever it lacks of a run, and return the run's address there, which its summary now has too.
+
+    A model that holds training rows goes to a server only if `stored_rows` is "allow", here or in its search.
+    """
     run = folder_of(run)
-    if not (run / EVENTS).is_file() or not any(event["event"] == "started" for event in read_events(run)):
+    starts = [event for event in read_events(run) if event["event"] == "started"]
+    if not starts:
         raise UserError(f"{run} is not a run's folder, or nothing was started in it. Give the one that was printed.")
+    may_send_rows = Options(stored_rows=stored_rows or starts[-1]["options"].get("stored_rows")).stored_rows == "allow"
+    if not may_send_rows and (run / MODEL).is_dir() and (holders := members_held_back(run / MODEL, tracking_uri())):
+        raise UserError(_ways_on(run, holders))
     with claim(run, run.name, is_reopened=True) as folder:
-        address = send(folder)
+        address = send(folder, may_send_rows=may_send_rows)
         if (folder / SUMMARY).exists():
             write_json(folder / SUMMARY, with_address(read_json(folder / SUMMARY), address))
     if has_revealing_report(run):
@@ -28,3 +38,15 @@ def sync(run: Location) -> dict[str, Any]:
             f"workbench report {quoted} && workbench sync {quoted}"
         )
     return address
+
+
+def _ways_on(run: Path, holders: list[str]) -> str:
+    quoted, other = shell.quote(str(run)), shell.quote(str(unused_beside(run, "no-rows")))
+    return (
+        f"Nothing was sent: the model holds training rows, in {listed(holders)}, and this store is a server.\n"
+        "To send a model without those members:\n"
+        f"  workbench blend {quoted} --stored-rows forbid --out {other}\n"
+        f"  workbench sync {other}\n"
+        "To send the rows too:\n"
+        f"  workbench sync {quoted} --stored-rows allow"
+    )

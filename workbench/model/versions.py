@@ -26,8 +26,8 @@ class MadeWith:
 
     def remedy(self) -> str:
         """Empty, if the libraries here are the same."""
-        made_with = {name: number for name, number in self.libraries.items() if name != DISTRIBUTION}
-        here = versions_of(list(made_with))
+        made_with = _as_one_build({name: number for name, number in self.libraries.items() if name != DISTRIBUTION})
+        here = _as_one_build(versions_of([*made_with, "xgboost-cpu"]))
         others = {name: number for name, number in made_with.items() if here.get(name) != number}
         changes = ", ".join(f"{name} {number} (here: {here.get(name, 'none')})" for name, number in others.items())
         return f"It was made with {changes}. Run: pip install {' '.join(map('=='.join, others.items()))}" * bool(others)
@@ -41,3 +41,8 @@ class MadeWith:
             if isinstance(error, UserError | MemoryError) or not (remedy := self.remedy()):
                 raise
             raise UserError(f"The model cannot predict. {describe(error)}. {remedy}") from error
+
+
+def _as_one_build(versions: dict[str, str]) -> dict[str, str]:
+    """XGBoost's two builds read each other's models, and installing one would overwrite the other."""
+    return {name.removesuffix("-cpu"): number for name, number in versions.items()}

@@ -39,7 +39,7 @@ class Session(ExitStack):
         events = EventLog(folder, self.runtime.started)
         if watch := self.runtime.watch or (notebook.watch if notebook.is_notebook() else None):
             self.enter_context(watch(folder))
-        self.enter_context(self.tracker.following(folder, events))
+        self.enter_context(self.tracker.following(folder, events, may_send_rows=self._options.stored_rows == "allow"))
         return folder, events
 
 

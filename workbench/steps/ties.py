@@ -192,7 +192,7 @@ class _Inquiry:
 
     def _time(self, grouped: Dataset) -> Tie | None:
         """Of the columns that may be the time, the one that flatters most."""
-        columns, ties = self.rows.columns, []
+        columns, ties = self.rows.columns, list[Tie]()
         for name in (name for name, values in columns.items() if may_be_time(values)):
             ties += filter(None, [self._time_by_files(columns[name])])
         cleared = [tie for tie in ties if not tie.is_honoured]

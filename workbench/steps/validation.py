@@ -122,9 +122,9 @@ def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
     found = [tie.column or "set of copies" for tie in dataset.ties if tie.is_honoured and tie.role == "group"]
     groups = " and ".join(dict.fromkeys(filter(None, [options.group_by, *found])))
     apart = f", each {groups} on one side" if groups else ""
-    if problem.is_ordered:
+    if (times := problem.structure.times) is not None:
         periods = f"{count} periods" if count > 1 else "one period"
-        later = (problem.structure.times >= problem.structure.times[problem.scored].min()).mean()
+        later = (times >= times[problem.scored].min()).mean()
         is_days = str(options.gap).isdigit() and problem.structure.gap > float(str(options.gap))
         gap = f", after a gap of {options.gap}{' days' if is_days else ''}" if options.gap else ""
         return (

@@ -36,6 +36,13 @@ def latest_folder(stem: str) -> Path | None:
     return Path("runs", f"{stem}-{number}") if (number := _last_number(stem)) else None
 
 
+def unused_beside(run: Path, ending: str) -> Path:
+    """A name for a run that is to be made from this one."""
+    folder = run if run.name not in ("", "..") else run.resolve()
+    names = (f"{folder}-{ending}" if number == 1 else f"{folder}-{ending}-{number}" for number in count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))
+
+
 def refuse_used(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != LOCK for path in folder.iterdir())):
         raise UserError(

@@ -24,8 +24,8 @@ def main() -> None:
     turn, end = listener.submit(_take_turn, requests), listener.submit(requests.read)
     from workbench.tracking.recorder import Recorder
 
-    folder, lock = turn.result()
-    recorder = Recorder(folder, tracking_uri())
+    folder, may_send_rows, lock = turn.result()
+    recorder = Recorder(folder, tracking_uri(), may_send_rows=may_send_rows)
     for event in follow(folder, end.done):
         recorder.record(event)
         if event["event"] == "member" and event["time"] > began:
@@ -34,12 +34,13 @@ def main() -> None:
     lock.release()
 
 
-def _take_turn(requests: BinaryIO) -> tuple[Path, FileLock]:
+def _take_turn(requests: BinaryIO) -> tuple[Path, bool, FileLock]:
     """The follower of a search that was killed may still be catching up, and it goes first."""
-    folder = Path(json.loads(requests.readline()))
+    request = json.loads(requests.readline())
+    folder = Path(request["folder"])
     lock = FileLock(folder / LOCK, thread_local=False)
     lock.acquire()
-    return folder, lock
+    return folder, request["may_send_rows"], lock
 
 
 if __name__ == "__main__":

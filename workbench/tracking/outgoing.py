@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from workbench.model.folder import files_in, without_real_rows
+from workbench.model.folder import files_in, load_model, without_real_rows
+from workbench.portable.held_rows import members_with_rows
 from workbench.store.folder import REPORT, SUBMISSION, TABLES
+from workbench.tracking.environment import is_local
 
 NO_ROWS = '<meta name="workbench-rows" content="none">'  # in the report's head
 CLUSTER_LABELS = "labels.csv"
@@ -16,6 +18,11 @@ def copy_model(folder: Path, to: Path) -> None:
     for name, contents in without_real_rows(files_in(folder)).items():
         (to / name).parent.mkdir(parents=True, exist_ok=True)
         (to / name).write_bytes(contents)
+
+
+def members_held_back(model: Path, uri: str) -> list[str]:
+    """Those that hold training rows, unless the store is on this machine. This loads the model, and its plugins."""
+    return [] if is_local(uri) else [member.name for member in members_with_rows(load_model(model))]
 
 
 def copy_results(run: Path, names: list[str], to: Path) -> None:

@@ -22,7 +22,7 @@ from workbench.store.pool import Pool
 from workbench.tracking.environment import run_url, without_password
 from workbench.tracking.experiment import connect, experiment_name, find_experiment
 from workbench.tracking.notes import NOTE, as_code, member_note, parent_note, shared_views
-from workbench.tracking.outgoing import copy_results
+from workbench.tracking.outgoing import copy_results, members_held_back
 from workbench.tracking.predictions import OutOfFold
 from workbench.tracking.publishing import newest_model, publish
 from workbench.tracking.runs import FRONT, LoggedRun, RunTree
@@ -41,8 +41,8 @@ MOST_POINTS = 40  # on a curve
 
 
 class Recorder:
-    def __init__(self, folder: Path, uri: str) -> None:
-        self._folder, self._uri = folder, uri
+    def __init__(self, folder: Path, uri: str, *, may_send_rows: bool = False) -> None:
+        self._folder, self._uri, self._may_send_rows = folder, uri, may_send_rows
         self._start: Event = {}
         self._ending: Event = {}
         self._events = self._members = self._written = self._clock = 0
@@ -144,7 +144,8 @@ class Recorder:
 
     def _on_model(self, event: Event) -> None:
         facts = {name: str(self._start[name]) for name in FACTS if name in self._start} | {"run": self._folder.name}
-        publish(self._client, self._tree.experiment, self._parent.id, self._folder / MODEL, facts)
+        if self._may_send_rows or not members_held_back(self._folder / MODEL, self._uri):
+            publish(self._client, self._tree.experiment, self._parent.id, self._folder / MODEL, facts)
         announced = {one["name"] for one in read_events(self._folder) if one.get("status") == "finished"}
         for member in self._pool.members():
             if member["name"] not in announced:  # a kill can come between saving a member and announcing it

@@ -59,13 +59,13 @@ class Tracker:
         self._tally.close()
 
     @contextmanager
-    def following(self, folder: Path, events: EventLog) -> Iterator[None]:
+    def following(self, folder: Path, events: EventLog, *, may_send_rows: bool = False) -> Iterator[None]:
         """Leaving the context logs how the search ended, and waits for MLflow to catch up."""
         self._folder = folder
         if self._process and self._process.stdin:
             (folder / ADDRESS).unlink(missing_ok=True)  # an earlier attempt may have used another store
             with suppress(OSError):  # it has already ended
-                self._process.stdin.write(_request(folder))
+                self._process.stdin.write(_request(folder, may_send_rows))
         try:
             yield
             events.emit("finished")
@@ -118,9 +118,10 @@ class Tracker:
         )
 
 
-def send(folder: Path) -> dict[str, Any]:
+def send(folder: Path, *, may_send_rows: bool = False) -> dict[str, Any]:
     """Bring MLflow level with a run that nothing is writing to, and return the run's address."""
-    done = subprocess.run(FOLLOWER, input=_request(folder), capture_output=True, env=mlflow_environment(PATIENT))
+    request = _request(folder, may_send_rows)
+    done = subprocess.run(FOLLOWER, input=request, capture_output=True, env=mlflow_environment(PATIENT))
     if done.returncode:
         raise UserError(f"{SHORTFALL}. {_cause(done.stderr)} Put that right, or change MLFLOW_TRACKING_URI.")
     return read_json(folder / ADDRESS)
@@ -133,8 +134,8 @@ def with_address(summary: dict[str, Any], address: dict[str, Any]) -> dict[str, 
     return summary | {"mlflow": address}
 
 
-def _request(folder: Path) -> bytes:
-    return f"{json.dumps(str(folder.absolute()))}\n".encode()
+def _request(folder: Path, may_send_rows: bool) -> bytes:
+    return json.dumps({"folder": str(folder.absolute()), "may_send_rows": may_send_rows}).encode() + b"\n"
 
 
 def _cause(log: bytes) -> str:
