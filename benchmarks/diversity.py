@@ -14,7 +14,7 @@ from replay import Stored, ratio, read_library, solved
 from workbench import Metric
 from workbench.compose.cost import Cost
 from workbench.compose.screening import Preference, Screen
-from workbench.data.truth import Truth
+from workbench.data.posing.truth import Truth
 
 SIZES = (2, 3, 5, 16)
 REWARDS = (0.1, 0.3, 1.0)

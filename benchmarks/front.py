@@ -18,7 +18,7 @@ import pandas as pd
 
 from tables import METRICS, Table, add_table_flags, find_tables
 from workbench import Run, row_losses, solve_weights
-from workbench.data.splits import tested_rows
+from workbench.data.posing.splits import tested_rows
 from workbench.explain.findings import Findings
 from workbench.jobs.blend import run_blend
 from workbench.steps import results as steps

@@ -18,9 +18,9 @@ from sklearn.model_selection import train_test_split
 from tables import METRICS, Table, add_table_flags, find_tables
 from workbench.api.errors import UserError
 from workbench.api.records import Learner, Task
-from workbench.data.problem import Problem
-from workbench.data.reading import read_sheet
-from workbench.data.splits import INDEPENDENT, make_folds
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import INDEPENDENT, make_folds
 from workbench.exchange.evaluate import TestSet
 from workbench.fitting.context import SearchContext
 from workbench.fitting.member import Member, MemberJob

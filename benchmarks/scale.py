@@ -26,7 +26,11 @@ def workbench_learners():
 """
 SEARCH = "search data.csv --plugin members.py --learners trees,line --trials 2 --folds 2 --no-tracking --out run"
 STAGES = {
-    "Reading": [sys.executable, "-c", "from workbench.data.dataset import read_dataset; read_dataset('data.csv')"],
+    "Reading": [
+        sys.executable,
+        "-c",
+        "from workbench.data.posing.dataset import read_dataset; read_dataset('data.csv')",
+    ],
     "Search, two members": ["workbench", *SEARCH.split()],
     "Predicting": ["workbench", "predict", "run", "data.csv", "--proba", "-o", "predictions.csv"],
 }

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from workbench.data.dataset import read_dataset
-from workbench.data.dialect import Dialect
-from workbench.data.reading import read_pieces
-from workbench.data.roles import Roles
-from workbench.data.schema import TableReader
+from workbench.data.columns.schema import TableReader
+from workbench.data.files.dialect import Dialect
+from workbench.data.files.reading import read_pieces
+from workbench.data.posing.dataset import read_dataset
+from workbench.data.posing.roles import Roles
 
 
 def saved(content, name="data.csv"):

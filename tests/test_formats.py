@@ -17,7 +17,7 @@ import pytest
 
 import workbench
 from samples import ROOT, needs
-from workbench.data.reading import read_sheet
+from workbench.data.files.reading import read_sheet
 from workbench.jobs.blend import run_blend
 from workbench.model.folder import FORMAT, load_model
 from workbench.store.pool import Pool

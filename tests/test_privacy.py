@@ -20,9 +20,9 @@ import pytest
 import workbench
 from samples import ROOT
 from servers import using
-from workbench.data.dataset import read_dataset
+from workbench.data.posing.dataset import read_dataset
+from workbench.data.posing.roles import Roles
 from workbench.data.quoting import without_cells
-from workbench.data.roles import Roles
 from workbench.jobs.blend import run_blend
 from workbench.jobs.report import run_report
 from workbench.jobs.sync import sync

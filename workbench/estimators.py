@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_array, check_consistent_length, check
 
 from workbench.api.errors import UserError
 from workbench.data.cells import MISSING
-from workbench.data.dataset import FEWEST_ROWS
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.dataset import FEWEST_ROWS
 from workbench.data.quoting import summary_without_cells
-from workbench.data.reading import read_sheet
 from workbench.jobs.search import run_search
 from workbench.model.folder import files_in, open_model, without_real_rows
 from workbench.model.scoring import Rule, to_user_scale

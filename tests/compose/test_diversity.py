@@ -4,7 +4,7 @@ import pytest
 
 from workbench import Learner, Metric
 from workbench.compose.diversity import diversity
-from workbench.data.truth import Truth
+from workbench.data.posing.truth import Truth
 
 ANY = Metric("any", np.mean, needs="values")
 

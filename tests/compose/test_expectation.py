@@ -13,8 +13,8 @@ from workbench import Metric
 from workbench.compose.blend import finished
 from workbench.compose.cost import Cost, Limit
 from workbench.compose.expectation import expected_score
-from workbench.data.problem import Problem
-from workbench.data.splits import make_folds
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import make_folds
 from workbench.fitting.learner import Recipe
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration

@@ -7,7 +7,7 @@ from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.cost import Cost, Limit
 from workbench.compose.screening import Preference, Screen
-from workbench.data.truth import Truth
+from workbench.data.posing.truth import Truth
 from workbench.fitting.member import RowTiming
 
 MEMBERS = 8

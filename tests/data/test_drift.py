@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from saving import trained, typed
-from workbench.data.drift import Histogram, drifted
+from workbench.data.columns.drift import Histogram, drifted
 
 
 def test_drift_is_found_in_every_kind_of_column_and_not_in_like_rows():

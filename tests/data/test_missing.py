@@ -11,8 +11,8 @@ import workbench
 from samples import table
 from saving import trained, typed
 from workbench import UserError
-from workbench.data.as_before import former_booleans, former_missing
-from workbench.data.outliers import wild_among
+from workbench.data.columns.outliers import wild_among
+from workbench.data.posing.as_before import former_booleans, former_missing
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
 from workbench.runs.run import open_run_model

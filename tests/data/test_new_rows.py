@@ -10,8 +10,8 @@ from samples import ROOT, table
 from saving import trained, typed, with_column
 from workbench import UserError
 from workbench.data.cells import TEXT
-from workbench.data.reading import read_sheet
-from workbench.data.schema import Schema, TableReader
+from workbench.data.columns.schema import Schema, TableReader
+from workbench.data.files.reading import read_sheet
 
 FRAME = table("regression", rows=60)
 

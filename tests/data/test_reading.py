@@ -16,10 +16,10 @@ import pytest
 from samples import table
 from saving import saved, trained, typed
 from workbench import UserError
-from workbench.data import stored
-from workbench.data.dialect import UNSTATED, Dialect
-from workbench.data.limits import ALWAYS_ALLOWED, LONGEST_CELL, MOST_COLUMNS
-from workbench.data.reading import read_pieces, read_sheet
+from workbench.data.files import stored
+from workbench.data.files.dialect import UNSTATED, Dialect
+from workbench.data.files.limits import ALWAYS_ALLOWED, LONGEST_CELL, MOST_COLUMNS
+from workbench.data.files.reading import read_pieces, read_sheet
 
 CLEAN = table("regression", rows=60).replace("red", "rød")
 TEXT = CLEAN.to_csv(index=False)

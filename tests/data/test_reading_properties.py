@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from saving import saved, trained, typed
 from workbench import UserError
 from workbench.data.cells import to_numbers
-from workbench.data.dialect import Dialect
-from workbench.data.reading import read_pieces, read_sheet
-from workbench.data.schema import Schema
+from workbench.data.columns.schema import Schema
+from workbench.data.files.dialect import Dialect
+from workbench.data.files.reading import read_pieces, read_sheet
 
 pytestmark = pytest.mark.slow
 

@@ -4,9 +4,9 @@ import pytest
 
 from saving import trained
 from workbench import Metric
+from workbench.data.posing.splits import RowStructure, make_folds, make_holdout
+from workbench.data.posing.truth import Truth
 from workbench.data.sampling import stratified_sample
-from workbench.data.splits import RowStructure, make_folds, make_holdout
-from workbench.data.truth import Truth
 from workbench.model.calibration import calibrate
 
 

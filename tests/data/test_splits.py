@@ -1,6 +1,6 @@
 import numpy as np
 
-from workbench.data.splits import RowStructure, make_folds, make_holdout
+from workbench.data.posing.splits import RowStructure, make_folds, make_holdout
 
 
 def test_equal_times_stay_together():

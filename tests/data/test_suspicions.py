@@ -5,7 +5,7 @@ import pytest
 
 from samples import EXAMPLE, table
 from saving import trained
-from workbench.data.suspicions import suspicions
+from workbench.data.posing.suspicions import suspicions
 
 
 def warned(frame, **flags):

@@ -7,7 +7,7 @@ import pytest
 from samples import table
 from saving import trained, with_column
 from workbench import UserError
-from workbench.data.splits import make_folds, make_holdout
+from workbench.data.posing.splits import make_folds, make_holdout
 
 
 def with_target(values, rows=240, **flags):

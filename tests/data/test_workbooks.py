@@ -11,7 +11,7 @@ from openpyxl import Workbook
 
 from saving import saved, trained
 from workbench import UserError
-from workbench.data.reading import read_sheet
+from workbench.data.files.reading import read_sheet
 
 
 def workbook(rows, merged=()):

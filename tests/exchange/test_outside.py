@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from workbench import UserError
-from workbench.data.reading import read_sheet
-from workbench.data.target import Target
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.target import Target
 from workbench.exchange.outside import read_for_rows
 from workbench.exchange.submission import SubmissionTemplate
 

@@ -8,8 +8,8 @@ from scipy.stats import binomtest
 
 from samples import table
 from workbench import Metric, UserError
-from workbench.data.slicing import Slices
-from workbench.data.truth import Truth
+from workbench.data.columns.slicing import Slices
+from workbench.data.posing.truth import Truth
 from workbench.explain.groups import compare_groups
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit

@@ -14,11 +14,11 @@ from samples import task_for
 from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.diversity import split_of_loss
-from workbench.data.mixing import mixed
-from workbench.data.problem import Problem
-from workbench.data.slicing import Slices
-from workbench.data.splits import RowStructure, make_folds
-from workbench.data.target import Target
+from workbench.data.columns.mixing import mixed
+from workbench.data.columns.slicing import Slices
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.target import Target
 from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.errors import error_tables
 from workbench.explain.features import screened_features, single_features

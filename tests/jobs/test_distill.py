@@ -8,7 +8,7 @@ import pytest
 
 import workbench
 from samples import ROOT, table
-from workbench.data.mixing import synthetic_rows
+from workbench.data.columns.mixing import synthetic_rows
 from workbench.jobs.distill import run_distill
 from workbench.jobs.refit import run_refit
 from workbench.model.folder import load_model

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from workbench.data.bins import CROWD, rounded
 from workbench.data.cells import TEXT
+from workbench.data.columns.bins import CROWD, rounded
 from workbench.model.background import ROWS, background_of
 
 

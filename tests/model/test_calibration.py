@@ -10,9 +10,9 @@ from scipy.special import expit
 from samples import task_for
 from workbench import Metric
 from workbench.api.losses import pinball_name
-from workbench.data.problem import Problem
-from workbench.data.splits import RowStructure, make_folds
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.truth import Truth
 from workbench.model.calibration import calibrate, calibrated
 
 PINBALL = Metric("any", np.mean, needs="values", loss=pinball_name([0.1, 0.5, 0.9]))

@@ -10,9 +10,9 @@ import workbench
 from rare import rare_class
 from samples import task_for
 from workbench.cli.screen import show_run
-from workbench.data.problem import Problem
-from workbench.data.splits import RowStructure, make_folds
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.truth import Truth
 from workbench.jobs.blend import run_blend
 from workbench.jobs.distill import run_distill
 from workbench.jobs.refit import run_refit

@@ -9,8 +9,8 @@ from scipy.stats import norm
 import workbench
 from samples import table, task_for
 from workbench import UserError
-from workbench.data.problem import Problem
-from workbench.data.splits import INDEPENDENT, RowStructure, make_folds
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import INDEPENDENT, RowStructure, make_folds
 from workbench.model.intervals import MOST_SCORES, ConformalIntervals, fit_intervals
 
 

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from samples import task_for
-from workbench.data.problem import Problem
-from workbench.data.splits import RowStructure, make_folds
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.truth import Truth
 from workbench.model.calibration import Calibration, calibrate, calibrated
 from workbench.model.scoring import Rule, score, tuned_score
 

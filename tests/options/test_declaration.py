@@ -10,8 +10,8 @@ import workbench
 from samples import ROOT
 from workbench.cli import COMMANDS
 from workbench.cli.parser import Parser, options_of
-from workbench.data.dialect import Dialect
-from workbench.data.roles import Roles
+from workbench.data.files.dialect import Dialect
+from workbench.data.posing.roles import Roles
 from workbench.options.search import FILE, FURTHER_FILES, Options
 
 DECLARED = Options.declarations()

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from samples import built, table, task_for
 from workbench import row_losses
 from workbench.api.arguments import wanted
-from workbench.data.splits import RowStructure, make_folds
+from workbench.data.posing.splits import RowStructure, make_folds
 
 
 def combined(name, predictions, y, X=None, new=None, cv=None, **settings):

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from samples import built, fitted, task_for
 from workbench import UserError, row_losses
-from workbench.data.splits import RowStructure, make_folds
+from workbench.data.posing.splits import RowStructure, make_folds
 from workbench_plugins.learners import xgboost
 from workbench_plugins.learners._grove import grove_of, leaf_values
 from workbench_plugins.learners._kernel import TEST, TRAIN, Kernel, distances

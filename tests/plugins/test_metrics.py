@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from workbench.data.truth import Truth
+from workbench.data.posing.truth import Truth
 from workbench.model.scoring import Rule, score
 
 OF_LABELS = {

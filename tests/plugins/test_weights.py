@@ -11,7 +11,7 @@ from scipy.special import expit
 from samples import built, needs, task_for
 from workbench import Metric
 from workbench.api.arguments import wanted
-from workbench.data.splits import make_folds
+from workbench.data.posing.splits import make_folds
 from workbench.fitting.learner import seeded
 from workbench.fitting.proposal import build_with
 from workbench_plugins import combiners, learners

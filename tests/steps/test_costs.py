@@ -8,7 +8,7 @@ import pytest
 import workbench
 from samples import table
 from workbench import Metric, UserError
-from workbench.data.target import Target
+from workbench.data.posing.target import Target
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
 from workbench.options.config import with_config

@@ -7,9 +7,9 @@ import pytest
 import workbench
 from samples import table
 from workbench import UserError
-from workbench.data.dataset import understand
-from workbench.data.reading import read_sheet
-from workbench.data.roles import Roles
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.dataset import understand
+from workbench.data.posing.roles import Roles
 from workbench.options.search import Options
 from workbench.steps.ties import with_ties
 from workbench.store.pool import Pool

@@ -15,8 +15,8 @@ from workbench.checks.held_rows import holds_rows
 from workbench.checks.samples import sample_predictions
 from workbench.clustering.members import fit_clusterer
 from workbench.clustering.points import as_points
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.learner import Fitter, Recipe, fit_view
 from workbench.fitting.proposal import propose_for, view_of

@@ -5,8 +5,8 @@ import pandas as pd
 
 from workbench.api.losses import softmax
 from workbench.api.records import Metric, Task
-from workbench.data.problem import Problem
-from workbench.data.splits import make_folds
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import make_folds
 
 ROWS = 200
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}

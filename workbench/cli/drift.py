@@ -22,7 +22,7 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: argparse.Namespace) -> int:
     from workbench.cli.terminal import printable
-    from workbench.data.reading import read_sheet
+    from workbench.data.files.reading import read_sheet
     from workbench.explain.drift import measure_drift
     from workbench.report import wording
     from workbench.runs.run import open_run_model, with_reference

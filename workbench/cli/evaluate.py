@@ -25,7 +25,7 @@ def run(flags: argparse.Namespace) -> None:
     import pandas as pd
 
     from workbench.cli.terminal import printable
-    from workbench.data.reading import read_sheet
+    from workbench.data.files.reading import read_sheet
     from workbench.exchange.evaluate import evaluate
     from workbench.report import wording
     from workbench.runs.run import Run, open_run_model

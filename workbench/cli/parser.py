@@ -12,7 +12,7 @@ from workbench.options.declaration import Declared
 from workbench.options.search import Options
 
 if TYPE_CHECKING:
-    from workbench.data.dialect import Dialect
+    from workbench.data.files.dialect import Dialect
 
 DATA = "a CSV, TSV, Parquet or xlsx file"
 ADDING_UP = ("drop", "slice_by", "by", "keep", "monotone", "quantiles")  # lists, if their flag is repeated
@@ -99,6 +99,6 @@ def options_of(flags: argparse.Namespace) -> dict[str, Any]:
 
 
 def dialect_of(flags: argparse.Namespace) -> "Dialect":
-    from workbench.data.dialect import Dialect
+    from workbench.data.files.dialect import Dialect
 
     return Dialect(**{name: getattr(flags, name) for name in vars(Dialect())})

@@ -13,7 +13,7 @@ from workbench.clustering.consensus import Consensus, mirkin
 from workbench.clustering.members import ClusterMember
 from workbench.clustering.picture import draw
 from workbench.clustering.table import Unlabelled
-from workbench.data.problem import fingerprint
+from workbench.data.posing.problem import fingerprint
 from workbench.store.events import EventLog
 from workbench.store.files import committing, write_table
 

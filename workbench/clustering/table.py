@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.data.dataset import typed_features
-from workbench.data.dialect import Dialect, Source
-from workbench.data.marks import file_decimal
-from workbench.data.missing import Stated, blanked
+from workbench.data.columns.missing import Stated, blanked
+from workbench.data.files.dialect import Dialect, Source
+from workbench.data.files.marks import file_decimal
+from workbench.data.files.reading import read_sheet
 from workbench.data.names import column_meant, columns_meant
-from workbench.data.reading import read_sheet
+from workbench.data.posing.dataset import typed_features
 from workbench.options.search import Options
 
 FEWEST_ROWS = 4

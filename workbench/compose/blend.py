@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from workbench.compose.composition import Composition
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.decision import tune_decision

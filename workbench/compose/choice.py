@@ -16,7 +16,7 @@ from workbench.compose.composition import NEGLIGIBLE_WEIGHT, Composition
 from workbench.compose.diversity import diversity
 from workbench.compose.front import front_of
 from workbench.compose.study import Study, members_of
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.member import Member
 

@@ -23,7 +23,7 @@ from workbench.compose.cost import Serving
 from workbench.compose.screening import Estimate, Preference, Screen
 from workbench.compose.shortlist import SHORTLIST, shortlist, specialists
 from workbench.compose.study import Study
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.context import LATE_AFTER, SearchContext
 from workbench.fitting.member import Member
 from workbench.fitting.proposal import Proposal, derive_seed, quiet_optuna

@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.proposal import History, Proposal, propose_for

@@ -7,8 +7,8 @@ log loss and the normalised geometric mean. For absolute error, it is the same g
 import numpy as np
 
 from workbench.api.losses import Loss, SquaredError, solve_weights
+from workbench.data.posing.truth import Truth
 from workbench.data.sampling import sample
-from workbench.data.truth import Truth
 
 # Without a clip, a member's exact zeros would count as boundless diversity.
 CLIP = 1e-4

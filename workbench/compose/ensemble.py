@@ -7,7 +7,7 @@ from typing import Any, Self
 from workbench.api.errors import SearchError
 from workbench.compose.blend import Blend, blend_of, finished, member_shares
 from workbench.compose.composition import Composition, CompositionJob, fit_composition
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.context import SearchContext
 from workbench.fitting.member import Member
 from workbench.host.catalogue import Catalogue

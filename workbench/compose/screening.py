@@ -12,8 +12,8 @@ import numpy as np
 
 from workbench.compose.composition import NEGLIGIBLE_WEIGHT
 from workbench.compose.cost import Cost, Limit
+from workbench.data.posing.truth import Truth
 from workbench.data.sampling import stratified_sample
-from workbench.data.truth import Truth
 
 MOST_ROWS = 20_000
 RIDGE = 1e-9  # copies of a member would make the form singular

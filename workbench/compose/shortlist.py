@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member
 
 SHORTLIST = 16

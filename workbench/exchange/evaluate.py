@@ -9,15 +9,15 @@ import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
 from workbench.compose.expectation import standard_error
-from workbench.data.dataset import FEWEST_ROWS
-from workbench.data.dialect import Sheet
-from workbench.data.marks import own_decimal
+from workbench.data.columns.schema import Schema, TableReader
+from workbench.data.columns.slicing import Slices, slices_of_cells
+from workbench.data.files.dialect import Sheet
+from workbench.data.files.marks import own_decimal
 from workbench.data.names import columns_meant
-from workbench.data.roles import read_weights
-from workbench.data.schema import Schema, TableReader
-from workbench.data.slicing import Slices, slices_of_cells
-from workbench.data.target import Target
-from workbench.data.truth import Truth
+from workbench.data.posing.dataset import FEWEST_ROWS
+from workbench.data.posing.roles import read_weights
+from workbench.data.posing.target import Target
+from workbench.data.posing.truth import Truth
 from workbench.explain.groups import compare_groups
 from workbench.host.loading import load_records
 from workbench.host.sources import is_bundled

@@ -7,10 +7,10 @@ from typing import Any, Self
 import pandas as pd
 
 from workbench.api.records import Metric
-from workbench.data.dataset import Dataset
-from workbench.data.dialect import Dialect, Sheet
-from workbench.data.reading import read_sheet
-from workbench.data.schema import TableReader
+from workbench.data.columns.schema import TableReader
+from workbench.data.files.dialect import Dialect, Sheet
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.dataset import Dataset
 from workbench.exchange.evaluate import TestSet
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
 from workbench.exchange.writing import write_csv

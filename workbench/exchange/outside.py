@@ -9,11 +9,11 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.api.records import NAME
-from workbench.data.dataset import Dataset
-from workbench.data.dialect import Sheet, Source, is_path
-from workbench.data.marks import file_decimal
-from workbench.data.problem import Problem
-from workbench.data.target import Target
+from workbench.data.files.dialect import Sheet, Source, is_path
+from workbench.data.files.marks import file_decimal
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.target import Target
 from workbench.exchange.prediction_file import PredictionFile
 from workbench.model.scoring import constant_guess, to_fitting_scale
 from workbench.options.checks import several

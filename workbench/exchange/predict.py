@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from workbench.api.errors import unknown_name, warn
-from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.files.dialect import Dialect, Sheet, Source
+from workbench.data.files.reading import read_pieces, read_sheet
 from workbench.data.names import column_meant
-from workbench.data.reading import read_pieces, read_sheet
 from workbench.exchange.outside import Added, added_tables, read_for_rows
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
 from workbench.explain.reasons import with_reasons

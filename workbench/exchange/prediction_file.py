@@ -10,11 +10,11 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import as_text, to_numbers
-from workbench.data.dialect import Dialect, Sheet, Source
-from workbench.data.inference import IDENTIFIER
-from workbench.data.marks import file_decimal
-from workbench.data.reading import read_sheet
-from workbench.data.target import Target
+from workbench.data.columns.inference import IDENTIFIER
+from workbench.data.files.dialect import Dialect, Sheet, Source
+from workbench.data.files.marks import file_decimal
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.target import Target
 from workbench.exchange.matching import indices_by_values, indices_of
 from workbench.exchange.submission import class_columns
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.data.dialect import Sheet
+from workbench.data.files.dialect import Sheet
 from workbench.data.names import column_meant, renamed
-from workbench.data.target import Label, Target
+from workbench.data.posing.target import Label, Target
 from workbench.exchange.matching import indices_by_values, indices_of
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from workbench.api.errors import listed
 from workbench.api.losses import row_losses
 from workbench.compose.ensemble import Ensemble
+from workbench.data.posing.splits import Split
 from workbench.data.sampling import sample
-from workbench.data.splits import Split
 from workbench.explain.findings import Findings, Tables
 from workbench.explain.job_queue import JobQueue
 from workbench.explain.refits import error_split, halves, refitted_predictions

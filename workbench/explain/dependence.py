@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from workbench.data.bins import rounded
-from workbench.data.problem import Problem
-from workbench.data.target import Target
+from workbench.data.columns.bins import rounded
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.target import Target
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import Feature, HeldOutModel, batch_size, draw, masks_of
 from workbench.explain.sampling import next_size

@@ -9,8 +9,8 @@ import scipy
 
 from workbench.api.errors import UserError
 from workbench.api.losses import middle
-from workbench.data.drift import FALSE_ALARMS, column_drift
-from workbench.data.mixing import mixed
+from workbench.data.columns.drift import FALSE_ALARMS, column_drift
+from workbench.data.columns.mixing import mixed
 from workbench.data.sampling import sample
 from workbench.explain.reasons import reference_in
 from workbench.model.model import Model

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.losses import middle, row_losses
-from workbench.data.bins import rounded
-from workbench.data.problem import Problem
+from workbench.data.columns.bins import rounded
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.target import Target
 from workbench.data.sampling import sample
-from workbench.data.target import Target
 from workbench.explain.findings import Tables
 from workbench.model.scoring import Rule, to_user_scale
 

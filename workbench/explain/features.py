@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.suspicions import as_numbers
 from workbench.data.sampling import sample
-from workbench.data.suspicions import as_numbers
 from workbench.explain.held_out import Feature, HeldOutModel, batch_size, batches
 from workbench.model.graph import FINAL
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from workbench.data.slicing import Slices
-from workbench.data.truth import Truth
+from workbench.data.columns.slicing import Slices
+from workbench.data.posing.truth import Truth
 from workbench.model.intervals import shares_under
 from workbench.model.scoring import Rule, score
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from workbench.data.mixing import mixed
-from workbench.data.problem import Problem
-from workbench.data.suspicions import as_numbers
+from workbench.data.columns.mixing import mixed
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.suspicions import as_numbers
 from workbench.explain.sampling import row_cost
 from workbench.host.sources import PluginSource
 from workbench.model.graph import Graph, OutsidePredictions

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.losses import row_losses
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import Feature, HeldOutModel, Layers, batch_size
 from workbench.explain.sampling import mean_and_error, next_size

@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
-from workbench.data.dataset import Dataset
+from workbench.data.posing.dataset import Dataset
 from workbench.data.sampling import sample
 from workbench.explain import reliance
 from workbench.explain.errors import error_tables

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.compose.diversity import clipped, pooled, split_of_loss
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.explain.findings import Tables
 from workbench.explain.sampling import mean_and_error
 

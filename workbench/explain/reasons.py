@@ -8,7 +8,7 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.api.losses import middle
-from workbench.data.target import Target
+from workbench.data.posing.target import Target
 from workbench.explain.held_out import batches
 from workbench.explain.shapley import Shapley
 from workbench.model.model import Model, PredictOptions

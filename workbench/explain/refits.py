@@ -9,8 +9,8 @@ import pandas as pd
 from workbench.api.losses import SquaredError, middle
 from workbench.api.records import Learner, View
 from workbench.compose.diversity import clipped, pooled
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.explain.members import divergence
 from workbench.fitting.learner import Fitter
 from workbench.fitting.member import Member

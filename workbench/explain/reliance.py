@@ -9,8 +9,8 @@ import numpy as np
 
 from workbench.compose.blend import Blend
 from workbench.compose.ensemble import Ensemble
+from workbench.data.posing.target import Target
 from workbench.data.sampling import sample
-from workbench.data.target import Target
 from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.effects import COLUMNS, FIRST_ROWS, effect_tables
 from workbench.explain.features import ALONE, judged_rows, screened_features, single_features

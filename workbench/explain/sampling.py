@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 
 TICK = time.get_clock_info("monotonic").resolution  # 16 ms on Windows
 

@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 
-from workbench.data.mixing import mixed
+from workbench.data.columns.mixing import mixed
 from workbench.explain.held_out import BATCH_CELLS
 
 EXACT_PLAYERS = 5  # up to so many, every order is walked

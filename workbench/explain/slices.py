@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import unknown_name
-from workbench.data.dataset import Dataset
+from workbench.data.columns.slicing import Slices
 from workbench.data.names import columns_meant
-from workbench.data.problem import Problem
-from workbench.data.slicing import Slices
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import Problem
 from workbench.explain.findings import Tables
 from workbench.explain.groups import compare_groups
 from workbench.model.scoring import Rule

@@ -10,7 +10,7 @@ from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
 from workbench.api.losses import pinball_name
 from workbench.api.records import Combiner, Task, View
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.learner import NO_WEIGHTS, constraints_for, fit_view, offers_for, seeded
 from workbench.fitting.proposal import build_with
 from workbench.model.fitted import FittedCombiner, Table

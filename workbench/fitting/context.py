@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from workbench.api.records import Combiner, Learner, Settings, View
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.host.catalogue import Catalogue
 from workbench.workers.executor import Executor, Value
 

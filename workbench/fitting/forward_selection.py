@@ -11,8 +11,8 @@ import numpy as np
 
 from workbench.api.losses import softmax
 from workbench.api.records import View
-from workbench.data.problem import Problem
-from workbench.data.splits import Split
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import Split
 from workbench.fitting.learner import fit_view, sample_of
 
 MOST_ROWS, FEWEST_ROWS = 6000, 1000

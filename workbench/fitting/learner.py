@@ -14,7 +14,7 @@ import numpy as np
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
 from workbench.api.records import Learner, Task, View
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.proposal import build_with, preset_for
 from workbench.model.fitted import FittedLearner
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from workbench.data.ranks import ranks_of
-from workbench.data.splits import RowStructure, make_folds
+from workbench.data.columns.ranks import ranks_of
+from workbench.data.posing.splits import RowStructure, make_folds
 
 MOST_ROWS, MOST_COLUMNS, MOST_CLASSES = 4000, 40, 10
 MOST_OF_A_GROUP = 100

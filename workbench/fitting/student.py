@@ -10,8 +10,8 @@ import pandas as pd
 
 from workbench.api.arguments import wanted
 from workbench.api.records import Learner, View
-from workbench.data.mixing import synthetic_rows
-from workbench.data.problem import Problem
+from workbench.data.columns.mixing import synthetic_rows
+from workbench.data.posing.problem import Problem
 from workbench.fitting.learner import Recipe, constraints_for, fit_view, sample_of, seeded
 from workbench.fitting.member import Member
 from workbench.fitting.proposal import build_with, propose_for, view_of

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import RowTiming
 from workbench.host.sources import PluginSource
 from workbench.model.fitted import FittedLearner, Table

@@ -14,8 +14,8 @@ import pandas as pd
 
 from workbench.api.errors import UserError, describe, listed
 from workbench.api.records import Learner, View
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import listed_presets, propose_for, repeated, view_of

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member
 
 DEFAULT_SECONDS = 60

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
 from workbench.fitting.training import TRIAL_WEIGHT, refit_seconds

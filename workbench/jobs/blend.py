@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
-from workbench.data.dialect import Source, as_argument
+from workbench.data.files.dialect import Source, as_argument
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.exchange.outside import Added, added_tables
 from workbench.options.checks import several

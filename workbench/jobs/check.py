@@ -13,11 +13,11 @@ from workbench.api.records import CLUSTERING, KINDS, Combiner, Learner, Metric, 
 from workbench.checks.cases import CASES, Case
 from workbench.checks.contract import check_in_a_new_process, check_in_one_process
 from workbench.checks.samples import sample_problem
-from workbench.data.dataset import read_dataset
-from workbench.data.dialect import Source
-from workbench.data.problem import Problem
-from workbench.data.roles import Roles
-from workbench.data.splits import make_folds
+from workbench.data.files.dialect import Source
+from workbench.data.posing.dataset import read_dataset
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.roles import Roles
+from workbench.data.posing.splits import make_folds
 from workbench.host.catalogue import Catalogue, Entry, suits
 from workbench.host.given import as_source
 from workbench.host.sources import File

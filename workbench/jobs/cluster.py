@@ -16,7 +16,7 @@ from workbench.clustering.log import ClusteringLog
 from workbench.clustering.members import ClusterMember, fit_members
 from workbench.clustering.points import as_points
 from workbench.clustering.table import Unlabelled, read_unlabelled
-from workbench.data.dialect import Dialect, Source
+from workbench.data.files.dialect import Dialect, Source
 from workbench.host.catalogue import Catalogue
 from workbench.options.cluster import ClusterOptions
 from workbench.options.config import with_config

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.data.dialect import Source
+from workbench.data.files.dialect import Source
 from workbench.grow.tuning import Tuner
 from workbench.model.scoring import direction
 from workbench.options.checks import whole

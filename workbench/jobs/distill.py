@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
-from workbench.data.dialect import Source
+from workbench.data.files.dialect import Source
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.grow.budget import Budget
 from workbench.options.search import FILES, LIMITS

@@ -14,10 +14,10 @@ from workbench.api.errors import UserError, warn
 from workbench.clustering.batch import usual_distance, varied_batch
 from workbench.clustering.covering import as_the_model_sees, covering_batch
 from workbench.clustering.points import as_points
-from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
-from workbench.data.reading import read_pieces
+from workbench.data.columns.schema import TableReader
+from workbench.data.files.dialect import UNSTATED, Dialect, Sheet, Source
+from workbench.data.files.reading import read_pieces
 from workbench.data.sampling import sample
-from workbench.data.schema import TableReader
 from workbench.model.committee import Committee
 from workbench.model.model import Model
 from workbench.options.checks import whole

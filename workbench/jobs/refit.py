@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api import shell
-from workbench.data.dialect import Source, as_argument
+from workbench.data.files.dialect import Source, as_argument
 from workbench.options.search import FILES
 from workbench.runs.flattery import flattery_of
 from workbench.runs.refitting import compare_models, members_of_model, old_share, read_as_before

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.api import shell
-from workbench.data.dialect import Source, as_argument
+from workbench.data.files.dialect import Source, as_argument
 from workbench.options.config import with_config
 from workbench.runs.job_warnings import raise_warnings
 from workbench.runs.resume import open_search, pose_again, resumed_or_fresh

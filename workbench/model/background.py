@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from workbench.data.bins import CROWD, Bins
+from workbench.data.columns.bins import CROWD, Bins
 from workbench.data.sampling import sample
 
 ROWS = 20

@@ -11,9 +11,9 @@ import numpy as np
 import scipy
 
 from workbench.api.losses import Pinball, softmax
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.data.sampling import stratified_sample
-from workbench.data.truth import Truth
 
 FLOORS = (1e-6, 1e-3, 2e-2)  # forests and neighbours give exact zeros, which no power can lift
 EVIDENCE = 4.0  # the gain in log likelihood below which a calibration may be fitting noise

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from workbench.api.records import Metric
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.model.scoring import Rule, tune_rule
 
 WEIGHT_POWERS = np.linspace(0, 1, 9)[1:]

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from workbench.api.errors import UserError, describe
-from workbench.data.schema import Schema
-from workbench.data.target import Target
+from workbench.data.columns.schema import Schema
+from workbench.data.posing.target import Target
 from workbench.host import sources
 from workbench.host.sources import Installed, PluginSource
 from workbench.model.calibration import Calibration

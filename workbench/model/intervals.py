@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.model.calibration import calibrate
 from workbench.model.scoring import to_user_scale
 

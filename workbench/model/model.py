@@ -11,9 +11,9 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from workbench.api.errors import UserError, listed, warn
-from workbench.data.dialect import Sheet
-from workbench.data.schema import Schema, TableReader
-from workbench.data.target import Target
+from workbench.data.columns.schema import Schema, TableReader
+from workbench.data.files.dialect import Sheet
+from workbench.data.posing.target import Target
 from workbench.host.sources import PluginSource
 from workbench.model.graph import NONE_OUTSIDE, Graph, OutsidePredictions
 from workbench.model.intervals import ConformalIntervals

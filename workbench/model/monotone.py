@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.data.sampling import sample
 
 STEPS = np.linspace(0, 1, 15)  # quantiles

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.cells import TEXT
-from workbench.data.drift import Histogram, histograms_of
-from workbench.data.problem import Problem
-from workbench.data.schema import Schema
+from workbench.data.columns.drift import Histogram, histograms_of
+from workbench.data.columns.schema import Schema
+from workbench.data.posing.problem import Problem
 from workbench.model.background import Background, background_of
 
 CANDIDATES = 2000  # rows to predict, for a model that has no reference

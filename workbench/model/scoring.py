@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from workbench.api.records import Metric
-from workbench.data.problem import Problem
-from workbench.data.truth import Truth
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.model.option_metrics import MeanCost
 
 THRESHOLDS = 61

@@ -10,9 +10,9 @@ import pandas as pd
 
 from workbench.api.columns import Columns
 from workbench.data.cells import TEXT, plain_spelling, to_numbers
-from workbench.data.column import LARGEST_NUMBER, Column
-from workbench.data.missing import blanked
-from workbench.data.schema import Schema
+from workbench.data.columns.column import LARGEST_NUMBER, Column
+from workbench.data.columns.missing import blanked
+from workbench.data.columns.schema import Schema
 from workbench.portable.builder import ML, ROWS, Builder, described
 from workbench.portable.tensor import Tensor
 

@@ -9,7 +9,7 @@ import onnxruntime
 import pandas as pd
 
 from workbench.api.errors import UserError, describe
-from workbench.data.reading import read_sheet
+from workbench.data.files.reading import read_sheet
 from workbench.model.model import Model
 from workbench.model.scoring import to_user_scale
 from workbench.portable import TOLERANCE

@@ -9,9 +9,9 @@ import pandas as pd
 
 from workbench.api.errors import SearchError, UserError
 from workbench.compose.ensemble import plugins_of
-from workbench.data.dataset import Dataset
-from workbench.data.dialect import Sheet, Source
-from workbench.data.splits import enclosing
+from workbench.data.files.dialect import Sheet, Source
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.splits import enclosing
 from workbench.exchange.outside import doubts, read_for_rows, read_out_of_fold
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from workbench.data.splits import tested_rows
+from workbench.data.posing.splits import tested_rows
 from workbench.model.scoring import to_user_scale
 from workbench.store.pool import Pool
 

@@ -8,12 +8,12 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.compose.blend import Blend
-from workbench.data.as_before import former_missing
-from workbench.data.dataset import FEWEST_ROWS, Dataset
-from workbench.data.dialect import Dialect, Sheet, Source
-from workbench.data.drift import drifted
-from workbench.data.inference import doubt_about
-from workbench.data.reading import read_sheet
+from workbench.data.columns.drift import drifted
+from workbench.data.columns.inference import doubt_about
+from workbench.data.files.dialect import Dialect, Sheet, Source
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.as_before import former_missing
+from workbench.data.posing.dataset import FEWEST_ROWS, Dataset
 from workbench.exchange.evaluate import is_among
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.learner import NEEDS_TEACHER

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.data.as_before import former_booleans, former_missing
 from workbench.data.cells import TEXT, is_shorthand
-from workbench.data.dialect import Source
-from workbench.data.ties import Tie
+from workbench.data.files.dialect import Source
+from workbench.data.posing.as_before import former_booleans, former_missing
+from workbench.data.posing.ties import Tie
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, describe, unknown_name, warn
-from workbench.data.dialect import Source
-from workbench.data.reading import read_sheet
+from workbench.data.files.dialect import Source
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.splits import Split
 from workbench.data.sampling import sample
-from workbench.data.splits import Split
 from workbench.exchange.outside import Added
 from workbench.exchange.predict import needed_tables, read_outside
 from workbench.explain.drift import measure_drift

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.api.errors import describe
-from workbench.data.problem import fingerprint, splits_fingerprint
+from workbench.data.posing.problem import fingerprint, splits_fingerprint
 from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
 from workbench.steps.problem import Setup

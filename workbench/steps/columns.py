@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from workbench.api.errors import SearchError, unknown_name
-from workbench.data.dataset import ColumnSelection, Dataset
-from workbench.data.problem import Problem
-from workbench.data.slicing import MOST_UNUSED, Slices
-from workbench.data.splits import Split
+from workbench.data.columns.slicing import MOST_UNUSED, Slices
+from workbench.data.posing.dataset import ColumnSelection, Dataset
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import Split
 from workbench.fitting.context import SearchContext
 from workbench.fitting.forward_selection import forward_selection
 from workbench.fitting.learner import sample_of

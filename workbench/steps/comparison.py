@@ -12,7 +12,7 @@ from scipy.stats import t
 from workbench.api.errors import SearchError
 from workbench.api.records import Combiner, Learner
 from workbench.compose.shortlist import shortlist
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member
 from workbench.grow.tuning import Tuner
 from workbench.model.scoring import constant_guess, score, signed_score, tune_rule

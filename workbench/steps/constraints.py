@@ -8,8 +8,8 @@ from workbench.api import shell
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.api.records import MONOTONE
 from workbench.compose.ensemble import Ensemble
-from workbench.data.dataset import Dataset
-from workbench.data.problem import Problem
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import Problem
 from workbench.fitting.context import SearchContext
 from workbench.host.sources import PluginSource
 from workbench.model.graph import Graph

@@ -8,11 +8,11 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import TEXT, as_text, is_blank, to_numbers
-from workbench.data.dialect import Dialect
-from workbench.data.marks import file_decimal
+from workbench.data.files.dialect import Dialect
+from workbench.data.files.marks import file_decimal
+from workbench.data.files.reading import read_sheet
 from workbench.data.names import renamed
-from workbench.data.reading import read_sheet
-from workbench.data.target import Target
+from workbench.data.posing.target import Target
 from workbench.options.checks import OUTCOMES, is_cost_file
 
 LAYOUT = "Its first line names the decisions, and its first column the true labels."

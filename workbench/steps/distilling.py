@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.api.errors import SearchError, UserError, describe
 from workbench.compose.ensemble import Ensemble
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.fitting.context import member_name
 from workbench.fitting.learner import Recipe
 from workbench.fitting.member import Outcome

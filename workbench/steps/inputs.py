@@ -9,13 +9,13 @@ import numpy as np
 from workbench.api.errors import UserError
 from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Record
-from workbench.data.dataset import Dataset, understand
-from workbench.data.dialect import Dialect, Sheet, Source
+from workbench.data.files.dialect import Dialect, Sheet, Source
+from workbench.data.files.reading import read_sheet, release_memory
 from workbench.data.names import column_meant, columns_meant
-from workbench.data.reading import read_sheet, release_memory
-from workbench.data.roles import Roles
-from workbench.data.suspicions import suspicions
-from workbench.data.ties import Tie
+from workbench.data.posing.dataset import Dataset, understand
+from workbench.data.posing.roles import Roles
+from workbench.data.posing.suspicions import suspicions
+from workbench.data.posing.ties import Tie
 from workbench.exchange.final_tasks import FinalTasks, FurtherFiles
 from workbench.exchange.submission import target_of
 from workbench.host.catalogue import Catalogue, suits

@@ -5,9 +5,9 @@ from contextlib import suppress
 import numpy as np
 
 from workbench.api.errors import UserError
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.truth import Truth
 from workbench.data.sampling import stratified_sample
-from workbench.data.truth import Truth
 from workbench.fitting.context import SearchContext
 from workbench.host.sources import is_bundled
 from workbench.model.option_metrics import is_of_options

@@ -9,9 +9,9 @@ import numpy as np
 from workbench.api.errors import UserError, listed
 from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Task
-from workbench.data.dataset import Dataset
-from workbench.data.problem import Problem
-from workbench.data.splits import Split
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import Problem
+from workbench.data.posing.splits import Split
 from workbench.exchange.final_tasks import FinalTasks
 from workbench.explain.slices import check_slices
 from workbench.fitting.context import SearchContext

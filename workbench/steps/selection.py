@@ -11,7 +11,7 @@ import pandas as pd
 from workbench.api import arguments
 from workbench.api.errors import UserError, describe, listed, unknown_name
 from workbench.api.records import MONOTONE, Combiner, Learner, Settings, Task
-from workbench.data.problem import Problem
+from workbench.data.posing.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
 from workbench.fitting.learner import NO_WEIGHTS, Fitter, Recipe, last_step

@@ -16,8 +16,8 @@ from workbench.compose.cost import Cost, Limit, Serving
 from workbench.compose.ensemble import Ensemble, plugins_of
 from workbench.compose.shortlist import shortlist
 from workbench.data.cells import TEXT
-from workbench.data.problem import Problem
-from workbench.data.reading import read_sheet
+from workbench.data.files.reading import read_sheet
+from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member, RowTiming
 from workbench.fitting.timing import prediction_ms, stored_row_timing
 from workbench.model.calibration import Calibration

@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import SearchError, UserError
-from workbench.data.column import Column
-from workbench.data.copies import has_exact_copies, has_near_copies
-from workbench.data.dataset import Dataset, typed_columns
-from workbench.data.dialect import Sheet
+from workbench.data.columns.column import Column
+from workbench.data.columns.schema import TableReader
+from workbench.data.columns.slicing import MOST_UNUSED, Slices
+from workbench.data.files.dialect import Sheet
 from workbench.data.names import column_meant
-from workbench.data.schema import TableReader
-from workbench.data.slicing import MOST_UNUSED, Slices
-from workbench.data.suspects import (
+from workbench.data.posing.copies import has_exact_copies, has_near_copies
+from workbench.data.posing.dataset import Dataset, typed_columns
+from workbench.data.posing.suspects import (
     is_named_subject,
     is_plainly_time,
     may_be_quantity,
@@ -25,7 +25,7 @@ from workbench.data.suspects import (
     may_be_time,
     unnamed_subjects,
 )
-from workbench.data.ties import COPIES, NEAR_COPIES, SUBJECT, TIME, Tie, groups_of, joined, times_of
+from workbench.data.posing.ties import COPIES, NEAR_COPIES, SUBJECT, TIME, Tie, groups_of, joined, times_of
 from workbench.fitting.probe import Flattery, Sample, probe_groups, probe_time
 from workbench.options.search import Options
 from workbench.workers.executor import Executor, JobError

@@ -9,9 +9,9 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.api.records import Task
-from workbench.data.dataset import Dataset
-from workbench.data.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
-from workbench.data.splits import (
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
+from workbench.data.posing.splits import (
     USUAL_FOLDS,
     RowStructure,
     Split,

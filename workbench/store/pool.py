@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, describe
-from workbench.data.dataset import ColumnSelection, Dataset
-from workbench.data.schema import Schema
-from workbench.data.slicing import Slices
-from workbench.data.splits import Split
-from workbench.data.target import Target
-from workbench.data.ties import Tie
+from workbench.data.columns.schema import Schema
+from workbench.data.columns.slicing import Slices
+from workbench.data.posing.dataset import ColumnSelection, Dataset
+from workbench.data.posing.splits import Split
+from workbench.data.posing.target import Target
+from workbench.data.posing.ties import Tie
 from workbench.host.sources import File, PluginSource, read_source, write_source
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact

@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-from workbench.data.target import Target
+from workbench.data.posing.target import Target
 from workbench.store.files import read_json
 from workbench.tracking import loader
 from workbench.tracking.outgoing import copy_model

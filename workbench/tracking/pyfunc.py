@@ -11,8 +11,8 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from workbench.api.errors import UserError, listed
-from workbench.data.dialect import Sheet
-from workbench.data.reading import read_sheet
+from workbench.data.files.dialect import Sheet
+from workbench.data.files.reading import read_sheet
 from workbench.explain.reasons import with_reasons
 from workbench.model.folder import load_model
 from workbench.model.model import Model, PredictOptions

@@ -11,7 +11,7 @@ import charset_normalizer
 import pyarrow
 
 from workbench.api.errors import UserError
-from workbench.data.limits import check_expansion
+from workbench.data.files.limits import check_expansion
 
 BLOCK = 2**20  # bytes
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first

@@ -13,12 +13,12 @@ import pyarrow.compute as compute
 
 from workbench.api.errors import UserError, describe, listed
 from workbench.data.cells import TEXT, arrow
-from workbench.data.delimited import scan_delimited
-from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source, is_path, name_of
-from workbench.data.limits import MOST_CELLS, check_expansion, check_width
-from workbench.data.non_data_rows import without_non_data_rows
-from workbench.data.stored import StoredFile
-from workbench.data.workbook import worksheet_as_csv
+from workbench.data.files.delimited import scan_delimited
+from workbench.data.files.dialect import UNSTATED, Dialect, Sheet, Source, is_path, name_of
+from workbench.data.files.limits import MOST_CELLS, check_expansion, check_width
+from workbench.data.files.non_data_rows import without_non_data_rows
+from workbench.data.files.stored import StoredFile
+from workbench.data.files.workbook import worksheet_as_csv
 
 GZIP, ZIP, PARQUET, OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0"
 NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from workbench.api.errors import UserError
 from workbench.data.cells import MISSING, READABLE_SHARE
-from workbench.data.limits import check_width
+from workbench.data.files.limits import check_width
 
 FIGURE = re.compile(r"\W*\d[\d\W]*(?:[eET][-+]?\d[\d\W]*Z?)?")  # a number, a date or a time
 TITLE_ROWS = 10

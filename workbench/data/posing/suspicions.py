@@ -6,7 +6,7 @@ import scipy
 
 from workbench.api import shell
 from workbench.api.errors import listed
-from workbench.data.dataset import Dataset
+from workbench.data.posing.dataset import Dataset
 
 JUDGED_ROWS = 5000
 JUDGED_CELLS = 5_000_000

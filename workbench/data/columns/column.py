@@ -20,7 +20,7 @@ from workbench.data.cells import (
     to_booleans,
     to_numbers,
 )
-from workbench.data.dates import Orders, orders_of, to_dates, with_orders
+from workbench.data.columns.dates import Orders, orders_of, to_dates, with_orders
 from workbench.data.sampling import sample
 
 KINDS = ("number", "boolean", "category", "date", "text")

@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
-from workbench.data.ranks import ranks_of
+from workbench.data.columns.ranks import ranks_of
+from workbench.data.posing.ties import subjects_of
 from workbench.data.sampling import sample
-from workbench.data.ties import subjects_of
 
 FEWEST_SUBJECTS = 5
 FEWEST_NAMED_SUBJECTS = 10  # of fewer shops, new rows will hardly bring new ones

@@ -11,14 +11,14 @@ import scipy
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers
-from workbench.data.column import Column, loss_warning, lost_cells, usable
-from workbench.data.dates import MARKS, Orders, are_zoned, orders_in, orders_of
-from workbench.data.dialect import Sheet
-from workbench.data.header import made_up_names
-from workbench.data.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal
-from workbench.data.missing import Markers, blanked
+from workbench.data.columns.column import Column, loss_warning, lost_cells, usable
+from workbench.data.columns.dates import MARKS, Orders, are_zoned, orders_in, orders_of
+from workbench.data.columns.missing import Markers, blanked
+from workbench.data.files.dialect import Sheet
+from workbench.data.files.header import made_up_names
+from workbench.data.files.marks import check_proven_mark, check_trained_mark, decimal_mark, file_decimal
+from workbench.data.files.non_data_rows import are_empty
 from workbench.data.names import renamed
-from workbench.data.non_data_rows import are_empty
 
 FAR_SHARE, FEWEST_FAR = 0.1, 5
 

@@ -11,10 +11,10 @@ import pandas as pd
 from workbench.api import shell
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.data.cells import TEXT, as_text, is_text, to_numbers
-from workbench.data.column import Column
-from workbench.data.dialect import Sheet
+from workbench.data.columns.column import Column
+from workbench.data.columns.outliers import CODES, MONEY, codes_among, wild_among
+from workbench.data.files.dialect import Sheet
 from workbench.data.names import column_meant
-from workbench.data.outliers import CODES, MONEY, codes_among, wild_among
 
 Markers = Mapping[str, Sequence[str]]  # values, by column
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from workbench.api.errors import UserError
 from workbench.data.cells import as_text
-from workbench.data.dialect import Dialect
-from workbench.data.inference import infer_column
+from workbench.data.columns.inference import infer_column
+from workbench.data.files.dialect import Dialect
 
 MOST_SLICES = 16
 MOST_UNUSED = 100  # columns whose slices a run keeps, though its model does not use them

@@ -8,10 +8,10 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import as_text, to_numbers
-from workbench.data.column import KINDS
-from workbench.data.dialect import Sheet
-from workbench.data.inference import infer_column
-from workbench.data.target import Label
+from workbench.data.columns.column import KINDS
+from workbench.data.columns.inference import infer_column
+from workbench.data.files.dialect import Sheet
+from workbench.data.posing.target import Label
 
 METADATA_FLAGS = {"group": "--group-by", "time": "--order-by", "weight": "--sample-weight", "fold": "--fold-column"}
 

@@ -9,11 +9,9 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.data.cells import SHORTHAND, as_text, has_percents, is_blank, is_text, spelt_alike, to_numbers
-from workbench.data.column import Column, loss_warning, lost_cells, usual_range
-from workbench.data.dialect import UNSTATED, Dialect, Sheet, Source
-from workbench.data.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
-from workbench.data.marks import file_decimal, own_decimal
-from workbench.data.missing import (
+from workbench.data.columns.column import Column, loss_warning, lost_cells, usual_range
+from workbench.data.columns.inference import IDENTIFIER, IDENTIFIES, doubt_about, infer_column, why_useless
+from workbench.data.columns.missing import (
     Markers,
     Stated,
     blanked,
@@ -24,13 +22,15 @@ from workbench.data.missing import (
     markers_for,
     wild_warnings,
 )
-from workbench.data.non_data_rows import are_empty, ends_with_totals, totals_note
-from workbench.data.reading import read_sheet, release_memory
-from workbench.data.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
-from workbench.data.schema import Schema
-from workbench.data.slicing import MOST_UNUSED, Slices, slices_of_cells
-from workbench.data.target import Target, choose_column, codes_of_target, infer_target, is_labelled
-from workbench.data.ties import Tie
+from workbench.data.columns.schema import Schema
+from workbench.data.columns.slicing import MOST_UNUSED, Slices, slices_of_cells
+from workbench.data.files.dialect import UNSTATED, Dialect, Sheet, Source
+from workbench.data.files.marks import file_decimal, own_decimal
+from workbench.data.files.non_data_rows import are_empty, ends_with_totals, totals_note
+from workbench.data.files.reading import read_sheet, release_memory
+from workbench.data.posing.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
+from workbench.data.posing.target import Target, choose_column, codes_of_target, infer_target, is_labelled
+from workbench.data.posing.ties import Tie
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5

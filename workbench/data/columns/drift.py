@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from workbench.data.columns.two_samples import combined, distance, p_value
 from workbench.data.sampling import sample
-from workbench.data.two_samples import combined, distance, p_value
 
 MOST_ROWS = 50_000
 MOST_CELLS = 5_000_000

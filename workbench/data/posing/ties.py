@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from workbench.data.copies import exact_copies, near_copies
+from workbench.data.posing.copies import exact_copies, near_copies
 
 COPIES, NEAR_COPIES, SUBJECT, TIME = "copies", "near copies", "subject", "time"
 

@@ -13,10 +13,10 @@ import pyarrow.compute as compute
 import pyarrow.csv
 
 from workbench.api.errors import UserError
-from workbench.data.dialect import Dialect
-from workbench.data.header import Header, cell_reader, find_header
-from workbench.data.limits import LONGEST_CELL, long_cell
-from workbench.data.stored import BLOCK, DecodedText, StoredFile, as_decoded
+from workbench.data.files.dialect import Dialect
+from workbench.data.files.header import Header, cell_reader, find_header
+from workbench.data.files.limits import LONGEST_CELL, long_cell
+from workbench.data.files.stored import BLOCK, DecodedText, StoredFile, as_decoded
 
 HEAD_LINES = 60
 SEPARATORS = [",", ";", "\t", "|"]

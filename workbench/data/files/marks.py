@@ -12,7 +12,7 @@ import pyarrow.compute as compute
 
 from workbench.api.errors import UserError
 from workbench.data.cells import GLANCE, TEXT, arrow, is_text, number_pattern, other_mark, undecorated
-from workbench.data.dialect import Sheet
+from workbench.data.files.dialect import Sheet
 
 
 def decimal_mark(columns: Iterable[pd.Series]) -> str | None:

@@ -25,10 +25,10 @@ from workbench.data.cells import (
     to_booleans,
     to_numbers,
 )
-from workbench.data.column import LARGEST_NUMBER
-from workbench.data.dialect import Sheet
-from workbench.data.limits import MOST_CLASSES
-from workbench.data.missing import Stated
+from workbench.data.columns.column import LARGEST_NUMBER
+from workbench.data.columns.missing import Stated
+from workbench.data.files.dialect import Sheet
+from workbench.data.files.limits import MOST_CLASSES
 from workbench.data.names import column_meant
 
 Label = str | int | float | bool

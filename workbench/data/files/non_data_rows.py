@@ -9,8 +9,8 @@ import pyarrow
 import pyarrow.compute as compute
 
 from workbench.data.cells import as_text, is_blank, to_numbers
-from workbench.data.header import FIGURE, are_figures, is_gap
-from workbench.data.marks import decimal_mark
+from workbench.data.files.header import FIGURE, are_figures, is_gap
+from workbench.data.files.marks import decimal_mark
 
 JUDGED_ROWS = 100
 JUDGED_COLUMNS = 60

@@ -27,10 +27,10 @@ from workbench.data.cells import (
     spelt_alike,
     to_numbers,
 )
-from workbench.data.column import Column, lost_cells, usable
-from workbench.data.dates import ISO, find_layout, zone_of
-from workbench.data.dialect import Dialect
-from workbench.data.marks import own_decimal
+from workbench.data.columns.column import Column, lost_cells, usable
+from workbench.data.columns.dates import ISO, find_layout, zone_of
+from workbench.data.files.dialect import Dialect
+from workbench.data.files.marks import own_decimal
 from workbench.data.sampling import some_of
 
 IDENTIFIER = re.compile(

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError, describe, listed, unknown_name
-from workbench.data.limits import check_expansion, check_width
+from workbench.data.files.limits import check_expansion, check_width
 
 ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how a workbook stores a control character
 
@@ -19,7 +19,7 @@ ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how a workbook stores a contr
 def worksheet_as_csv(data: bytes, name: str, asked: str | None) -> bytes:
     import openpyxl
 
-    from workbench.data.workbook_cells import fill_merged, merged_ranges
+    from workbench.data.files.workbook_cells import fill_merged, merged_ranges
 
     try:
         check_expansion(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), len(data), name)

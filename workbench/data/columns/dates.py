@@ -14,7 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from workbench.api.errors import UserError
 from workbench.data.cells import GLANCE, READABLE_SHARE, arrow, as_text, by_value, is_missing
-from workbench.data.dialect import DATE_ORDERS
+from workbench.data.files.dialect import DATE_ORDERS
 from workbench.data.sampling import some_of
 
 Orders = Mapping[str, str]  # for each mark that may stand between day and month, which of those comes first

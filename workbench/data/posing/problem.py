@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.records import Task
-from workbench.data.splits import INDEPENDENT, RowStructure, Split, make_folds, tested_rows
-from workbench.data.truth import Truth
+from workbench.data.posing.splits import INDEPENDENT, RowStructure, Split, make_folds, tested_rows
+from workbench.data.posing.truth import Truth
 
 INNER_FOLDS = 5
 LARGE_ROWS = 100_000

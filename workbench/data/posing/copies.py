@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from workbench.data.ranks import ranks_of
+from workbench.data.columns.ranks import ranks_of
 from workbench.data.sampling import sample
 
 GLANCED_COLUMNS = 8  # enough to show, on most tables, that no row repeats

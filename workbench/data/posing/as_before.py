@@ -3,10 +3,10 @@
 import pandas as pd
 
 from workbench.data.cells import NONE, TEXT, is_missing
-from workbench.data.dataset import Dataset
-from workbench.data.missing import TARGET_RATIO, Stated, spelt
-from workbench.data.outliers import wild_among
-from workbench.data.target import takes_words_for_blanks
+from workbench.data.columns.missing import TARGET_RATIO, Stated, spelt
+from workbench.data.columns.outliers import wild_among
+from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.target import takes_words_for_blanks
 
 _NOTHING_STATED = Stated({}, {})
 

@@ -1,0 +1,1 @@
+"""Typing columns: from cells to values, in training and for new rows."""
