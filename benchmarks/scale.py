@@ -25,11 +25,12 @@ def workbench_learners():
     ]
 """
 SEARCH = "search data.csv --plugin members.py --learners trees,line --trials 2 --folds 2 --no-tracking --out run"
+READ = "from workbench.data.posing.dataset import read_dataset; read_dataset('data.csv')"
 STAGES = {
     "Reading": [
         sys.executable,
         "-c",
-        "from workbench.data.posing.dataset import read_dataset; read_dataset('data.csv')",
+        READ,
     ],
     "Search, two members": ["workbench", *SEARCH.split()],
     "Predicting": ["workbench", "predict", "run", "data.csv", "--proba", "-o", "predictions.csv"],
