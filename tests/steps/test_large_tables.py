@@ -41,7 +41,7 @@ from workbench.store.pool import Pool
 )
 def test_the_splits_follow_the_time_that_there_is_for_the_table(rows, columns, classes, given, plan):
     task = replace(task_for(np.eye(classes), np.arange(classes)), n_rows=rows, n_columns=columns)
-    options = with_plan(Options(**given), task)
+    options = with_plan(Options(**given), task, [])
     assert (options.folds, options.holdout) == plan
 
 

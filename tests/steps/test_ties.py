@@ -85,7 +85,7 @@ def ties(executor):
         pytest.param(patients("seen", "P{}".format, spread=9), "seen", id="serial numbers"),
         pytest.param(patients("bird", lambda one: f"{one * 37:x}-{one % 7}", 0.3), "bird", id="known by their traits"),
         pytest.param(patients().drop(columns="patient_id"), "near copies", id="with no id"),
-        pytest.param(patients(spell=lambda one: f"P{one}" if one % 9 else None), "patient_id", id="some unnamed"),
+        pytest.param(patients(spell=lambda one: one if one % 9 else None, spread=9), "patient_id", id="some unnamed"),
         pytest.param(shops(effect=1), "shop", id="shops"),
         pytest.param(days(), "day", id="a random walk"),
         pytest.param(days().sample(frac=1, random_state=0), "day", id="shuffled"),
@@ -123,6 +123,12 @@ def test_what_makes_no_difference_changes_nothing(ties, seed):
 def test_a_dropped_column_still_ties_the_rows(ties):
     assert ties(patients(spread=0.4), drop="patient_id") == ["patient_id"]
     assert ties(days(), drop="day") == ["day"]
+
+
+def test_a_subject_that_is_plainly_meant_as_a_feature_is_one(ties):
+    assert ties(patients(spread=9)[["patient_id", "y"]]) == []
+    assert ties(patients(), types={"patient_id": "category"}) == []
+    assert ties(patients(), patients(first=100), types={"patient_id": "category"}) == ["patient_id"]
 
 
 def test_visits_in_one_week_are_no_effect_of_time(ties):

@@ -51,7 +51,7 @@ def pose_problem(inputs: Inputs, splits: Sequence[Split] = (), earlier: EarlierM
     check_slices(dataset, asked)  # a mistake in --slice-by must show before any training
     y, structure = _fitting_values(dataset, inputs.metric), structure_of(dataset, asked)
     task = _task(dataset, y, inputs.metric, asked)
-    options, weights = with_plan(asked, task, dataset), dataset.row_metadata.get("weight")
+    options, weights = with_plan(asked, task, dataset.ties), dataset.row_metadata.get("weight")
     splits = list(splits) or make_splits(dataset, structure, options, is_planned=not asked.folds)
     shares = weights.to_numpy() / weights.mean() if options.sample_weight else None
     problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows)

@@ -130,11 +130,14 @@ class _Inquiry:
         features, columns = self.rows.features, self.rows.columns
         named = [name for name, values in columns.items() if is_named_subject(values)]
         renewed = [name for name in columns if self._has_new_values(name)]
+        # Whoever asks for a subject as a feature, as a recommender does for its users, expects it to come back.
+        returning = {*named} & {*self.options.types, *(features if features.shape[1] == 1 else ())} - {*renewed}
+        named = [name for name in named if name not in returning]
         plain = list(dict.fromkeys([*renewed[:MOST_SUSPECTS], *named[:MOST_SUSPECTS]]))
         guessed = [name for name in unnamed_subjects(columns) if name not in plain][:1]
-        ties = [Tie(SUBJECT, name) for name in plain + guessed]
+        ties = [Tie(SUBJECT, name) for name in (plain if returning else plain + guessed)]
         ties += [Tie(COPIES)] if has_exact_copies(features, self.dataset.y) else []
-        ties += [Tie(NEAR_COPIES)] if has_near_copies(features, self.dataset.y) else []
+        ties += [Tie(NEAR_COPIES)] if not returning and has_near_copies(features, self.dataset.y) else []
         for tie in ties:
             groups = groups_of(tie, features, columns)
             is_guess = tie.kind == NEAR_COPIES or tie.column in guessed

@@ -1,6 +1,7 @@
 """Choosing the splits that match the data, and saying what they are."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from workbench.data.splits import (
     make_folds,
     make_holdout,
 )
+from workbench.data.ties import Tie
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.options.search import Options
 
@@ -41,13 +43,13 @@ def time_column(dataset: Dataset, options: Options) -> str | None:
     return options.order_by or next(found, None)
 
 
-def with_plan(options: Options, task: Task, dataset: Dataset) -> Options:
+def with_plan(options: Options, task: Task, ties: Sequence[Tie]) -> Options:
     """Unless the user has chosen, five folds. Ten where there is time to spare, and a holdout where it is short."""
     if options.folds or options.holdout or options.fold_column:
         return options
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
     # Ten double a model's time to predict, and they would thin out groups and periods.
-    is_tied = options.group_by or options.order_by or any(tie.is_honoured and tie.column for tie in dataset.ties)
+    is_tied = options.group_by or options.order_by or any(tie.is_honoured and tie.column for tie in ties)
     is_free = not (options.max_predict_ms or options.max_latency_ms or is_tied)
     if (
         is_free
@@ -67,7 +69,7 @@ def with_plan(options: Options, task: Task, dataset: Dataset) -> Options:
 
 def folds_starve(options: Options, task: Task, dataset: Dataset) -> bool:
     """Whether the user's folds stand where the budget calls for a holdout."""
-    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task, dataset).holdout)
+    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task, dataset.ties).holdout)
 
 
 def structure_of(dataset: Dataset, options: Options) -> RowStructure:
