@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from workbench.cli import main
 from workbench.jobs.search import run_search
+from workbench.store.events import read_events
 from workbench.workers.discovery import Discovery
 from workbench.workers.start import Runtime, start_workers
 
@@ -23,6 +24,21 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in [name for name in os.environ if name.startswith("MLFLOW_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def no_step_crashes(request, tmp_path):
+    """A search turns the crash of a step into a warning, to save the model. In a test it is a failure."""
+    yield
+    if not request.node.get_closest_marker("crashes"):
+        for path in tmp_path.rglob("events.jsonl"):
+            assert_no_crash(path.parent)
+
+
+def assert_no_crash(folder):
+    for event in read_events(folder):
+        if event["event"] == "warning" and "traceback" in event:
+            pytest.fail(f"{event['message']}\n{event['traceback']}", pytrace=False)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,7 +73,10 @@ def search(executor):
         usual = {"tracking": False, "learners": "linear,lightgbm", "combiners": "weights", "folds": 3}
         usual |= {"trials": None if "time" in options else 2}
         usual |= {"folds": None} if {"holdout", "fold_column"} & set(options) else {}
-        return run_search(data, usual | options, Runtime(executor), has_report=has_report)
+        finished = run_search(data, usual | options, Runtime(executor), has_report=has_report)
+        if not finished.folder.is_relative_to(os.getcwd()):  # a fixture's, which several tests share
+            assert_no_crash(finished.folder)
+        return finished
 
     return run
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tarfile
 import warnings
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +17,7 @@ import pytest
 import workbench
 from samples import ROOT, needs
 from workbench.data.files.reading import read_sheet
+from workbench.host.sources import is_bundled
 from workbench.jobs.blend import run_blend
 from workbench.model.folder import FORMAT, load_model
 from workbench.store.pool import Pool
@@ -61,7 +61,7 @@ def test_saved_models_keep_their_background_histograms_ties_and_intervals():
     assert_as_saved(run.predict(new, reasons=2), folder / "reasons.csv")
     assert_as_saved(run.drift(new), folder / "drift.csv")
     assert_as_saved(workbench.load(folder / "counts").predict_interval(new), folder / "intervals.csv")
-    assert [tie.column for tie in Pool(run.folder).ties()] == ["patient_id"]
+    assert [tie.column for tie in Pool(run.folder).record.preparation.ties] == ["patient_id"]
 
 
 def test_a_newer_format_is_refused_before_anything_is_unpickled():
@@ -149,11 +149,17 @@ def test_under_other_libraries_a_model_says_what_to_install(cli, flags, fault):
     assert result.code == 2 and re.search("Run: pip install.* scikit-learn==0.24.2", result.err)
 
 
-def test_the_saved_models_use_every_plugin_of_their_release(saved):
-    manifests = [json.loads(path.read_text()) for path in saved.glob("models/*/manifest.json")]
-    used = {plugin["reference"].split()[0] for one in manifests for plugin in one["plugins"] if "reference" in plugin}
-    kinds = Counter(module.split(".")[1] for module in used)
-    assert kinds == {"learners": 24, "combiners": 12, "views": 7}
+def test_every_bundled_learner_combiner_and_view_is_in_a_saved_model(catalogue):
+    """A new one needs a fixture, or nothing would notice when its stored form changes."""
+    manifests = [json.loads(path.read_text()) for path in FIXTURES.rglob("manifest.json")]
+    for path in FIXTURES.rglob("*.tar.xz"):
+        with tarfile.open(path) as archive:
+            files = [archive.extractfile(one) for one in archive if one.name.endswith("manifest.json")]
+            manifests += map(json.load, files)
+    saved = {plugin["name"] for manifest in manifests for plugin in manifest["plugins"]}
+    entries = [entry for entry in catalogue.entries.values() if entry.kind in ("learner", "combiner", "view")]
+    bundled = {entry.source.name for entry in entries if is_bundled(entry.source)}
+    assert bundled - saved <= {"tabicl"}  # its models hold a pretrained network
 
 
 @pytest.mark.parametrize("name", ["classifier", "regressor", "with_objects"])

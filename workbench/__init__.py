@@ -1,6 +1,20 @@
 """From a table to a stacked ensemble, its report and its MLflow runs.
 
 Only the names listed here are public. They are imported on first use, so that the command starts fast.
+
+Examples
+--------
+>>> import numpy as np
+>>> import pandas as pd
+>>> import workbench
+>>> random = np.random.default_rng(0)
+>>> houses = pd.DataFrame({"area": random.uniform(40, 200, 200), "town": random.choice(["Bath", "York"], 200)})
+>>> houses["price"] = 3 * houses["area"] + 90 * (houses["town"] == "Bath") + random.normal(0, 20, 200)
+>>> run = workbench.search(houses, "price", learners=["linear", "lightgbm"], trials=2, tracking=False)
+>>> round(run.summary["expected_score"], -1)  # the RMSE on new rows
+20.0
+>>> len(run.predict(houses[:3]))
+3
 """
 
 import sys

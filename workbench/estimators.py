@@ -21,6 +21,7 @@ from workbench.jobs.search import run_search
 from workbench.model.folder import files_in, open_model, without_real_rows
 from workbench.model.scoring import Rule, to_user_scale
 from workbench.options.checks import markers
+from workbench.options.keywords import public, with_options
 from workbench.runs.job_warnings import raise_warnings
 from workbench.store.folder import MODEL
 from workbench.workers.warm import warm_runtime
@@ -142,8 +143,25 @@ class _Workbench(BaseEstimator):
 
 
 class WorkbenchClassifier(ClassifierMixin, _Workbench):
-    """A search for the best ensemble of classifiers. It takes the options of `workbench.search`."""
+    """A search for the best ensemble of classifiers, as a scikit-learn estimator.
 
+    Nothing is kept without `out`, or logged without `tracking`.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> X, y = houses.drop(columns="town"), houses["town"]
+    >>> model = workbench.WorkbenchClassifier(trials=1).fit(X, y)
+    >>> model.classes_.tolist()
+    ['Bath', 'York']
+    """
+
+    @public
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with equal `groups` stay on one side of every split."""
         labels = self._targets(y, None)
@@ -158,12 +176,14 @@ class WorkbenchClassifier(ClassifierMixin, _Workbench):
         self._places = np.array([[str(label).strip() for label in self.classes_.tolist()].index(one) for one in spelt])
         return self
 
+    @public
     def predict_proba(self, X: Any) -> np.ndarray:
         outputs = self._outputs(X)
         probabilities = np.zeros((len(outputs), len(self.classes_)))
         probabilities[:, self._places] = outputs
         return probabilities
 
+    @public
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class, unless there is a `cost` or a `metric` of labels, whose rule then decides."""
         outputs = self._outputs(X)
@@ -173,15 +193,37 @@ class WorkbenchClassifier(ClassifierMixin, _Workbench):
 
 
 class WorkbenchRegressor(RegressorMixin, _Workbench):
-    """A search for the best ensemble of regressors. It takes the options of `workbench.search`."""
+    """A search for the best ensemble of regressors, as a scikit-learn estimator.
 
+    Nothing is kept without `out`, or logged without `tracking`.
+
+    Parameters
+    ----------
+    {options}
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> X, y = houses.drop(columns="price"), houses["price"]
+    >>> model = workbench.WorkbenchRegressor(trials=1).fit(X, y)
+    >>> model.predict(X).shape
+    (200,)
+    """
+
+    @public
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Rows with equal `groups` stay on one side of every split."""
         values = self._targets(y, float)
         self._search(X, values, getattr(y, "name", None), "regression", sample_weight=sample_weight, group_by=groups)
         return self
 
+    @public
     def predict(self, X: Any) -> np.ndarray:
         """One value a row, or with several `quantiles` a column for each."""
         outputs = self._outputs(X)
         return to_user_scale(self._model.log_target, outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+
+
+for estimator in WorkbenchClassifier, WorkbenchRegressor:
+    estimator.__doc__ = with_options(estimator.__doc__, estimator.__init__)

@@ -13,8 +13,9 @@ from workbench.cli.screen import show_run
 from workbench.grow import state
 from workbench.jobs.refit import run_refit
 from workbench.options.search import Options
-from workbench.steps.validation import with_plan
+from workbench.steps.validation import plan_for
 from workbench.store.pool import Pool
+from workbench.store.record import Plan
 
 
 @pytest.mark.parametrize(
@@ -41,8 +42,7 @@ from workbench.store.pool import Pool
 )
 def test_the_splits_follow_the_time_that_there_is_for_the_table(rows, columns, classes, given, plan):
     task = replace(task_for(np.eye(classes), np.arange(classes)), n_rows=rows, n_columns=columns)
-    options = with_plan(Options(**given), task, [])
-    assert (options.folds, options.holdout) == plan
+    assert plan_for(Options(**given), task) == Plan(*plan)
 
 
 @pytest.mark.parametrize(

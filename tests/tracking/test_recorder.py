@@ -114,8 +114,8 @@ def test_the_parent_has_the_result_its_curve_and_the_datas_digest(done, client):
     assert parent.data.metrics["expected_score"] == summary["expected_score"]
     states = [event["score"] for event in read_events(done.run.folder) if event["event"] == "standing"]
     assert {score for _, score in history(client, parent, "ensemble_score")} == set(states) != set()
-    assert (
-        Pool(done.run.folder).details["fingerprints"]["data"].startswith(parent.inputs.dataset_inputs[0].dataset.digest)
+    assert read_events(done.run.folder)[0]["fingerprints"]["data"].startswith(
+        parent.inputs.dataset_inputs[0].dataset.digest
     )
     assert json.loads(artifact(parent, "summary.json")) == summary
     assert artifact(parent, "report.html") == (done.run.folder / "report.html").read_text("utf-8")

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 from itertools import takewhile
-from traceback import walk_stack, walk_tb
+from traceback import format_exception, walk_stack, walk_tb
 
 ONE_FILE = re.compile("workbench_plugin_")  # how the modules of one-file plugins are named
 
@@ -52,6 +52,10 @@ def describe(error: BaseException) -> str:
     if isinstance(error, UserError | SearchError):
         return text
     return f"{type(error).__name__}: {text}".removesuffix(": ") + _place_in_a_plugin(error)
+
+
+def traceback_of(error: BaseException) -> str:
+    return "".join(format_exception(error))
 
 
 def _place_in_a_plugin(error: BaseException) -> str:

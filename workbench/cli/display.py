@@ -83,7 +83,7 @@ def _introduction(start: Event) -> list[str]:
     lines += [f"  {role:9}{options[option]!r}" for role, option in roles.items() if options[option]]
     sense = f"; {'higher' if start['greater_is_better'] else 'lower'} is better"
     for name in ("target", "task", "metric"):
-        lines.append(f"{name.title():8} {start[name]}, {reasons[name]}{sense * (name == 'metric')} (--{name})")
+        lines.append(f"{name.title():8} {start[name]}, {reasons[name]}{sense if name == 'metric' else ''} (--{name})")
         if name == "task" and start["task"] == "binary":
             lines.append(f"Positive {classes[1]}, against {classes[0]} (--positive)")
     splits = ", ".join(filter(None, [start["validation"], reasons.get("splits")]))
@@ -91,7 +91,7 @@ def _introduction(start: Event) -> list[str]:
     if start.get("earlier"):
         lines.append(f"Resuming with {start['earlier']} finished members")
     if budget := _budget(start):
-        lines.append(f"Budget   {budget}; {start['jobs']} worker{'s' * (start['jobs'] > 1)}")
+        lines.append(f"Budget   {budget}; {start['jobs']} worker{'s' if start['jobs'] > 1 else ''}")
     return lines
 
 

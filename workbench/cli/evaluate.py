@@ -28,8 +28,8 @@ def run(flags: argparse.Namespace) -> None:
     from workbench.data.files.reading import read_sheet
     from workbench.exchange.evaluate import evaluate
     from workbench.report import wording
-    from workbench.runs.run import Run, open_run_model
-    from workbench.store.folder import SUMMARY
+    from workbench.runs.run import open_run_model
+    from workbench.store.record import Result
 
     if flags.out and not flags.by:
         raise UserError("-o is for the table of --by.")
@@ -37,7 +37,8 @@ def run(flags: argparse.Namespace) -> None:
         result, messages = evaluate(open_run_model(flags.run), read_sheet(flags.file, dialect_of(flags)), flags.by)
     for message in messages:
         print(f"Warning: {message}", file=sys.stderr)
-    result["expected_score"] = Run(flags.run).summary["expected_score"] if Path(flags.run, SUMMARY).exists() else None
+    stored = Result.find(Path(flags.run))
+    result["expected_score"] = stored.expected_score if stored else None
     if "groups" in result and (flags.out or not flags.json):
         with open_output(flags.out, flags.file) as write:
             write([pd.DataFrame(result["groups"]).dropna(axis="columns", how="all")])

@@ -43,14 +43,14 @@ class Parser(argparse.ArgumentParser):
             spelt, details = flag(name), dict[str, Any](metavar=option.metavar)
             if not option.metavar:
                 is_on = getattr(of(), name)
-                spelt, details = flag("no_" * is_on + name), {"action": "store_const", "const": not is_on}
+                spelt, details = flag(f"no_{name}" if is_on else name), {"action": "store_const", "const": not is_on}
             elif option.each:
                 spelt, details["action"] = option.each, "append"
             elif isinstance(option.check, Number):
                 details["type"] = option.check.kind
             if option.group not in groups:
                 groups[option.group] = self.add_argument_group(option.group)
-            text = helps.get(name, option.help) + "; may be repeated" * bool(option.each)
+            text = helps.get(name, option.help) + ("; may be repeated" if option.each else "")
             groups[option.group].add_argument(spelt, dest=name, help=text, **details)
 
     def add_json(self) -> None:

@@ -98,7 +98,7 @@ def _features(importances: dict[str, float]) -> Iterator[tuple[str, str]]:
     for value, group in groupby(importances, importances.__getitem__):
         first, *others = group
         name = first[:29] + ("…" if first[30:] else first[29:])
-        yield name + f" and {len(others)} more" * bool(others), figure(value, 3)
+        yield f"{name} and {len(others)} more" if others else name, figure(value, 3)
 
 
 def show_address(screen: Console, address: dict[str, Any]) -> None:

@@ -13,9 +13,9 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     from workbench.cli.terminal import printable
-    from workbench.jobs.sync import sync
+    from workbench.jobs.sync import run_sync
     from workbench.tracking.environment import is_server
 
-    address = sync(flags.run, stored_rows=flags.stored_rows)
+    address = run_sync(flags.run, flags.stored_rows)
     print(printable(f"MLflow at {address['tracking_uri']} has all of {flags.run}."))
     print(f"{'Open' if is_server(address['tracking_uri']) else 'Start `workbench ui`, and open'} {address['url']}")

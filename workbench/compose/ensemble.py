@@ -1,8 +1,9 @@
 """A blend with all that it needs, and making the same one again."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from workbench.api.errors import SearchError
 from workbench.compose.blend import Blend, blend_of, finished, member_shares
@@ -14,6 +15,7 @@ from workbench.host.catalogue import Catalogue
 from workbench.host.sources import PluginSource
 from workbench.model.graph import CompositionNode, Graph, MemberNode
 from workbench.store.pool import Pool
+from workbench.store.record import CompositionRecipe
 from workbench.workers.executor import JobError
 
 
@@ -44,10 +46,15 @@ class Ensemble:
             compositions.append(CompositionNode(one.name, one.combiner, list(one.weights), one.calibration, pickled))
         return Graph(members, compositions, self.blend.weights, self.blend.calibration)
 
-    def stored_models(self, problem: Problem, pool: Pool) -> dict[str, list[bytes]]:
-        """By member, its fold models. In time order only the last, which has seen the most."""
-        kept = slice(-1 if problem.is_ordered else 0, None)
-        return {name: [path.read_bytes() for path in pool.fold_model_files(name)[kept]] for name in self.weights}
+    def served_models(self, problem: Problem, pool: Pool) -> dict[str, list[bytes]]:
+        """By member, the models that predict for new rows."""
+        return {name: pool.served_models(name, is_ordered=problem.is_ordered) for name in self.weights}
+
+    def recipes(self) -> list[CompositionRecipe]:
+        return [
+            CompositionRecipe(one.name, one.combiner, one.proposal.settings, list(one.weights), one.seed)
+            for one in self.compositions
+        ]
 
     def fold_graph(self, problem: Problem, pool: Pool, scored_fold: int) -> Graph:
         """The members and combiners that never saw the rows that this one of the scored splits tests."""
@@ -67,25 +74,30 @@ def plugins_of(
     return list(dict.fromkeys(catalogue.source_of(kind, name) for kind, name in used))
 
 
-def composed_again(context: SearchContext, members: Mapping[str, Member], summary: Mapping[str, Any]) -> Ensemble:
-    """The ensemble that a run's summary describes, with its combiners, calibration and rule learnt from `members`."""
-    futures = []
-    for saved in (one for one in summary["compositions"] if one["weight"]):
-        (combiner,) = context.catalogue.choose("combiner", [saved["combiner"]], context.problem.task.kind)
-        if names := [name for name in saved["weights"] if name in members]:
-            view, seed = context.selected.views[combiner.view], saved.get("seed", 0)
-            fixed = {
-                **saved["settings"],
-                **context.selected.fixed.get(combiner.name, {}),
-            }  # those JSON may have changed
-            job = CompositionJob(saved["name"], combiner, view, names, seed, fixed=fixed, keeps_all=True)
-            futures.append(context.submit(fit_composition, {name: members[name].predictions for name in names}, job))
+def composed_again(
+    context: SearchContext, members: Mapping[str, Member], recipes: Sequence[CompositionRecipe], names: Iterable[str]
+) -> Ensemble:
+    """The ensemble of these recipes, with its combiners, calibration and decision learnt from `members`.
+
+    With no composition to fit, the first of the `names` that is among the members stands alone.
+    """
+    jobs = [_refitting(context, members, one) for one in recipes if members.keys() & set(one.members)]
     try:
-        if compositions := [future.result() for future in futures]:
+        if compositions := [job.result() for job in jobs]:
             blend = context.submit(blend_of, compositions).result()
         else:
-            alone = next(members[one["name"]] for one in summary["members"] if one["name"] in members)
+            alone = next(members[name] for name in names if name in members)
             blend = context.submit(finished, "member", {alone.name: 1.0}, alone.predictions).result()
     except JobError as error:
         raise SearchError(f"The model's combiners could not be fitted again. {error}") from None
     return Ensemble.of(blend, compositions, members, context.catalogue)
+
+
+def _refitting(context: SearchContext, members: Mapping[str, Member], recipe: CompositionRecipe) -> Future[Composition]:
+    (combiner,) = context.catalogue.choose("combiner", [recipe.combiner], context.problem.task.kind)
+    predictions = {name: members[name].predictions for name in recipe.members if name in members}
+    # JSON may have changed the user's own settings, which the options keep exactly.
+    fixed = {**recipe.settings, **context.selected.fixed.get(combiner.name, {})}
+    view = context.selected.views[combiner.view]
+    job = CompositionJob(recipe.name, combiner, view, list(predictions), recipe.seed, fixed=fixed, keeps_all=True)
+    return context.submit(fit_composition, predictions, job)

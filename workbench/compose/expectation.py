@@ -14,7 +14,7 @@ import numpy as np
 from workbench.compose.blend import Blend, finished, lead_in_loss, lead_in_metric
 from workbench.compose.cost import Limit
 from workbench.compose.screening import Preference, Screen
-from workbench.data.posing.dataset import ColumnSelection
+from workbench.data.posing.preparation import ColumnSelection
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.fitting.member import Member

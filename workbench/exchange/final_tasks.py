@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from workbench.api.records import Metric
@@ -11,6 +12,7 @@ from workbench.data.columns.schema import TableReader
 from workbench.data.files.dialect import Dialect, Sheet
 from workbench.data.files.reading import read_sheet
 from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.problem import fingerprint
 from workbench.exchange.evaluate import TestSet
 from workbench.exchange.submission import SubmissionTemplate, wants_probabilities
 from workbench.exchange.writing import write_csv
@@ -41,11 +43,16 @@ class FurtherFiles:
         return [sheet for sheet in (self.test, self.labelled) if sheet]
 
 
+def digest_of(sheet: Sheet) -> str:
+    return fingerprint(sheet.cells, np.empty(0))
+
+
 @dataclass(frozen=True)
 class Submission:
     name: str  # the test file's
     template: SubmissionTemplate
     table: pd.DataFrame
+    digest: str  # of the test file's cells
 
     def write(self, model: Model, outside: OutsidePredictions, path: Path) -> list[str]:
         """It returns any warnings."""
@@ -99,4 +106,4 @@ class FinalTasks:
             template = SubmissionTemplate.plain(test, target, dataset.identifier, wants)
         else:
             template = SubmissionTemplate.like(sample, test, target, wants)
-        return cls(Submission(test.name, template, table), test_set, [*warnings, *template.notes])
+        return cls(Submission(test.name, template, table, digest_of(test)), test_set, [*warnings, *template.notes])

@@ -13,6 +13,7 @@ import numpy as np
 
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
+from workbench.api.losses import get_loss
 from workbench.api.records import Learner, Task, View
 from workbench.data.posing.problem import Problem
 from workbench.fitting.proposal import build_with, preset_for
@@ -32,6 +33,7 @@ class Recipe:
     columns: list[str] | None = None  # a subset, if it is not to see them all
     rows: int | None = None  # the most that it trains on, if it is not to see them all
     is_student: bool = False  # it learns from a teacher's predictions
+    fitted_for: str | None = None  # the name of a loss, if it is not the problem's
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,8 @@ class Fitter:
         rounds: int | None = None,
         deadline: float = math.inf,
     ) -> FittedLearner:
-        problem, task = self.problem.with_columns(self.recipe.columns), self.problem.task
+        whole = with_loss(self.problem, self.recipe.fitted_for)
+        problem, task = whole.with_columns(self.recipe.columns), whole.task
         if self.recipe.is_student:
             raise UserError(NEEDS_TEACHER)
         if problem.weights is not None and not self.takes_weights:
@@ -101,9 +104,17 @@ class Fitter:
         return fitted
 
     def _build(self, fold: int) -> Any:
-        task = task_for(self.problem, self.recipe.columns, self.recipe.rows)
+        task = task_for(with_loss(self.problem, self.recipe.fitted_for), self.recipe.columns, self.recipe.rows)
         built = build_with(self.learner.build, self.recipe.settings, task, preset_for(self.learner.presets, task, 0))
         return seeded(built, self.recipe.seed + fold)
+
+
+def with_loss(problem: Problem, loss: str | None) -> Problem:
+    """The problem as it was for a member that a blend took from a run with another metric."""
+    if loss is None:
+        return problem
+    metric = replace(problem.task.metric, loss=loss)
+    return replace(problem, task=replace(problem.task, metric=metric, stand_in=get_loss(loss).stand_in))
 
 
 def task_for(problem: Problem, columns: list[str] | None, rows: int | None) -> Task:

@@ -79,7 +79,25 @@ class MemberJob:
     fixed: Settings = field(default_factory=dict)
     columns: list[str] | None = None
     rows: int | None = None
+    loss: str | None = None  # to fit for, if not the problem's
     is_repeat: bool = False  # of a saved recipe, whose settings are the fixed ones
+
+    @classmethod
+    def repeating(cls, member: Member, learner: Learner, views: Mapping[str, View], cap: float) -> Self:
+        """The job that fits a member's recipe again."""
+        recipe = member.recipe
+        return cls(
+            member.name,
+            learner,
+            views,
+            recipe.seed,
+            cap=cap,
+            fixed=recipe.settings,
+            columns=recipe.columns,
+            rows=recipe.rows,
+            loss=recipe.fitted_for,
+            is_repeat=True,
+        )
 
 
 @dataclass(frozen=True)
@@ -91,4 +109,5 @@ class Outcome:
     proposal: Proposal | None = None
     member: Member | None = None
     reason: str = ""
+    traceback: str = ""  # of a failure
     presets: int = 0  # how many its learner has, which only a worker can ask

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError, describe, listed
+from workbench.api.errors import UserError, describe, listed, traceback_of
 from workbench.api.records import Learner, View
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
-from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for
+from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for, with_loss
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import listed_presets, propose_for, repeated, view_of
 from workbench.fitting.timing import row_timing
@@ -50,7 +50,7 @@ def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
     fold_models: list[bytes] = []
 
     try:
-        task = task_for(problem, job.columns, job.rows)
+        task = task_for(with_loss(problem, job.loss), job.columns, job.rows)
         if job.is_repeat:
             proposal = repeated(learner, task, job.fixed, job.seed)
         else:
@@ -58,13 +58,13 @@ def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
         outcome = replace(outcome, proposal=proposal, presets=len(listed_presets(learner.presets, task)))
         view = view_of(learner, proposal.settings)
         rows = job.rows and min(job.rows, _rows_that_fit(problem, job.views[view]))
-        recipe = Recipe(learner.name, proposal.settings, view, job.seed, job.columns, rows)
+        recipe = Recipe(learner.name, proposal.settings, view, job.seed, job.columns, rows, fitted_for=job.loss)
         member, fold_models = _fit_all_splits(Fitter(problem, learner, job.views, recipe), job, started)
         outcome = replace(outcome, status="finished", member=member)
     except GivenUp as stop:
         outcome = replace(outcome, status=stop.args[0], reason=stop.args[1])
     except Exception as error:
-        outcome = replace(outcome, reason=describe(error))
+        outcome = replace(outcome, reason=describe(error), traceback=traceback_of(error))
     return replace(outcome, seconds=time.monotonic() - started), fold_models
 
 

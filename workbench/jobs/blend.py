@@ -11,25 +11,27 @@ from workbench.api.errors import UserError, listed
 from workbench.data.files.dialect import Source, as_argument
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.exchange.outside import Added, added_tables
+from workbench.grow.state import PoolState
 from workbench.options.checks import several
+from workbench.options.declaration import Lifetime
+from workbench.options.keywords import public
 from workbench.options.search import LIMITS
 from workbench.runs.flattery import inherited_flattery
 from workbench.runs.front import named_composition
+from workbench.runs.inheriting import as_before, flags_given, inherit, source_of, with_tracking
 from workbench.runs.merging import copy_members, merged_dataset, merged_pool, with_most_folds
-from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
+from workbench.runs.reopen import stored_inputs, warn_of_news
 from workbench.runs.run import Location, Run, folder_of
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import blend_as_before, choose_blend, compose
-from workbench.steps.inputs import inputs_of, load_plugins
-from workbench.steps.problem import pose_problem
+from workbench.steps.problem import Setup, pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
 from workbench.steps.stored_rows import forbidden, refusal, require_some
 from workbench.store.pool import Pool
+from workbench.store.record import CompositionRecipe
 from workbench.workers.start import Runtime, open_runtime
-
-NOT_INHERITED = ("time", "trials", "learners", "members")
 
 
 def run_blend(
@@ -39,44 +41,52 @@ def run_blend(
     runtime: Runtime,
     composition: str | None = None,
 ) -> Run:
-    sources, added = [Pool(folder) for folder in folders], added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
-    data = sources[0].details["data"]
+    sources = [Pool(folder) for folder in folders]
+    added = added_tables(add, "NAME=OOF.csv,TEST.csv", 2)
+    data = sources[0].record.data
     named = None if composition is None else named_composition(sources, composition, given, bool(added))
-    without = [*NOT_INHERITED, *(["like", "submit"] if given.get("test") is not None else [])]
-    without += LIMITS if named else []
-    options, finest = inherited_options(sources[0], with_tracking(given, sources), without), with_most_folds(sources)
-    options = replace(options, folds=options.folds and finest.details["options"].get("folds"))
-    options, discovery = load_plugins(options, runtime.executor, [one for pool in sources for one in pool.plugins()])
+    shared = Lifetime.FILE, Lifetime.MODEL, Lifetime.NEW_ROWS
+    options, discovery = inherit(sources, with_tracking(given, sources), runtime.executor, *shared)
+    if named:  # it stands as it is, whatever limits its run had
+        options = replace(options, **{name: given.get(name) for name in LIMITS})
+    if given.get("test") is not None:  # the old sample is for the old file
+        options = replace(options, like=given.get("like"), submit=given.get("submit"))
     with Session(options, runtime) as session:
         files = FurtherFiles.read(options)
-        inputs = as_before(inputs_of(merged_dataset(sources), options, discovery, files), given)
-        setup = pose_problem(inputs, finest.splits())
+        inputs = stored_inputs(with_most_folds(sources), merged_dataset(sources), options, discovery, files)
+        setup = pose_problem(as_before(inputs, given))
         pool, origins = merged_pool(setup, sources, added, files.test)
-        if named and (lacking := [name for name in named["weights"] if name not in pool.members]):
-            raise UserError(f"{composition} needs {listed(lacking)}, which is damaged or missing in {folders[0]}.")
-        learners = {name: member.recipe.learner for name, member in pool.members.items()}
-        require_some(learners.values(), setup.context.catalogue, options)
-        needed = [learners[name] for name in named["weights"]] if named else []
-        if holders := forbidden(needed, setup.context.catalogue, options):
-            raise refusal(holders, options, "Leave out --composition")
+        _check_members(pool, named, setup, folders[0])
         run = ActiveRun(session, setup, f"{data}-blend")
-        run.start("blend", data, sources=list(map(source_of, sources)))
+        run.start("blend", data, [source_of(source) for source in sources])
         copy_members(pool, origins, sources, run)
         if named:
             is_scored_alike = given.get("metric") is None and given.get("cost") is None
-            summary = {"compositions": [{**named, "weight": 1.0}]}
-            choice = blend_as_before(pool, summary, run, sources[0] if is_scored_alike else None)
+            choice = blend_as_before(pool, [named], run, sources[0] if is_scored_alike else None)
         else:
             choice = choose_blend(compose(pool, run), run)
-        model = save_model(choice, run)
-        summary = assess_model(model, run, inherited_flattery(setup, choice.ensemble, origins))
         words = [*map(str, folders), *(f"--add={name}={','.join(map(as_argument, added[name]))}" for name in added)]
-        words += ["--composition", named["name"]] if named else []
-        flags = flags_given(options, given)
-        write_results(summary | {"command": f"workbench blend {shell.join(words)} {flags}".strip()}, run)
+        words += ["--composition", named.name] if named else []
+        command = f"workbench blend {shell.join(words)} {flags_given(options, given)}"
+        model = save_model(choice, run, command.strip(), inherited_flattery(setup, choice.ensemble, origins))
+        write_results(assess_model(model, run), run)
     return Run(run.folder)
 
 
+def _check_members(pool: PoolState, named: CompositionRecipe | None, setup: Setup, source: Path) -> None:
+    """Refuse, before anything is written, if the members that are needed are not there or not allowed."""
+    catalogue, options = setup.context.catalogue, setup.options
+    learners = {name: member.recipe.learner for name, member in pool.members.items()}
+    require_some(learners.values(), catalogue, options)
+    if named is None:
+        return
+    if lacking := [name for name in named.members if name not in learners]:
+        raise UserError(f"{named.name} needs {listed(lacking)}, which is damaged or missing in {source}.")
+    if holders := forbidden([learners[name] for name in named.members], catalogue, options):
+        raise refusal(holders, options, "Leave out --composition")
+
+
+@public
 def blend(
     *runs: Location | Sequence[Location],
     add: Added | None = None,
@@ -103,9 +113,30 @@ def blend(
 ) -> Run:
     """Make a new run from the members of runs on the same folds, with no training.
 
-    The options are the flags of `workbench blend`, and those that are not given come from the first run.
-    `add` maps a name to out-of-fold predictions made elsewhere, or to a tuple of those and the ones for `test`.
-    `composition` names one of `run.front` or `run.compositions`, to be the model exactly as it is.
+    Options that are not given come from the first run.
+
+    Parameters
+    ----------
+    *runs
+        Each a `Run`, the path of its folder, or a list of those.
+    add
+        By name, out-of-fold predictions that were made elsewhere, or a tuple of those and the ones for `test`.
+    composition
+        The name of one of `run.front` or `run.compositions`, to be the model exactly as it is.
+    {options}
+
+    Returns
+    -------
+    Run
+        The new run.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> small = workbench.blend(run, max_members=1)
+    >>> len(small.summary["members"])
+    1
     """
     given = {name: value for name, value in locals().items() if name not in ("runs", "add", "composition")}
     if not (folders := [folder_of(run) for some in runs for run in several("runs", some)]):

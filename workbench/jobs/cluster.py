@@ -20,6 +20,7 @@ from workbench.data.files.dialect import Dialect, Source
 from workbench.host.catalogue import Catalogue
 from workbench.options.cluster import ClusterOptions
 from workbench.options.config import with_config
+from workbench.options.keywords import public
 from workbench.options.search import Options
 from workbench.steps.inputs import load_plugins
 from workbench.steps.session import Session
@@ -60,6 +61,7 @@ def run_clustering(source: Source, given: Mapping[str, Any], own: ClusterOptions
     return Clustering(labels, summary, members)
 
 
+@public
 def cluster(
     data: Source,
     *,
@@ -84,9 +86,28 @@ def cluster(
     tracking: bool | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
-    """Group the rows of a table that has no labels, and return each row's `cluster` and `stability`.
+    """Group the rows of a table that has no labels, by the consensus of many clusterings.
 
-    The options are the flags of `workbench cluster`. A pandas frame's index is kept.
+    Parameters
+    ----------
+    data
+        A pandas, polars or Arrow table, or the path of a file.
+    {options}
+    config
+        A TOML file of stored options. Default: `[tool.workbench]` in ./pyproject.toml.
+
+    Returns
+    -------
+    DataFrame
+        Each row's `cluster` and `stability`. A pandas frame's index is kept.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> groups = workbench.cluster(houses, clusters=2, members=2, clusterers=["kmeans"], tracking=False)
+    >>> groups["cluster"].nunique()
+    2
     """
     given = {name: value for name, value in locals().items() if name != "data"}
     own = ClusterOptions.of({name: given.pop(name) for name in ClusterOptions.declarations()})

@@ -1,5 +1,6 @@
 """Is my plugin any good? Each contender gets the same splits and the same number of trials."""
 
+import inspect
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +15,8 @@ from workbench.grow.tuning import Tuner
 from workbench.model.scoring import direction
 from workbench.options.checks import whole
 from workbench.options.config import with_config
-from workbench.options.search import COMPARED_TRIALS, FILES, Options
+from workbench.options.keywords import public
+from workbench.options.search import COMPARED_TRIALS, Options
 from workbench.runs.job_warnings import raise_warnings
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.comparison import BASELINE, Comparison
@@ -26,24 +28,13 @@ from workbench.store.files import write_json
 from workbench.store.folder import SUMMARY, stem_of
 from workbench.workers.start import Runtime, open_runtime
 
-IGNORED = (
-    "repeats",
-    "time",
-    "members",
-    "subsets",
-    "resume",
-    "submit",
-    "max_columns",
-    "keep",
-    "slice_by",
-    *FILES,
-)  # of the stored options
-
 
 def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -> dict[str, Any]:
     """The comparison's summary, which is also saved in its folder."""
     repeats = int(whole(1)("repeats", given.get("repeats", 1)))
-    options = Options.of({name: value for name, value in given.items() if name not in IGNORED})
+    # Stored options may have more, which are for a search.
+    own = inspect.signature(compare).parameters.keys() & Options.declarations()
+    options = Options.of({name: value for name, value in given.items() if name in own})
     if repeats > 1 and (options.order_by or options.fold_column):
         raise UserError("--repeats needs new splits, which --order-by and --fold-column do not allow.")
     with Session(options, runtime) as session:
@@ -58,7 +49,8 @@ def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -
         run.phase("comparing")
         comparison = Comparison(run, [baseline, *learners], context.selected.combiners if options.combiners else [])
         for repeat in range(repeats):
-            splits = make_splits(setup.dataset, problem.structure, replace(setup.options, seed=options.seed + repeat))
+            reseeded = replace(setup.options, seed=options.seed + repeat)
+            splits = make_splits(setup.dataset, problem.structure, reseeded, setup.plan)
             comparison.repeat(Tuner(replace(context, problem=replace(problem, splits=splits)), trials, repeat))
         rows = comparison.rows(direction(problem.task.metric), len(problem.scored_splits))
         run.events.emit("comparison", rows=rows)
@@ -76,6 +68,7 @@ def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -
     return summary
 
 
+@public
 def compare(
     data: Source,
     target: str | None = None,
@@ -116,10 +109,34 @@ def compare(
     tracking: bool | None = None,
     config: str | os.PathLike[str] | None = None,
 ) -> pd.DataFrame:
-    """Tune learners and combiners on equal terms, and return a row for each, the best first.
+    """Tune learners and combiners on equal terms.
 
-    The options are the flags of `workbench compare`, and take the same objects as `search` does. A gain above zero
-    is good, and its margin gives a 95% interval. A contender that fails is named in a warning.
+    The options take the same objects as those of `search`. A contender that fails is named in a warning.
+
+    Parameters
+    ----------
+    data
+        A pandas, polars or Arrow table, or the path of a file.
+    trials
+        How many settings each contender tries.
+    repeats
+        How many rounds on new splits, for narrower intervals. Default: 1.
+    {options}
+    config
+        A TOML file of stored options. Default: `[tool.workbench]` in ./pyproject.toml.
+
+    Returns
+    -------
+    DataFrame
+        A row for each contender, the best first. A gain above zero is good, and its margin gives a 95% interval.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> table = workbench.compare(houses, "price", learners=["linear"], trials=1, tracking=False)
+    >>> table["name"][0]
+    'linear'
     """
     given = with_config({name: value for name, value in locals().items() if name != "data"})
     with open_runtime(given) as runtime:

@@ -8,60 +8,55 @@ from typing import Any
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
 from workbench.data.files.dialect import Source
-from workbench.exchange.final_tasks import FurtherFiles
 from workbench.grow.budget import Budget
-from workbench.options.search import FILES, LIMITS
-from workbench.runs.flattery import flattery_of
-from workbench.runs.reopen import (
-    as_before,
-    ensemble_of,
-    flags_given,
-    inherited_options,
-    source_of,
-    warn_of_news,
-    with_tracking,
-)
+from workbench.options.declaration import Lifetime
+from workbench.options.keywords import public
+from workbench.runs.inheriting import as_before, flags_given, inherit, source_of, with_tracking
+from workbench.runs.reopen import ensemble_of, stored_inputs, warn_of_news
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import choose_blend
 from workbench.steps.distilling import teachers_by_split, train_student
-from workbench.steps.inputs import inputs_of, load_plugins
 from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
 from workbench.store.folder import MODEL
 from workbench.store.pool import Pool
+from workbench.store.record import Result
 from workbench.workers.start import Runtime, open_runtime
-
-OF_THE_ENSEMBLE = ("learners", "combiners", "members", "subsets", *LIMITS)
-NOT_INHERITED = (*FILES, *OF_THE_ENSEMBLE, "submit", "time", "trials")
 
 
 def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run:
-    teacher, old, before = open_run_model(folder), Pool(folder), Run(folder).summary
+    teacher, old = open_run_model(folder), Pool(folder)
     if outside := teacher.graph.outside:
         raise UserError(f"{listed(outside)} was made elsewhere, so this model cannot predict for a student's rows.")
-    options = inherited_options(old, with_tracking(given, [old]), NOT_INHERITED)
-    options, discovery = load_plugins(options, runtime.executor, old.plugins())
+    options, discovery = inherit([old], with_tracking(given, [old]), runtime.executor, Lifetime.FILE)
     with Session(options, runtime) as session:
-        inputs = inputs_of(old.dataset(), options, discovery, FurtherFiles.read(options))
-        setup = pose_problem(as_before(inputs, given), old.splits())
-        problem, (ensemble, _) = setup.context.problem, ensemble_of(setup, old)
-        run = ActiveRun(session, setup, f"{old.details['data']}-student")
+        setup = pose_problem(as_before(stored_inputs(old, old.dataset(), options, discovery), given))
+        problem, result = setup.context.problem, Result.load(folder)
+        ensemble, _ = ensemble_of(setup, old)
+        run = ActiveRun(session, setup, f"{old.record.data}-student")
         run.budget = Budget.plan(runtime.started, options.time, None, problem)  # but there is no finishing early
-        run.start("distill", old.details["data"], sources=[source_of(old)], budget=run.budget.seconds)
-        alone, student = train_student(teacher, teachers_by_split(ensemble, problem, old), run)
-        model = save_model(choose_blend(alone, run), run, student)
-        summary = assess_model(model, run, flattery_of(before))  # it gains from the teacher's choices
-        summary["teacher"] = {"source": str(folder.absolute()), "members": len(before["members"])}
-        summary["teacher"] |= {name: before[name] for name in ("expected_score", "validation_score")}
-        summary["teacher"] |= {"megabytes": _megabytes(folder), "student_megabytes": _megabytes(run.folder)}
-        flags = flags_given(options, given)
-        write_results(summary | {"command": f"workbench distill {shell.quote(str(folder))} {flags}".strip()}, run)
+        run.start("distill", old.record.data, [source_of(old)])
+        alone = train_student(teacher, teachers_by_split(ensemble, problem, old), run)
+        command = f"workbench distill {shell.quote(str(folder))} {flags_given(options, given)}"
+        # A student gains from its teacher's choices, and is flattered as much.
+        model = save_model(choose_blend(alone, run), run, command.strip(), result.flattery)
+        summary = assess_model(model, run)
+        summary["teacher"] = {
+            "source": str(folder.absolute()),
+            "members": len(result.members),
+            "expected_score": result.expected_score,
+            "validation_score": result.validation_score,
+            "megabytes": _megabytes(folder),
+            "student_megabytes": _megabytes(run.folder),
+        }
+        write_results(summary, run)
     return Run(run.folder)
 
 
+@public
 def distill(
     run: Location,
     *,
@@ -76,9 +71,28 @@ def distill(
     experiment: str | None = None,
     tracking: bool | None = None,
 ) -> Run:
-    """Train one small model to predict as a run's ensemble does, and return it as a new run.
+    """Train one small model to predict as a run's ensemble does.
 
-    The options are the flags of `workbench distill`.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    time
+        The budget, in seconds. Default: 60, or more for a large table.
+    {options}
+
+    Returns
+    -------
+    Run
+        The student, as a new run.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> student = workbench.distill(run, time=3)
+    >>> len(student.summary["members"])
+    1
     """
     given = {name: value for name, value in locals().items() if name != "run"}
     with open_runtime(given) as runtime:

@@ -9,6 +9,7 @@ from workbench.api.errors import UserError, warn
 from workbench.exchange.outside import FOLD, fold_numbers, row_keys
 from workbench.exchange.writing import write_csv
 from workbench.model.scoring import to_user_scale
+from workbench.options.keywords import public
 from workbench.runs.exporting import write_onnx
 from workbench.runs.reopen import reopen, stored_outcomes
 from workbench.runs.run import Location, folder_of
@@ -42,6 +43,7 @@ def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool
     return tables
 
 
+@public
 def export(
     run: Location,
     out: Location | None = None,
@@ -50,11 +52,32 @@ def export(
     onnx: Location | None = None,
     stored_rows: str | None = None,
 ) -> dict[str, pd.DataFrame]:
-    """A run's "folds", and out-of-fold predictions: "oof/model", and "oof/NAME" for each member of the model.
+    """Give a run's folds and out-of-fold predictions, or write its model as one ONNX file.
 
-    `all` takes every member of the pool. With `out`, the frames are also written to that new folder.
-    With `onnx`, the whole model is written to that file instead, and there are no frames.
-    A model whose members hold training rows is written only with `stored_rows="allow"`.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    out
+        A new folder to write the frames to, as CSV files.
+    all
+        Whether to take every member of the pool, and not just the model's.
+    onnx
+        A file to write the whole model to. There are then no frames.
+    stored_rows
+        "allow", to write a model whose members hold training rows.
+
+    Returns
+    -------
+    dict
+        Frames by name: "folds", "oof/model", and "oof/NAME" for each member.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> len(workbench.export(run)["folds"])
+    200
     """
     if onnx is not None:
         if out is not None or all:

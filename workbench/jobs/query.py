@@ -21,6 +21,7 @@ from workbench.data.sampling import sample
 from workbench.model.committee import Committee
 from workbench.model.model import Model
 from workbench.options.checks import whole
+from workbench.options.keywords import public
 from workbench.runs.run import Location, open_run_model
 from workbench.store.folder import MODEL, POOL
 from workbench.store.pool import Pool
@@ -62,6 +63,7 @@ class Candidates:
         return self.take(kept.sort_values())
 
 
+@public
 def query(
     run: Location,
     data: Source,
@@ -74,9 +76,31 @@ def query(
     decimal: str | None = None,
     dates: str | None = None,
 ) -> pd.DataFrame:
-    """The `n` rows of `data` to label next, the most disputed first, after each one's `row` and `disagreement`.
+    """Pick the rows to label next.
 
-    `row` counts from 1. A pandas frame's rows keep their index. The options are the flags of `workbench query`.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    data
+        A pandas, polars or Arrow table, or the path of a file.
+    n
+        How many rows to pick.
+    measure
+        Of disagreement: "vote_entropy" or "kl" for classes, and "variance" for values.
+    {options}
+
+    Returns
+    -------
+    DataFrame
+        The rows, the most disputed first, after each one's `row`, from 1, and `disagreement`.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> len(workbench.query(run, houses.drop(columns="price"), n=5))
+    5
     """
     dialect = Dialect(sheet=sheet, header=header, separator=separator, decimal=decimal, dates=dates)
     model = open_run_model(run)

@@ -7,15 +7,16 @@ from typing import Any
 
 from workbench.api import shell
 from workbench.data.files.dialect import Source, as_argument
-from workbench.options.search import FILES
-from workbench.runs.flattery import flattery_of
+from workbench.options.declaration import Lifetime
+from workbench.options.keywords import public
+from workbench.options.search import Options
+from workbench.runs.inheriting import as_before, flags_given, inherit, source_of, with_tracking
 from workbench.runs.refitting import compare_models, members_of_model, old_share, read_as_before
-from workbench.runs.reopen import as_before, flags_given, inherited_options, source_of, warn_of_news, with_tracking
+from workbench.runs.reopen import warn_of_news
 from workbench.runs.run import Location, Run, folder_of, open_run_model
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.composing import blend_as_before
 from workbench.steps.growing import train_again
-from workbench.steps.inputs import load_plugins
 from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
@@ -23,38 +24,41 @@ from workbench.steps.session import Session
 from workbench.steps.stored_rows import require_some
 from workbench.store.folder import stem_of
 from workbench.store.pool import Pool
+from workbench.store.record import Result
 from workbench.workers.start import Runtime, open_runtime
-
-NOT_INHERITED = (*FILES, "submit", "time", "trials", "members", "missing", "sheet", "header", "separator", "decimal")
 
 
 def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: Runtime) -> Run:
     old = Pool(folder)
-    options = inherited_options(old, with_tracking(given, [old]), NOT_INHERITED)
-    options, discovery = load_plugins(options, runtime.executor, old.plugins())
+    options, discovery = inherit([old], with_tracking(given, [old]), runtime.executor, Lifetime.MODEL)
     with Session(options, runtime) as session:
-        old_model = open_run_model(folder)
-        inputs, table_for_old = read_as_before(source, old_model, old, options, discovery)
+        old_model, result = open_run_model(folder), Result.load(folder)
+        markers = Options.of({"missing": given.get("missing")}).missing
+        inputs, table_for_old = read_as_before(source, old_model, old, options, discovery, markers)
         setup = pose_problem(as_before(inputs, given))
-        members = members_of_model(old, setup)
+        members = members_of_model(old, result, setup)
         require_some([member.recipe.learner for member in members], setup.context.catalogue, options)
         run = ActiveRun(session, setup, stem_of(source))
-        run.start("refit", stem_of(source), planned=len(members), sources=[source_of(old)])
+        run.start("refit", stem_of(source), [source_of(old)], planned=len(members))
         for message in old.damage_warnings():
             run.warn(message)
         pool = train_again(members, run)
-        choice = blend_as_before(pool, Run(folder).summary, run)
-        model = save_model(choice, run)
-        seen = old_share(table_for_old.take(setup.context.problem.scored), old.dataset())
-        summary = assess_model(model, run, seen * flattery_of(Run(folder).summary))
+        choice = blend_as_before(pool, result.compositions, run)
+        before = old.dataset()
+        seen = old_share(table_for_old.take(setup.context.problem.scored), before)
+        command = (
+            f"{shell.join(['workbench', 'refit', str(folder), as_argument(source)])} {flags_given(options, given)}"
+        )
+        model = save_model(choice, run, command.strip(), seen * result.flattery)
+        summary = assess_model(model, run)
         with run.warn_on_failure("The old model could not be compared with the new one."):
-            scores = compare_models(setup, choice.ensemble.blend, old_model, old.dataset(), table_for_old)
+            scores = compare_models(setup, choice.ensemble.blend, old_model, before, table_for_old)
             summary["refit"] = {"source": str(folder.absolute())} | scores
-        command = shell.join(["workbench", "refit", str(folder), as_argument(source)])
-        write_results(summary | {"command": f"{command} {flags_given(options, given)}".strip()}, run)
+        write_results(summary, run)
     return Run(run.folder)
 
 
+@public
 def refit(
     run: Location,
     data: Source,
@@ -76,9 +80,27 @@ def refit(
     experiment: str | None = None,
     tracking: bool | None = None,
 ) -> Run:
-    """Train a run's model again on `data` alone, with no search, and return the new run.
+    """Train a run's model again on `data` alone, with no search.
 
-    The options are the flags of `workbench refit`. `summary["refit"]` compares the two models.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    data
+        A pandas, polars or Arrow table, or the path of a file.
+    {options}
+
+    Returns
+    -------
+    Run
+        The new run. Its `summary["refit"]` compares the two models.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> workbench.refit(run, houses[:150]).summary["rows"]
+    150
     """
     given = {name: value for name, value in locals().items() if name not in ("run", "data")}
     with open_runtime(given) as runtime:

@@ -9,11 +9,13 @@ from workbench.explain.deep import TABLES, measure_deep
 from workbench.explain.findings import Findings
 from workbench.explain.measure import measure, summary_of
 from workbench.explain.sampling import FULL
+from workbench.options.keywords import public
 from workbench.report.page import write_page
 from workbench.runs.reopen import reopen
 from workbench.runs.run import Location, folder_of
 from workbench.store.files import read_json, write_json
 from workbench.store.folder import REPORT, SUMMARY, claim
+from workbench.store.pool import Pool
 from workbench.workers.executor import Executor
 from workbench.workers.start import open_runtime
 
@@ -23,8 +25,9 @@ def run_report(
 ) -> Path:
     if not (run / SUMMARY).is_file():
         raise UserError(f"{run} is not the folder of a finished run: it has no {SUMMARY}.")
-    if deep and (teacher := read_json(run / SUMMARY).get("teacher")):
-        raise UserError(f"--deep refits the members, and a student needs its teacher. Use it on {teacher['source']}.")
+    teacher = Pool(run).record.teacher if deep else None
+    if teacher:
+        raise UserError(f"--deep refits the members, and a student needs its teacher. Use it on {teacher}.")
     with claim(run, run.name, is_reopened=True) as folder:
         earlier = Findings.load(folder).tables
         if slice_by is None and "scores_by_column" in earlier:
@@ -44,12 +47,31 @@ def run_report(
     return run / REPORT
 
 
+@public
 def write_report(
     run: Location, *, deep: bool = False, slice_by: str | Sequence[str] | None = None, jobs: int | None = None
 ) -> Path:
-    """Write a run's report again, with no time limit, and return its path.
+    """Write a run's report again, with no time limit. What an earlier `deep` or `slice_by` gave is kept.
 
-    `deep` adds the measures that need refits. What an earlier `deep` or `slice_by` gave is kept.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    deep
+        Whether to add the measures that need refits.
+    {options}
+
+    Returns
+    -------
+    Path
+        The report's.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> workbench.write_report(run).name
+    'report.html'
     """
     with open_runtime({"jobs": jobs}) as runtime:
         return run_report(folder_of(run), runtime.executor, deep=deep, slice_by=slice_by)

@@ -7,12 +7,14 @@ from typing import Any
 from workbench.api import shell
 from workbench.data.files.dialect import Source, as_argument
 from workbench.options.config import with_config
+from workbench.options.keywords import public
 from workbench.runs.job_warnings import raise_warnings
 from workbench.runs.resume import open_search, pose_again, resumed_or_fresh
 from workbench.runs.run import Run
 from workbench.steps.composing import choose_blend, compose
 from workbench.steps.growing import grow_pool
 from workbench.steps.inputs import read_inputs
+from workbench.steps.preparation import with_few_columns
 from workbench.steps.problem import pose_problem
 from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
@@ -24,19 +26,19 @@ from workbench.workers.start import Runtime, open_runtime
 def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, has_report: bool = True) -> Run:
     start = resumed_or_fresh(source, given, runtime.executor)
     with Session(start.options, runtime) as session:
-        inputs = read_inputs(source, start.options, start.discovery, start.ties)
-        setup = pose_again(inputs, start, given) if start.resumed else pose_problem(inputs)
+        inputs = read_inputs(source, start.options, start.discovery, start.preparation)
+        setup = pose_again(inputs, start, given) if start.resumed else pose_problem(with_few_columns(inputs))
         run, pool = open_search(session, setup, start, stem_of(source))
         pool = grow_pool(pool, run)
         compositions = compose(pool, run)
         choice = choose_blend(compositions, run)
-        model = save_model(choice, run)
-        summary = assess_model(model, run)
-        command = f"workbench search {shell.quote(as_argument(source))} {inputs.options.as_flags()}"
-        write_results(summary | {"command": command}, run, has_report=has_report)
+        command = f"workbench search {shell.quote(as_argument(source))} {setup.options.as_flags()}"
+        model = save_model(choice, run, command.strip())
+        write_results(assess_model(model, run), run, has_report=has_report)
     return Run(run.folder)
 
 
+@public
 def search(
     data: Source,
     target: str | None = None,
@@ -92,13 +94,32 @@ def search(
     stored_rows: str | None = None,
     scheduler: Any = None,
 ) -> Run:
-    """Search for the best ensemble for a data frame or a file, and return the finished run.
+    """Search for the best ensemble for a table.
 
-    The options are the flags of `workbench search`. Beside names, `learners` takes `Learner` records
-    and scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`.
-    `plugins` takes any of those, plugin objects and paths, and adds them to what is installed.
-    `scheduler` takes an address or a `distributed.Client`. What the command would warn of is raised as a
-    `WorkbenchWarning`, once the run is saved.
+    Lists take Python lists, and files take data frames too. Beside names, `learners` takes `Learner` records and
+    scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`. `plugins` takes any
+    of those, plugin objects and paths. `scheduler` takes an address or a `distributed.Client`.
+
+    Parameters
+    ----------
+    data
+        A pandas, polars or Arrow table, or the path of a file.
+    {options}
+    config
+        A TOML file of stored options. Default: `[tool.workbench]` in ./pyproject.toml.
+
+    Returns
+    -------
+    Run
+        The finished run.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> other = workbench.search(houses, "price", metric="mae", trials=1, tracking=False)
+    >>> other.summary["metric"]
+    'mae'
     """
     given = with_config({name: value for name, value in locals().items() if name != "data"})
     with open_runtime(given) as runtime:

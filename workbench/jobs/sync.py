@@ -5,6 +5,7 @@ from typing import Any
 
 from workbench.api import shell
 from workbench.api.errors import UserError, listed, warn
+from workbench.options.keywords import public
 from workbench.options.search import Options
 from workbench.runs.run import Location, folder_of
 from workbench.store.events import read_events
@@ -15,12 +16,33 @@ from workbench.tracking.outgoing import has_revealing_report, members_held_back
 from workbench.tracking.tracker import send, with_address
 
 
+@public
 def sync(run: Location, *, stored_rows: str | None = None) -> dict[str, Any]:
-    """Send MLflow whatever it lacks of a run, and return the run's address there, which its summary now has too.
+    """Send MLflow whatever it lacks of a run.
 
-    A model that holds training rows goes to a server only if `stored_rows` is "allow", here or in its search.
+    Parameters
+    ----------
+    run
+        A `Run`, or the path of its folder.
+    stored_rows
+        "allow", to send a model that holds training rows to a server. Default: as in its search.
+
+    Returns
+    -------
+    dict
+        The run's address in MLflow, which its summary now has too.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> sorted(workbench.sync(run))
+    ['run_id', 'tracking_uri', 'url']
     """
-    run = folder_of(run)
+    return run_sync(folder_of(run), stored_rows)
+
+
+def run_sync(run: Path, stored_rows: str | None) -> dict[str, Any]:
     starts = [event for event in read_events(run) if event["event"] == "started"]
     if not starts:
         raise UserError(f"{run} is not a run's folder, or nothing was started in it. Give the one that was printed.")

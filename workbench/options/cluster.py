@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.options.checks import Number, column, items, whole
-from workbench.options.declaration import Declared, option
+from workbench.options.declaration import Declared, Lifetime, option
 
 GROUP = "the clustering"
 SECONDS = Number(float, lambda value: 0 < value < 1e6, "a number of seconds above 0 and below a million")
@@ -12,8 +12,14 @@ SECONDS = Number(float, lambda value: 0 < value < 1e6, "a number of seconds abov
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterOptions(Declared):
-    clusters: int | None = option(GROUP, "K", "default: as many as the consensus has", whole(2, 500))
-    members: int | None = option(GROUP, "N", "clusterings to make; default: about 24", whole(1, 200))
-    clusterers: Sequence[str] = option(GROUP, "A,B", "default: all", items, ())
-    id: str | None = option(GROUP, "COLUMN", "leave this column out, and copy it to the front of the labels", column)
-    time_cap: float = option(GROUP, "SECONDS", "for each member; default: 120", SECONDS, 120.0)
+    clusters: int | None = option(
+        Lifetime.COMMAND, GROUP, "K", "how many clusters; default: as many as the consensus has", whole(2, 500)
+    )
+    members: int | None = option(Lifetime.COMMAND, GROUP, "N", "clusterings to make; default: about 24", whole(1, 200))
+    clusterers: Sequence[str] = option(Lifetime.COMMAND, GROUP, "A,B", "use only these; default: all", items, ())
+    id: str | None = option(
+        Lifetime.COMMAND, GROUP, "COLUMN", "leave this column out, and copy it to the front of the labels", column
+    )
+    time_cap: float = option(
+        Lifetime.COMMAND, GROUP, "SECONDS", "the most for each member; default: 120", SECONDS, 120.0
+    )

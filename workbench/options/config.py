@@ -57,7 +57,8 @@ def _read(path: Path, *, is_asked: bool) -> dict[str, Any]:
             raise unknown_name("option", name, known, str(path))
     # Paths are relative to the file, so that it works from any folder.
     options["plugins"] = [path.parent / str(plugin) for plugin in several("plugins", options.get("plugins", []))]
-    for name in ("out", *FILES, *["cost"] * is_cost_file(options.get("cost"))):
+    costs = ["cost"] if is_cost_file(options.get("cost")) else []
+    for name in ("out", *FILES, *costs):
         if isinstance(options.get(name), str):
             options[name] = path.parent / options[name]
     return options

@@ -11,7 +11,7 @@ from workbench.api import shell
 from workbench.api.errors import UserError
 from workbench.options import checks
 from workbench.options.checks import Number, boolean, column, columns, flag, items, several, whole
-from workbench.options.declaration import Declared, option
+from workbench.options.declaration import Declared, Lifetime, option
 
 SEARCH, PROBLEM, FILE = "the search", "the problem", "the file, where it is not clear by itself"
 VALIDATION, MODEL, FURTHER_FILES = "validation", "the model", "further files"
@@ -20,6 +20,7 @@ FILES = ("test", "like", "evaluate_on")
 SPLITTERS = ("folds", "holdout", "fold_column")
 LIMITS = ("max_members", "max_predict_ms", "max_latency_ms")
 OWN_METRICS = {"cost": "cost", "quantiles": "pinball"}  # by the option that defines it
+NOT_REPEATED = ("out", "resume", "scheduler")  # in the command that repeats a run
 COMPARED_TRIALS = 8
 
 SECONDS = Number(float, lambda value: 0 < value < math.inf, "a number of seconds above 0")
@@ -36,66 +37,165 @@ Part = TypeVar("Part")
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Declared):
-    target: str | None = option(PROBLEM, "COLUMN", "default: target, label, class or y, else the last", column)
-    task: str | None = option(PROBLEM, "KIND", "binary, multiclass or regression; default: by the target", checks.task)
-    metric: Any = option(PROBLEM, "NAME", "default: accuracy, average_precision for a rare class, or rmse")
-    positive: str | float | None = option(PROBLEM, "LABEL", "default: the class that reads as true, else the rarer")
-    drop: Sequence[str] = option(PROBLEM, "A,B", "columns to leave out", columns, ())
+    target: str | None = option(
+        Lifetime.PROBLEM,
+        PROBLEM,
+        "COLUMN",
+        "what to predict; default: target, label, class or y, else the last column",
+        column,
+    )
+    task: str | None = option(
+        Lifetime.PROBLEM, PROBLEM, "KIND", "binary, multiclass or regression; default: by the target", checks.task
+    )
+    metric: Any = option(
+        Lifetime.PROBLEM, PROBLEM, "NAME", "the score; default: accuracy, average_precision for a rare class, or rmse"
+    )
+    positive: str | float | None = option(
+        Lifetime.PROBLEM, PROBLEM, "LABEL", "one of two classes; default: the one that reads as true, else the rarer"
+    )
+    drop: Sequence[str] = option(Lifetime.PROBLEM, PROBLEM, "A,B", "columns to leave out", columns, ())
     types: Mapping[str, str] = option(
-        PROBLEM, "COLUMN=KIND", "number, boolean, category, date, text, or a date's format", checks.types, {}, "--type"
+        Lifetime.PROBLEM,
+        PROBLEM,
+        "COLUMN=KIND",
+        "number, boolean, category, date, text, or a date's format",
+        checks.types,
+        {},
+        "--type",
     )
     missing: Sequence[str] = option(
-        PROBLEM, "[COLUMN=]VALUE", "stands for a blank; with !=, it does not", checks.markers, (), "--missing"
+        Lifetime.PROBLEM,
+        PROBLEM,
+        "[COLUMN=]VALUE",
+        "a value that stands for a blank; with !=, it does not",
+        checks.markers,
+        (),
+        "--missing",
     )
-    cost: Any = option(DECISIONS, "fn=A,fp=B|FILE", "decide at the least cost; a CSV has true labels down", checks.cost)
-    quantiles: Sequence[float] | None = option(DECISIONS, "A,B", "levels to predict, such as 0.1,0.9", checks.levels)
+    cost: Any = option(
+        Lifetime.PROBLEM,
+        DECISIONS,
+        "fn=A,fp=B|FILE",
+        "decide at the least cost; a CSV has true labels down",
+        checks.cost,
+    )
+    quantiles: Sequence[float] | None = option(
+        Lifetime.PROBLEM, DECISIONS, "A,B", "levels to predict, such as 0.1,0.9", checks.levels
+    )
     monotone: Mapping[str, str] = option(
-        DECISIONS, "A=+,B=-", "the prediction only rises (+) or falls (-) as the column rises", checks.directions, {}
+        Lifetime.PROBLEM,
+        DECISIONS,
+        "A=+,B=-",
+        "the prediction only rises (+) or falls (-) as the column rises",
+        checks.directions,
+        {},
     )
-    max_columns: int | None = option(DECISIONS, "N", "choose this many columns, and use no others", whole(1))
-    keep: Sequence[str] = option(DECISIONS, "A,B", "columns that must be among those", columns, ())
-    sheet: str | None = option(FILE, "NAME", "of a workbook")
-    header: int | None = option(FILE, "LINE", "the header's line, or 0 if there is none", LINE)
-    separator: str | None = option(FILE, "CHARACTER", "such as ';' or tab")
-    decimal: str | None = option(FILE, "MARK", "'.' or ','")
-    dates: str | None = option(FILE, "ORDER", "day-first or month-first")
-    time: float | None = option(SEARCH, "SECONDS", "the budget; default: up to 60, more for a large table", SECONDS)
-    trials: int | None = option(SEARCH, "N", "how many members to train; repeatable without --time", whole(1))
-    out: str | None = option(RUNNING, "RUN", "a new folder for the results; default: runs/DATA-N", checks.folder)
-    diversity: float = option(MODEL, "WEIGHT", "the reward for diversity; default: 0.1; 0 turns it off", WEIGHT, 0.1)
-    learners: Sequence[Any] = option(MODEL, "A,B", "use only these; `workbench plugins` lists them", items, ())
-    combiners: Sequence[Any] = option(MODEL, "A,B", "use only these", items, ())
-    plugins: Sequence[Any] = option(TRAINING, "FILE.py", "load a one-file plugin", several, (), "--plugin")
-    jobs: int | None = option(RUNNING, "N", "workers; default: one for each CPU, or all of a cluster's", whole(1, 1024))
-    seed: int = option(TRAINING, "N", "default: 0", SEED, 0)
-    folds: int | None = option(VALIDATION, "K", "validate on K folds; default: 5, 10 or a holdout, by size", whole(2))
-    holdout: float | None = option(VALIDATION, "FRACTION", "validate and stack on this share of the rows", FRACTION)
-    fold_column: str | None = option(VALIDATION, "COLUMN", "validate on your own folds", column)
-    group_by: str | None = option(VALIDATION, "COLUMN", "keep each value's rows on one side of every split", column)
-    order_by: str | None = option(VALIDATION, "COLUMN", "train on the past and score on the future", column)
-    gap: str | float | None = option(VALIDATION, "SPAN", "between the two: days, a span such as 12h, or a number")
-    random_folds: bool = option(VALIDATION, "", "new rows are like these: the same people and period", boolean, False)
-    sample_weight: str | None = option(VALIDATION, "COLUMN", "how much each row counts in every fit and score", column)
-    resume: bool = option(SEARCH, "", "go on with the run in --out, or with DATA's latest", boolean, False)
-    test: Any = option(FURTHER_FILES, "FILE", "rows to predict into RUN/submission.csv")
-    like: Any = option(FURTHER_FILES, "SAMPLE", "a sample submission, whose ids, headers and row order to copy")
-    submit: str | None = option(FURTHER_FILES, "WHAT", "labels or probabilities; default: by the metric", SUBMITS)
-    evaluate_on: Any = option(FURTHER_FILES, "FILE", "labelled rows to score the finished model on")
-    slice_by: Sequence[str] = option(FURTHER_FILES, "A,B", "the report compares the groups of each", columns, ())
-    max_members: int | None = option(MODEL, "N", "for a light model: the most members", whole(1))
-    max_predict_ms: float | None = option(MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS)
-    max_latency_ms: float | None = option(MODEL, "MS", "the most milliseconds for one row on its own", MILLISECONDS)
-    stored_rows: str | None = option(MODEL, "RULE", "allow or forbid members that hold training rows", ROW_RULES)
-    scheduler: Any = option(TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
-    experiment: str | None = option(RUNNING, "NAME", "the MLflow experiment; default: workbench", checks.text)
-    tracking: bool = option(RUNNING, "", "log nothing to MLflow", boolean, True)
-    subsets: Sequence[Any] = option(SEARCH, "A,B", "a vote_veto member's columns", checks.column_sets, (), "--subset")
-    settings: Mapping[str, Mapping[str, Any]] = option(NO_FLAG, "", "fixed, by plugin", checks.settings, {})
-    members: Sequence[Mapping[str, Any]] = option(NO_FLAG, "", "pinned, and trained first", checks.members, ())
+    max_columns: int | None = option(
+        Lifetime.PROBLEM, DECISIONS, "N", "choose this many columns, and use no others", whole(1)
+    )
+    keep: Sequence[str] = option(
+        Lifetime.PROBLEM, DECISIONS, "A,B", "columns that --max-columns must choose", columns, ()
+    )
+    sheet: str | None = option(Lifetime.FILE, FILE, "NAME", "the worksheet to read")
+    header: int | None = option(Lifetime.FILE, FILE, "LINE", "the header's line, or 0 if there is none", LINE)
+    separator: str | None = option(Lifetime.FILE, FILE, "CHARACTER", "what stands between cells, such as ';' or tab")
+    decimal: str | None = option(Lifetime.FILE, FILE, "MARK", "the decimal mark: '.' or ','")
+    dates: str | None = option(Lifetime.PROBLEM, FILE, "ORDER", "day-first or month-first")
+    time: float | None = option(
+        Lifetime.SEARCH, SEARCH, "SECONDS", "the budget; default: up to 60, more for a large table", SECONDS
+    )
+    trials: int | None = option(
+        Lifetime.SEARCH, SEARCH, "N", "how many members to train; repeatable without --time", whole(1)
+    )
+    out: str | None = option(
+        Lifetime.COMMAND, RUNNING, "RUN", "a new folder for the results; default: runs/DATA-N", checks.folder
+    )
+    diversity: float = option(
+        Lifetime.MODEL, MODEL, "WEIGHT", "the reward for diversity; default: 0.1; 0 turns it off", WEIGHT, 0.1
+    )
+    learners: Sequence[Any] = option(
+        Lifetime.SEARCH, MODEL, "A,B", "use only these learners; `workbench plugins` lists them", items, ()
+    )
+    combiners: Sequence[Any] = option(Lifetime.MODEL, MODEL, "A,B", "use only these combiners", items, ())
+    plugins: Sequence[Any] = option(
+        Lifetime.COMMAND, TRAINING, "FILE.py", "load a one-file plugin", several, (), "--plugin"
+    )
+    jobs: int | None = option(
+        Lifetime.COMMAND, RUNNING, "N", "workers; default: one for each CPU, or all of a cluster's", whole(1, 1024)
+    )
+    seed: int = option(Lifetime.PROBLEM, TRAINING, "N", "for the splits and the members; default: 0", SEED, 0)
+    folds: int | None = option(
+        Lifetime.PROBLEM, VALIDATION, "K", "validate on K folds; default: 5, 10 or a holdout, by size", whole(2)
+    )
+    holdout: float | None = option(
+        Lifetime.PROBLEM, VALIDATION, "FRACTION", "validate and stack on this share of the rows", FRACTION
+    )
+    fold_column: str | None = option(Lifetime.PROBLEM, VALIDATION, "COLUMN", "validate on your own folds", column)
+    group_by: str | None = option(
+        Lifetime.PROBLEM, VALIDATION, "COLUMN", "keep each value's rows on one side of every split", column
+    )
+    order_by: str | None = option(
+        Lifetime.PROBLEM, VALIDATION, "COLUMN", "train on the past and score on the future", column
+    )
+    gap: str | float | None = option(
+        Lifetime.PROBLEM, VALIDATION, "SPAN", "between the past and the future: days, a span such as 12h, or a number"
+    )
+    random_folds: bool = option(
+        Lifetime.PROBLEM, VALIDATION, "", "new rows are like these: the same people and period", boolean, False
+    )
+    sample_weight: str | None = option(
+        Lifetime.PROBLEM, VALIDATION, "COLUMN", "how much each row counts in every fit and score", column
+    )
+    resume: bool = option(
+        Lifetime.COMMAND, SEARCH, "", "go on with the run in --out, or with DATA's latest", boolean, False
+    )
+    test: Any = option(Lifetime.NEW_ROWS, FURTHER_FILES, "FILE", "rows to predict into RUN/submission.csv")
+    like: Any = option(
+        Lifetime.NEW_ROWS, FURTHER_FILES, "SAMPLE", "a sample submission, whose ids, headers and row order to copy"
+    )
+    submit: str | None = option(
+        Lifetime.NEW_ROWS, FURTHER_FILES, "WHAT", "labels or probabilities; default: by the metric", SUBMITS
+    )
+    evaluate_on: Any = option(Lifetime.NEW_ROWS, FURTHER_FILES, "FILE", "labelled rows to score the finished model on")
+    slice_by: Sequence[str] = option(
+        Lifetime.PROJECT, FURTHER_FILES, "A,B", "the report compares the groups of each", columns, ()
+    )
+    max_members: int | None = option(Lifetime.MODEL, MODEL, "N", "for a light model: the most members", whole(1))
+    max_predict_ms: float | None = option(
+        Lifetime.MODEL, MODEL, "MS", "the most milliseconds for 1,000 rows on one core", MILLISECONDS
+    )
+    max_latency_ms: float | None = option(
+        Lifetime.MODEL, MODEL, "MS", "the most milliseconds for one row on its own", MILLISECONDS
+    )
+    stored_rows: str | None = option(
+        Lifetime.PROJECT, MODEL, "RULE", "allow or forbid members that hold training rows", ROW_RULES
+    )
+    scheduler: Any = option(Lifetime.COMMAND, TRAINING, "ADDRESS", "train on a Dask cluster, such as tcp://HOST:8786")
+    experiment: str | None = option(
+        Lifetime.PROJECT, RUNNING, "NAME", "the MLflow experiment; default: workbench", checks.text
+    )
+    tracking: bool = option(
+        Lifetime.PROJECT, RUNNING, "", "logging to MLflow is on, unless --no-tracking turns it off", boolean, True
+    )
+    subsets: Sequence[Any] = option(
+        Lifetime.MODEL, SEARCH, "A,B", "a vote_veto member's columns", checks.column_sets, (), "--subset"
+    )
+    settings: Mapping[str, Mapping[str, Any]] = option(
+        Lifetime.PROJECT, NO_FLAG, "", "fixed settings, by the name of a learner or a combiner", checks.settings, {}
+    )
+    members: Sequence[Mapping[str, Any]] = option(
+        Lifetime.SEARCH,
+        NO_FLAG,
+        "",
+        "members to train first, each a dict of a learner and its settings",
+        checks.members,
+        (),
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if len(splitters := [flag(name) for name in SPLITTERS if getattr(self, name) is not None]) > 1:
+        splitters = [flag(name) for name in SPLITTERS if getattr(self, name) is not None]
+        if len(splitters) > 1:
             raise UserError(f"{splitters[0]} and {splitters[1]} are two ways to split the rows. Give only one.")
         if self.fold_column and self.order_by:
             raise UserError("--fold-column trains on every other fold, so it cannot keep to --order-by. Give only one.")
@@ -120,27 +220,38 @@ class Options(Declared):
         """As plain values, which mean the same in any working folder. Data frames and clients are left out."""
         values = dict(vars(self))
         for name in FILES:
-            values[name] = os.path.abspath(values[name]) if isinstance(values[name], str | os.PathLike) else None
-        values |= {} if values["test"] else {"like": None, "submit": None}
-        return values | {"scheduler": self.scheduler if isinstance(self.scheduler, str) else None}
+            is_path = isinstance(values[name], str | os.PathLike)
+            values[name] = os.path.abspath(values[name]) if is_path else None
+        if not values["test"]:
+            values |= {"like": None, "submit": None}
+        if not isinstance(self.scheduler, str):
+            values["scheduler"] = None
+        return values
 
     def as_flags(self, only: Collection[str] | None = None) -> str:
         """Those that differ from their defaults and have a flag, but for where and how the command runs."""
-        usual, declared, words = Options().stored(), self.declarations(), []
+        usual = Options().stored()
+        words = []
         for name, value in self.stored().items():
-            is_repeated = declared[name].group != NO_FLAG and name not in ("out", "scheduler", "resume")
-            if value in (usual[name], []) or not is_repeated or (only is not None and name not in only):
-                continue
-            if not declared[name].metavar:
-                words.append(flag(name if value else f"no_{name}"))
-                continue
-            if name == "types":
-                value = ["=".join(pair) for pair in value.items()]
-            for one in value if declared[name].each else [value]:
-                text = f"{one:g}" if name == "time" else _as_text(one)
-                pair = [declared[name].each or flag(name), text]
-                words += ["=".join(pair)] if text.startswith("-") else pair
+            is_wanted = name not in NOT_REPEATED and (only is None or name in only)
+            if is_wanted and value not in (usual[name], []):
+                words += _as_words(name, value)
         return shell.join(words)
+
+
+def _as_words(name: str, value: Any) -> list[str]:
+    declared = Options.declarations()[name]
+    if declared.group == NO_FLAG:
+        return []
+    if not declared.metavar:
+        return [flag(name if value else f"no_{name}")]
+    if name == "types":
+        value = ["=".join(pair) for pair in value.items()]
+    spelt, words = declared.each or flag(name), []
+    for item in value if declared.each else [value]:
+        text = f"{item:g}" if name == "time" else _as_text(item)
+        words += [f"{spelt}={text}"] if text.startswith("-") else [spelt, text]
+    return words
 
 
 def _as_text(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from workbench import migrations
 from workbench.api.errors import UserError
 from workbench.compose.front import Point, best_for_time, front_of, notes_of
 from workbench.data.quoting import summary_without_cells
@@ -17,10 +18,6 @@ from workbench.store.events import read_events
 from workbench.store.files import read_json
 from workbench.store.folder import MODEL, SUMMARY
 from workbench.store.pool import Pool
-
-# Older runs lack these keys.
-OPTIONAL = "has_learnt evidence beats_best_member evaluation validation command interval_coverage light refit teacher"
-OPTIONAL += " costs quantiles quantile_coverage monotone column_selection drift front latency_ms"
 
 
 @dataclass(frozen=True)
@@ -36,7 +33,7 @@ class ReportData:
     @classmethod
     def gather(cls, folder: Path) -> Self:
         """The tables that need no measuring are made here, and saved beside the others."""
-        summary = summary_without_cells(dict.fromkeys(OPTIONAL.split()) | read_json(folder / SUMMARY))
+        summary = summary_without_cells(migrations.summary(read_json(folder / SUMMARY)))
         findings, leaderboard = Findings.load(folder), Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)

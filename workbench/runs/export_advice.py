@@ -1,24 +1,22 @@
 """What to run when an export is refused."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from workbench.api import shell
 from workbench.api.errors import listed
+from workbench.migrations import PRECISE_FORMAT
 from workbench.model.graph import CompositionNode, MemberNode
 from workbench.model.model import Model
 from workbench.runs.reopen import stored_outcomes
 from workbench.runs.run import Location
-from workbench.store.files import read_json
-from workbench.store.folder import POOL, SUMMARY, unused_beside
+from workbench.store.folder import POOL, unused_beside
 from workbench.store.pool import Pool
+from workbench.store.record import Result
 from workbench.workers.discovery import Discovery
 from workbench.workers.start import start_workers
 
-PRECISE_FORMAT = 3  # before it, some members' last digits depended on the batch
 ONLY_A_MODEL = "That takes the run's own folder: export from there, and you are given the commands."
 
 
@@ -41,7 +39,7 @@ def for_part(part: MemberNode | CompositionNode, model: Model, run: Location) ->
     else:
         flag, others = "--combiners", {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
     ways = []
-    if _summary_of(run).get("format", PRECISE_FORMAT) < PRECISE_FORMAT:
+    if Pool(Path(run)).record.format < PRECISE_FORMAT:
         ways.append(f"{_command('refit', run, 'DATA')}  # trains it again, in a format that predicts more precisely")
     if others:
         ways.append(f"{_command('blend', run, flag, ','.join(sorted(others)))}  # leaves it out")
@@ -88,12 +86,12 @@ def _learners_that_store_rows(pool: Pool) -> set[str]:
 
 def _search_of(run: Location, model: Model) -> str:
     """The command that made this run, or its teacher."""
-    summary = _summary_of(run)
-    if summary.get("teacher"):
-        return _search_of(summary["teacher"]["source"], model)
-    command = summary.get("command", "")
-    if command.startswith("workbench search "):
-        return re.sub(r""" --out (?:'[^']*'|"[^"]*"|\S+)""", "", command)
+    teacher = Pool(Path(run)).record.teacher if _has_pool(run) else None
+    if teacher:
+        return _search_of(teacher, model)
+    result = Result.find(Path(run))
+    if result and result.command.startswith("workbench search "):
+        return result.command
     return f"workbench search DATA --target {shell.quote(model.target.name)}"
 
 
@@ -112,9 +110,4 @@ def _has_pool(run: Location) -> bool:
 
 
 def _is_untracked(run: Location) -> bool:
-    return _has_pool(run) and Pool(Path(run)).details["options"].get("tracking") is False
-
-
-def _summary_of(run: Location) -> dict[str, Any]:
-    """A model by itself has none."""
-    return read_json(Path(run, SUMMARY)) if Path(run, SUMMARY).exists() else {}
+    return _has_pool(run) and Pool(Path(run)).record.options.get("tracking") is False

@@ -9,11 +9,13 @@ import pandas as pd
 
 from workbench.api import shell
 from workbench.api.errors import UserError, listed
-from workbench.compose.front import Point, front_of, notes_of
+from workbench.compose.front import front_of, notes_of
 from workbench.compose.trials import directions_of, trial_of
 from workbench.fitting.proposal import quiet_optuna
+from workbench.options.checks import flag
 from workbench.store.folder import STUDY
 from workbench.store.pool import Pool
+from workbench.store.record import CompositionRecipe
 from workbench.store.study import new_study, read_study
 
 FIGURES = ["validation_score", "diversity", "latency_ms", "megabytes", "loss"]
@@ -40,13 +42,14 @@ def study_of(folder: Path, summary: Mapping[str, Any]) -> optuna.Study:
         return new_study([trial_of(one, directions) for one in points], directions)
 
 
-def named_composition(sources: Sequence[Pool], name: str, given: Mapping[str, Any], is_adding: bool) -> Point:
+def named_composition(
+    sources: Sequence[Pool], name: str, given: Mapping[str, Any], is_adding: bool
+) -> CompositionRecipe:
     """The one that --composition asks for."""
     choosing = ("diversity", "learners", "combiners", "max_members", "max_predict_ms")
-    if (
-        clash := [f"--{one.replace('_', '-')}" for one in choosing if given.get(one) is not None]
-        + ["--add"] * is_adding
-    ):
+    clash = [flag(option) for option in choosing if given.get(option) is not None]
+    clash += ["--add"] if is_adding else []
+    if clash:
         raise UserError(f"--composition fixes the members and the combiner, so leave out {listed(clash)}.")
     if len(sources) > 1:
         raise UserError("--composition names a composition of one run. Give only that run.")
@@ -54,4 +57,4 @@ def named_composition(sources: Sequence[Pool], name: str, given: Mapping[str, An
     if name not in points:
         listing = f"`workbench front {shell.quote(str(sources[0].run))}` lists the best"
         raise UserError(f"{sources[0].run} has no composition {name!r}. {listing}.")
-    return points[name]
+    return CompositionRecipe.of_point(points[name])

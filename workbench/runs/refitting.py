@@ -1,5 +1,6 @@
 """New rows for an old model: reading them as its own were read, and comparing it with the model that they make."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,63 +15,69 @@ from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.reading import read_sheet
 from workbench.data.posing.as_before import former_missing
 from workbench.data.posing.dataset import FEWEST_ROWS, Dataset
+from workbench.data.posing.roles import Roles
 from workbench.exchange.evaluate import is_among
 from workbench.exchange.final_tasks import FurtherFiles
-from workbench.fitting.learner import NEEDS_TEACHER
+from workbench.fitting.learner import NEEDS_TEACHER, Recipe
 from workbench.fitting.member import Member
 from workbench.model.model import Model
 from workbench.model.scoring import Rule, score
 from workbench.options.search import Options
-from workbench.runs.run import Run
 from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset, with_suspicions
 from workbench.steps.metric import METRIC_SECONDS
 from workbench.steps.problem import Setup
 from workbench.steps.ties import with_ties
 from workbench.store.exact import restored
 from workbench.store.pool import Pool
+from workbench.store.record import Result
 from workbench.workers.discovery import Discovery
 
 
 def read_as_before(
-    source: Source, old: Model, pool: Pool, options: Options, discovery: Discovery
+    source: Source, old: Model, pool: Pool, options: Options, discovery: Discovery, missing: Sequence[str]
 ) -> tuple[Inputs, pd.DataFrame]:
-    """The inputs for the new model, and the same rows as the old one reads them."""
+    """The inputs for the new model, and the same rows as the old one reads them. `missing` are any further markers."""
     if old.graph.outside:
         raise UserError(f"{listed(old.graph.outside)} was made elsewhere, so this model cannot be refitted here.")
+    before = pool.dataset()
     sheet = read_sheet(source, options.part(Dialect))
     reader = old.reader(sheet)
-    table, sheet = reader.read(sheet), replace(sheet, cells=reader.named(sheet))
-    stated = [*options.missing, *former_missing(pool.dataset())]
-    options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet)
-    options = replace(options, missing=[*options.missing, *stated])
+    table = reader.read(sheet)
+    sheet = replace(sheet, cells=reader.named(sheet))
+    options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet, [*missing, *former_missing(before)])
     order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
     sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
-    sheet, files = _in_former_zones(sheet, old, table), FurtherFiles.read(options)
+    sheet = _in_former_zones(sheet, old, table)
+    files = FurtherFiles.read(options)
     dataset = typed_dataset(sheet, options, discovery)
-    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, pool.ties())
+    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, before.preparation.ties)
     dataset = with_suspicions(dataset, options)
+    if selection := before.preparation.selection:  # the choice of columns flatters only the rows that it was made on
+        selection = replace(selection, optimism=old_share(table, before) * selection.optimism)
+        dataset = replace(dataset, preparation=replace(dataset.preparation, selection=selection))
     # The types are given, which silences the doubts that a search would have had.
-    doubts = filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns))
-    for_old = [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
-    dataset = replace(dataset, warnings=[*dataset.warnings, *doubts, *for_old])
-    if selection := pool.selection():  # the choice of columns flatters only the rows that it was made on
-        optimism = old_share(table, pool.dataset()) * selection.optimism
-        dataset = replace(dataset, selection=replace(selection, optimism=optimism))
-    if lost := [name for name in pool.slice_by() if name in options.slice_by and name not in sheet.cells]:
-        dataset.warnings.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
+    notes = list(filter(None, (doubt_about(column, dataset.schema.decimal) for column in dataset.schema.columns)))
+    notes += [f"For the old model: {message}" for message in reader.warnings() if message not in dataset.warnings]
+    inherited = pool.record.options.get("slice_by") or []
+    if lost := [name for name in inherited if name in options.slice_by and name not in sheet.cells]:
+        notes.append(f"The new rows lack {listed(lost)}, so the report does not compare its groups.")
         options = replace(options, slice_by=[name for name in options.slice_by if name not in lost])
-    table = table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
-    return inputs_of(dataset, options, discovery, files), table
+    inputs = inputs_of(replace(dataset, warnings=dataset.warnings + notes), options, discovery, files)
+    return replace(inputs, plan=pool.record.plan), table.take(dataset.row_metadata["row"] - 1).reset_index(drop=True)
 
 
-def members_of_model(pool: Pool, setup: Setup) -> list[Member]:
+def members_of_model(pool: Pool, result: Result, setup: Setup) -> list[Member]:
     """One that trained on a sample gets the same share of a larger table."""
     growth = max(len(setup.context.problem.splits[0].train) / len(pool.splits()[0].train), 1)
-    stored = {one["name"]: one | {"rows": one.get("rows") and round(one["rows"] * growth)} for one in pool.members()}
-    names = [one["name"] for one in Run(pool.run).summary["members"] if one["name"] in stored]
-    if any(stored[name].get("is_student") for name in names):
+    stored = {one["name"]: one for one in pool.members()}
+    members = [Member.from_details(restored(stored[name]), np.empty(0)) for name in result.members if name in stored]
+    if any(member.recipe.is_student for member in members):
         raise UserError(NEEDS_TEACHER)
-    return [Member.from_details(restored(stored[name]), np.empty(0)) for name in names]
+    return [replace(one, recipe=_grown(one.recipe, growth)) for one in members]
+
+
+def _grown(recipe: Recipe, growth: float) -> Recipe:
+    return replace(recipe, rows=round(recipe.rows * growth)) if recipe.rows else recipe
 
 
 def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table: pd.DataFrame) -> dict[str, Any]:
@@ -108,26 +115,25 @@ def _are_new(table: pd.DataFrame, before: Dataset) -> np.ndarray:
     return ~is_among(table, before.table) if are_distinct else np.ones(len(table), bool)
 
 
-def _as_before(options: Options, old: Model, sheet: Sheet) -> Options:
-    """Options that leave nothing to be guessed anew."""
-    target, types = old.target, {column.name: column.kind for column in old.schema.columns}
+def _as_before(options: Options, old: Model, sheet: Sheet, missing: Sequence[str]) -> Options:
+    """Options that leave nothing to be guessed anew. The model alone says which columns are features."""
+    target = old.target
+    features = {column.name: column.kind for column in old.schema.columns}
+    roles = {target.name, *options.part(Roles).metadata_columns.values()}
     layouts = "".join(column.layout[:2] for column in old.schema.columns if column.kind == "date")
     dates = options.dates or ("day-first" if "%d" in layouts else "month-first" if "%m" in layouts else None)
-    used = {target.name, *types, options.group_by, options.order_by, options.sample_weight, options.fold_column}
+    markers = [
+        f"{name}={value}" for name, values in old.schema.missing.items() if name in sheet.cells for value in values
+    ]
     return replace(
         options,
         target=target.name,
         task=target.kind,
         positive=target.classes[-1] if target.kind == "binary" else None,
-        types=types | {name: kind for name, kind in options.types.items() if name in used},
+        types=features | {name: kind for name, kind in options.types.items() if name in features or name in roles},
         dates=dates,
-        missing=[
-            f"{name}={value}"
-            for name in old.schema.missing
-            if name in sheet.cells
-            for value in old.schema.missing[name]
-        ],
-        drop=[name for name in sheet.cells if name not in used or name in options.drop],
+        missing=[*markers, *missing],
+        drop=[name for name in sheet.cells if name not in features and name != target.name],
     )
 
 

@@ -5,24 +5,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from workbench import migrations
 from workbench.api.errors import UserError
-from workbench.data.cells import TEXT, is_shorthand
 from workbench.data.files.dialect import Source
-from workbench.data.posing.as_before import former_booleans, former_missing
-from workbench.data.posing.ties import Tie
+from workbench.data.posing.preparation import Preparation
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
 from workbench.grow.state import PoolState
 from workbench.host.sources import DISTRIBUTION, File
 from workbench.options.checks import flag
-from workbench.options.search import SPLITTERS, Options
+from workbench.options.declaration import Lifetime
+from workbench.options.search import Options
 from workbench.report.page import load_in_background
-from workbench.runs.reopen import as_before, inherited_options, pool_state_of, stored_outcomes
-from workbench.steps.active_run import ActiveRun, fingerprints
-from workbench.steps.columns import with_selection
+from workbench.runs.inheriting import as_before, inherit
+from workbench.runs.reopen import identity_of, pool_state_of, stored_outcomes
+from workbench.steps.active_run import ActiveRun
 from workbench.steps.inputs import Inputs, load_plugins
 from workbench.steps.problem import Setup, pose_problem
 from workbench.steps.session import Session
@@ -31,15 +29,19 @@ from workbench.steps.validation import folds_starve
 from workbench.store.events import read_events
 from workbench.store.folder import PROBLEM, latest_folder, stem_of
 from workbench.store.pool import Pool
+from workbench.store.record import Plan
 from workbench.workers.discovery import Discovery
 from workbench.workers.executor import Executor
 
 SHORTEST_REST = 10.0  # seconds
-FIXED = ("cost", "quantiles", "monotone", "max_columns", "keep")  # what members were fitted or scored for
-CHANGES = {
-    "data": "The data has changed, or so have --target, --drop or --type. For new rows, use `workbench refit`.",
-    "asides": "The groups, times or weights have changed.",
+FIXED = ("cost", "max_columns", "keep", "gap")  # they may leave the problem's identity as it was
+KEEP_IT = "has changed. Leave it out, to keep it as it was."
+CHANGES = {  # by aspect
+    "rows": "The data has changed, or so have --target, --drop or --type. For new rows, use `workbench refit`.",
+    "metadata": "The groups, times or weights have changed.",
     "splits": "The splits have changed. Leave out --folds, --holdout, --gap and --seed to keep them.",
+    "constraints": f"--monotone {KEEP_IT}",
+    "quantiles": f"--quantiles {KEEP_IT}",
 }
 
 
@@ -53,45 +55,38 @@ class Start:
     outcomes: Sequence[Outcome] = ()
 
     @property
-    def ties(self) -> list[Tie] | None:
-        return self.resumed.ties() if self.resumed else None
+    def preparation(self) -> Preparation | None:
+        return self.resumed.record.preparation if self.resumed else None
 
 
 def resumed_or_fresh(source: Source, given: Mapping[str, Any], executor: Executor) -> Start:
     """A search that was killed before it saved anything simply starts again."""
-    folder = given.get("resume") and (Path(given["out"]) if given.get("out") else latest_folder(stem_of(source)))
-    if folder and (command := _command_of(folder)) != "search":
-        raise UserError(f"Only a search can be resumed, and {folder} comes from `workbench {command}`.")
-    if not folder or not (folder / PROBLEM).exists():
+    folder = _folder_to_resume(source, given)
+    if folder is None or not (folder / PROBLEM).exists():
         options, discovery = load_plugins(Options.of(given), executor)
         return Start(options, discovery, options.time, options.trials)
     pool = Pool(folder)
-    options, discovery = load_plugins(inherited_options(pool, {**given, "out": folder}), executor, pool.plugins())
+    shared = Lifetime.FILE, Lifetime.SEARCH, Lifetime.MODEL, Lifetime.NEW_ROWS
+    options, discovery = inherit([pool], {**given, "out": folder}, executor, *shared)
     _check_plugins(pool, discovery)
     if options.learners and not given.get("learners"):  # a stored --learners must not shut out a new plugin
         options = replace(options, learners=[*options.learners, *_new_learners(pool, discovery)])
-    budget = None if given.get("time") or given.get("trials") else _budget_left(pool)
-    options = replace(options, types={**_former_categories(pool), **options.types})
-    if pool.details["format"] < 4:  # no code was read as a blank, and `none` was one
-        dataset = pool.dataset()
-        missing = list(dict.fromkeys([*options.missing, *former_missing(dataset)]))
-        options = replace(options, missing=missing, types={**former_booleans(dataset), **options.types})
-    return Start(options, discovery, *budget or (options.time, options.trials), pool, stored_outcomes(pool))
+    left = None if given.get("time") or given.get("trials") else _budget_left(pool)
+    seconds, trials = left or (options.time, options.trials)
+    return Start(_reading_as_then(options, pool), discovery, seconds, trials, pool, stored_outcomes(pool))
 
 
 def pose_again(inputs: Inputs, start: Start, given: Mapping[str, Any]) -> Setup:
-    """The stored splits stand unless an option changes them, since a later release may draw them otherwise."""
     assert start.resumed
-    pool, options = start.resumed, inputs.options
-    splits, stored = pool.splits(), pool.details["options"]
-    is_same = all(getattr(options, name) == stored.get(name) for name in (*SPLITTERS, "seed", "gap"))
-    is_same &= not options.fold_column and max(side.max() for split in splits for side in split) < len(inputs.dataset.y)
+    pool = start.resumed
+    inputs = as_before(inputs, given)
+    if _keeps_splits(inputs, pool):
+        inputs = replace(inputs, plan=pool.record.plan, splits=pool.splits())
     used = dict.fromkeys(number_of(one["name"]) for one in read_events(pool.run) if one["event"] == "member")
     members = (one.member for one in start.outcomes if one.member)
     earlier = used | {number_of(one.name): one.recipe if one.predictions.size else None for one in members}
-    if (selection := pool.selection()) and set(selection.columns) <= set(inputs.dataset.table):
-        inputs = replace(inputs, dataset=with_selection(inputs.dataset, selection, options.slice_by))
-    _check_problem(pool, setup := pose_problem(as_before(inputs, given), splits if is_same else (), earlier))
+    setup = pose_problem(inputs, earlier)
+    _check_problem(pool, setup)
     return setup
 
 
@@ -106,29 +101,50 @@ def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tupl
         if outcome.name not in announced:  # it was killed between saving and saying so
             run.announce(outcome)
     pool = pool_state_of(setup, outcomes)
-    plan = {"planned": budget.trials, "budget": budget.seconds, "stops_when_flat": budget.stops_when_flat}
-    run.start("search", stem, earlier=len(outcomes), **plan)
+    run.start("search", stem, earlier=len(outcomes), stops_when_flat=budget.stops_when_flat)
     for message in start.resumed.damage_warnings() if start.resumed else []:
         run.warn(message)
     if options.resume and not start.resumed:
         run.warn(f"There was nothing to resume in {options.out or 'runs/'}, so this is a new search.")
-    if not start.resumed and folds_starve(options, problem.task, setup.dataset):
+    if not start.resumed and folds_starve(options, problem.task):
         run.warn("--folds leaves time for few members on a table of this size. Leave it out, or raise --time.")
     load_in_background()
     return run, pool
 
 
+def _folder_to_resume(source: Source, given: Mapping[str, Any]) -> Path | None:
+    if not given.get("resume"):
+        return None
+    folder = Path(given["out"]) if given.get("out") else latest_folder(stem_of(source))
+    command = _command_of(folder) if folder else "search"
+    if command != "search":
+        raise UserError(f"Only a search can be resumed, and {folder} comes from `workbench {command}`.")
+    return folder
+
+
 def _command_of(folder: Path) -> str:
     if (folder / PROBLEM).exists():
-        return Pool(folder).details["command"]
+        return Pool(folder).record.command
     return next((one["command"] for one in read_events(folder) if one["event"] == "started"), "search")
 
 
-def _former_categories(pool: Pool) -> dict[str, str]:
-    """Format 1 took cells such as 19M for categories, and its members know them so."""
-    columns = pool.details["schema"]["columns"] if pool.details["format"] == 1 else []
-    levels = {one["name"]: pd.Series(one["levels"], dtype=TEXT) for one in columns if one["kind"] == "category"}
-    return {name: "category" for name, cells in levels.items() if is_shorthand(cells).any()}
+def _reading_as_then(options: Options, pool: Pool) -> Options:
+    """An earlier release may have read the file otherwise, and the members know it so."""
+    if pool.record.format == migrations.FORMAT:
+        return options
+    dataset = pool.dataset()
+    types = migrations.former_types(pool.record.format, dataset)
+    markers = migrations.former_markers(pool.record.format, dataset)
+    return replace(options, types={**types, **options.types}, missing=list(dict.fromkeys([*options.missing, *markers])))
+
+
+def _keeps_splits(inputs: Inputs, pool: Pool) -> bool:
+    """The stored splits stand unless an option changes them, since a later release may draw them otherwise."""
+    options, record = inputs.options, pool.record
+    if options.fold_column or record.options.get("fold_column") or options.seed != record.options["seed"]:
+        return False
+    last_row = max(side.max() for split in pool.splits() for side in split)
+    return Plan(options.folds, options.holdout) in (Plan(), record.plan) and last_row < len(inputs.dataset.y)
 
 
 def _check_plugins(pool: Pool, discovery: Discovery) -> None:
@@ -140,7 +156,7 @@ def _check_plugins(pool: Pool, discovery: Discovery) -> None:
 
 
 def _new_learners(pool: Pool, discovery: Discovery) -> list[str]:
-    known = pool.details["plugins"]
+    known = pool.record.plugins
     return [
         entry.record.name
         for entry in discovery.strict_catalogue().entries.values()
@@ -154,33 +170,30 @@ def _budget_left(pool: Pool) -> tuple[float | None, int | None] | None:
     events = events[max((index for index, one in enumerate(events) if one["event"] == "started"), default=0) :]
     if {one["event"] for one in events} & {"finished", "hurried"} == {"finished"}:
         return None
-    seconds, trials = pool.details["budget"], pool.details["planned"]
+    seconds, trials = pool.record.budget, pool.record.planned
     done = sum(one["event"] == "member" and one["status"] != "dropped" for one in events)
     spent = events[-1]["seconds"] if events else 0
     return seconds and max(round(seconds - spent), SHORTEST_REST), trials and max(trials - done, 0)
 
 
 def _check_problem(pool: Pool, setup: Setup) -> None:
-    details, now = pool.details, fingerprints(setup)
-    if (metric := setup.context.problem.task.metric.name) != details["metric"]:
-        raise _refusal(pool, f"Its metric is {details['metric']}. For {metric}, use `workbench blend --metric`.")
+    record, options = pool.record, setup.options
+    metric = setup.context.problem.task.metric.name
+    if metric != record.metric:
+        raise _refusal(pool, f"Its metric is {record.metric}. For {metric}, use `workbench blend --metric`.")
     for name in FIXED:
-        if (getattr(setup.options, name) or None) != (details["options"].get(name) or None):
-            remedy = " For other costs, use `workbench blend --cost`." * (name == "cost")
-            raise _refusal(pool, f"{flag(name)} has changed. Leave it out, to keep it as it was.{remedy}")
-    if setup.options.random_folds and any(tie.is_honoured for tie in pool.ties()):
+        if (getattr(options, name) or None) != (record.options.get(name) or None):
+            remedy = " For other costs, use `workbench blend --cost`." if name == "cost" else ""
+            raise _refusal(pool, CHANGES["splits"] if name == "gap" else f"{flag(name)} {KEEP_IT}{remedy}")
+    if options.random_folds and record.preparation.honoured:
         raise _refusal(pool, "Its splits are not random. For --random-folds, start a new search.")
-    for part, change in CHANGES.items():
-        if now.get(part) != details["fingerprints"].get(part):
-            raise _refusal(pool, change)
-    if setup.dataset.target.classes != details["target"]["classes"]:
-        raise _refusal(pool, CHANGES["data"])
-    if setup.options.gap != details["options"].get("gap"):
-        raise _refusal(pool, CHANGES["splits"])
+    if difference := setup.identity.difference_from(identity_of(pool, pool.dataset())):
+        raise _refusal(pool, CHANGES[difference.aspect])
     for member in pool.members():
         if entry := setup.context.catalogue.entries.get(("learner", member["learner"])):
             origin, version = entry.source.origin, entry.source.version
-            if origin != DISTRIBUTION and (then := details["plugins"].get(origin, version)) != version:
+            then = record.plugins.get(origin, version)
+            if origin != DISTRIBUTION and then != version:
                 raise _refusal(pool, f"Its members come from {origin} {then}, and {version} is installed.")
 
 

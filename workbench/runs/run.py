@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +24,7 @@ from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
 from workbench.model.scoring import Rule, to_fitting_scale
+from workbench.options.keywords import public
 from workbench.report.notebook import as_html
 from workbench.store.files import read_json
 from workbench.store.folder import MODEL, POOL, REPORT, SUMMARY
@@ -40,13 +40,32 @@ LEADERBOARD = ["name", "learner", "validation_score", "loss", "weight", "fit_sec
 
 
 class Run:
-    """A read-only view of a run's folder, or of just its model's. It can stand wherever that folder's path does."""
+    """A read-only view of a run's folder, or of just its model's. It can stand wherever that folder's path does.
+
+    Parameters
+    ----------
+    folder
+        As for `load`.
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> run.leaderboard["learner"].tolist()
+    ['linear', 'lightgbm']
+    """
+
+    _opened: tuple[object, Model] | None = None
 
     def __init__(self, folder: Location) -> None:
         self._place = os.fspath(folder) if is_address(os.fspath(folder)) else os.path.abspath(folder)
         self.folder = Path(self._place)
         if not is_address(self._place):
             model_folder(Path(folder))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds only the run's place."""
+        return {"_place": self._place, "folder": self.folder}
 
     def __fspath__(self) -> str:
         return self._place
@@ -57,6 +76,7 @@ class Run:
     def _repr_html_(self) -> str | None:
         return as_html(self.summary, self.folder / REPORT) if (self.folder / SUMMARY).exists() else None
 
+    @public
     def predict(
         self,
         data: Source,
@@ -66,12 +86,35 @@ class Run:
         add: Added | None = None,
         reasons: int | None = None,
     ) -> pd.Series | pd.DataFrame:
-        """One label or value a row, named after the target. With quantiles or `reasons`, it is a frame.
+        """Predict one label or value a row.
 
-        `member` names one that is to predict alone. If the model blends in predictions that were made elsewhere,
-        `add` holds those for these rows, by name.
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+        threshold
+            Of two classes, the probability from which the positive one is predicted. Default: the tuned one.
+        member
+            The name of a member that is to predict alone.
+        add
+            If the model blends in predictions that were made elsewhere, those for these rows, by name.
+        reasons
+            How many of the columns that moved each prediction most to name.
+
+        Returns
+        -------
+        Series or DataFrame
+            A series named after the target. With quantiles or `reasons`, it is a frame.
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> run.predict(houses[:3], reasons=1).columns.tolist()
+        ['price', 'reason_1', 'reason_1_effect']
         """
-        model, options = self._choose(member), PredictOptions(threshold=threshold)
+        model = self._choose(member)
+        options = PredictOptions(threshold=threshold)
         if reasons is None:
             answers = _predicted(model, data, options, add)
             return answers if model.target.quantiles else answers.iloc[:, 0]
@@ -79,27 +122,111 @@ class Run:
         model.check(options, model.graph.outside)
         return _joined(with_reasons(model, model.typed(sheet), options, reasons), sheet.cells.index)
 
+    @public
     def predict_proba(self, data: Source, *, member: str | None = None, add: Added | None = None) -> pd.DataFrame:
-        """One column a class, in sorted order, under the class's label."""
-        answers = _predicted(model := self._choose(member), data, PredictOptions(proba=True), add)
+        """Predict each class's probability.
+
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+        member
+            The name of a member that is to predict alone.
+        add
+            If the model blends in predictions that were made elsewhere, those for these rows, by name.
+
+        Returns
+        -------
+        DataFrame
+            A column for each class, in sorted order, under its label.
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> towns = workbench.search(houses, "town", trials=1, tracking=False)
+        >>> towns.predict_proba(houses).columns.tolist()
+        ['Bath', 'York']
+        """
+        model = self._choose(member)
+        answers = _predicted(model, data, PredictOptions(proba=True), add)
         return answers.iloc[:, 1:].set_axis(model.target.labels, axis=1)
 
+    @public
     def predict_interval(self, data: Source, coverage: float = 0.9, *, add: Added | None = None) -> pd.DataFrame:
-        """The value, and bounds that should hold the truth for this share of the rows."""
+        """Predict each row's value, with bounds.
+
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+        coverage
+            The share of rows whose true value the bounds should hold.
+        add
+            If the model blends in predictions that were made elsewhere, those for these rows, by name.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> run.predict_interval(houses, 0.8).columns.tolist()
+        ['price', 'price_lower', 'price_upper']
+        """
         return _predicted(self._model, data, PredictOptions(interval=coverage), add)
 
+    @public
     def explain(self, data: Source) -> pd.DataFrame:
-        """Each feature's effect on each row, and `base`. They add up to the value, or to the class's probability.
+        """Split each prediction into the effects of its features.
 
-        The class is the positive one of two, or the predicted one of more. Of quantiles, it is that nearest the median.
+        They add up to the value, or to a class's probability: the positive one of two, or the predicted one of more.
+        Of quantiles, it is the one nearest the median.
+
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+
+        Returns
+        -------
+        DataFrame
+            A column for each feature, and `base`.
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> run.explain(houses[:3]).columns.tolist()
+        ['area', 'town', 'base']
         """
         model, sheet = with_reference(self._model, self), read_sheet(data)
         return _joined(effects_of(model, model.typed(sheet)), sheet.cells.index)
 
+    @public
     def evaluate(self, data: Source, *, by: str | Sequence[str] | None = None) -> Any:
-        """The score on labelled rows, in the search's metric.
+        """Score the model on labelled rows, in the search's metric.
 
-        With `by`, it is a frame with a row for each group of those columns, and the largest gaps in `attrs["gaps"]`.
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+        by
+            Columns whose groups to compare.
+
+        Returns
+        -------
+        float or DataFrame
+            With `by`, a frame with a row for each group, and the largest gaps in `attrs["gaps"]`.
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> run.evaluate(houses, by="town")["level"].tolist()
+        ['Bath', 'York']
         """
         from workbench.exchange.evaluate import evaluate  # here, as predicting needs none of its imports
 
@@ -108,11 +235,32 @@ class Run:
             warn(message)
         if "groups" not in result:
             return result["score"]
-        (groups := pd.DataFrame(result["groups"])).attrs["gaps"] = result["gaps"]
+        groups = pd.DataFrame(result["groups"])
+        groups.attrs["gaps"] = result["gaps"]
         return groups
 
+    @public
     def drift(self, data: Source) -> pd.DataFrame:
-        """A row for each column, with the drifted ones first. `attrs["predictions"]` says if those have shifted."""
+        """Compare new rows with the training rows.
+
+        Parameters
+        ----------
+        data
+            A pandas, polars or Arrow table, or the path of a file.
+
+        Returns
+        -------
+        DataFrame
+            A row for each column, the drifted ones first. `attrs["predictions"]` says if those have shifted.
+
+        Examples
+        --------
+        With `houses` and `run` from the example in `help(workbench)`:
+
+        >>> drift = run.drift(houses.assign(area=2 * houses["area"]))
+        >>> drift[drift["drifted"]]["column"].tolist()
+        ['area']
+        """
         model = with_reference(self._model, self)
         drift = measure_drift(model, model.typed(read_sheet(data)))
         drift.columns.attrs["predictions"] = drift.predictions
@@ -120,6 +268,7 @@ class Run:
 
     @property
     def summary(self) -> dict[str, Any]:
+        """The result, as in summary.json."""
         try:
             return read_json(self.folder / SUMMARY)
         except FileNotFoundError:
@@ -130,8 +279,7 @@ class Run:
     @property
     def leaderboard(self) -> pd.DataFrame:
         """Every member that finished, the best first."""
-        self.summary  # noqa: B018  (for its error, if this is only a model)
-        return pd.DataFrame(Pool(self.folder).leaderboard(), columns=LEADERBOARD)
+        return pd.DataFrame(self._pool.leaderboard(), columns=LEADERBOARD)
 
     @property
     def front(self) -> pd.DataFrame:
@@ -159,19 +307,47 @@ class Run:
         """The members' out-of-fold predictions, a row for each scored training row."""
         from workbench.runs.out_of_fold import out_of_fold
 
-        self.summary  # noqa: B018  (for its error, if this is only a model)
-        return out_of_fold(Pool(self.folder), read_manifest(in_folder(self.folder / MODEL), self.folder)["log_target"])
+        return out_of_fold(self._pool, read_manifest(in_folder(self.folder / MODEL), self.folder)["log_target"])
 
-    @cached_property
+    @property
+    def _pool(self) -> Pool:
+        if not (self.folder / POOL).is_dir():
+            raise UserError(f"{self._place} has a model but no {SUMMARY} or pool. Open the run's own folder.")
+        return Pool(self.folder)
+
+    @property
     def _model(self) -> Model:
-        return open_run_model(self._place)
+        """It is opened once, and again if a resumed search has replaced it."""
+        version = None if is_address(self._place) else (model_folder(self.folder) / MANIFEST).stat()
+        stamp = (version.st_ino, version.st_mtime_ns) if version else None
+        if self._opened is None or self._opened[0] != stamp:
+            self._opened = stamp, open_run_model(self._place)
+        return self._opened[1]
 
     def _choose(self, member: str | None) -> Model:
         return self._model if member is None else member_model(self.folder, member)
 
 
+@public
 def load(folder: Location) -> Run:
-    """Open a run, its model folder, or an MLflow address. Predicting runs code from it, so you must trust it."""
+    """Open a stored run or model. Predicting runs code from it, so you must trust it.
+
+    Parameters
+    ----------
+    folder
+        A run's folder, its model folder, or a runs:/ or models:/ address in MLflow.
+
+    Returns
+    -------
+    Run
+
+    Examples
+    --------
+    With `houses` and `run` from the example in `help(workbench)`:
+
+    >>> workbench.load(run.folder).summary["target"]
+    'price'
+    """
     return Run(folder)
 
 
@@ -208,7 +384,8 @@ def with_reference(model: Model, location: Location) -> Model:
     folder = Path(location)
     if model.reference or model.graph.outside or not (folder / POOL).is_dir():
         return model
-    dataset, order_by = Pool(folder).dataset(), Pool(folder).details["options"].get("order_by")
+    pool = Pool(folder)
+    dataset, order_by = pool.dataset(), pool.record.options.get("order_by")
     rows = sample(len(dataset.y), CANDIDATES)
     y, predictions = to_fitting_scale(model.log_target, dataset.y), model.outputs(dataset.table.take(rows))
     return replace(model, reference=reference_of(dataset.table, y, rows, predictions, order_by))
@@ -229,19 +406,12 @@ def member_model(folder: Path, name: str) -> Model:
     members = {member["name"]: member for member in pool.members()}
     if name not in members:
         raise unknown_name("member", name, members, str(folder))
-    if not (fold_models := pool.fold_models(name)):
+    if not pool.fold_model_files(name):
         raise UserError(f"{name} has no fold models: it was made elsewhere, or was evicted to keep the pool small.")
     if not pool.is_usable(members[name], len(pool.splits())):
         raise UserError(pool.damage_warnings()[-1])
     member, manifest = members[name], read_manifest(read, folder)
-    served = {one["name"]: one["files"] for one in manifest["members"]}
-    if name in served:  # which may have been refitted on all rows
-        try:
-            fold_models = [read(file) for file in served[name]]
-        except OSError as error:
-            raise UserError(f"The model in {folder} is damaged: {describe(error)}") from None
-    elif _moves_forward(pool.splits()):
-        fold_models = fold_models[-1:]
+    fold_models = pool.served_models(name, is_ordered=_moves_forward(pool.splits()))
     node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
     floor = Calibration(least=manifest["calibration"].get("least"))
     model = open_model(read, folder, Graph([node], [], {name: 1.0}, floor))

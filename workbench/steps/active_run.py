@@ -2,19 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from workbench.api.errors import describe
-from workbench.data.posing.problem import fingerprint, splits_fingerprint
+from workbench.api.errors import describe, traceback_of
+from workbench.data.posing.problem import fingerprint
 from workbench.fitting.member import Outcome
 from workbench.grow.budget import Budget
 from workbench.steps.problem import Setup
 from workbench.steps.session import Session
 from workbench.steps.validation import in_words
 from workbench.store.events import read_events
+from workbench.store.exact import with_exact
 from workbench.store.pool import PREDICTIONS, Pool
+from workbench.store.record import RunRecord, Source
 
 
 class ActiveRun:
@@ -23,23 +26,28 @@ class ActiveRun:
         self.setup, self.options, self.context = setup, setup.options, setup.context
         self.budget = budget or Budget(session.runtime.started)
         self.folder, self.events = session.open(stem, budget.stop_requested if budget else None)
-        self.pool, self.warnings, self._tracker = Pool(self.folder), list(setup.dataset.warnings), session.tracker
+        self.pool = Pool(self.folder)
+        self.warnings = list(setup.dataset.warnings)
+        self._tracker = session.tracker
         self._new_members = 0
 
-    def start(self, command: str, data: str, **details: Any) -> None:
-        """Save the problem, and announce it."""
+    def start(self, command: str, data: str, sources: Sequence[Source] = (), **progress: Any) -> None:
+        """Save the problem, and announce it. `progress` is for the screen, such as the members that are `planned`."""
         setup, context, target = self.setup, self.context, self.setup.dataset.target
         problem, metric = context.problem, context.problem.task.metric
+        record = self._record(command, data, sources)
+        self.pool.save_problem(record, setup.dataset, problem.splits)
         details = {
             "command": command,
             "data": data,
-            **details,
+            "sources": [asdict(source) for source in sources],
+            "budget": record.budget,
+            "planned": record.planned,
+            **progress,
             "options": self.options.stored(),
             "metric": metric.name,
-            "fingerprints": fingerprints(setup),
-            "plugins": {entry.source.origin: entry.source.version for entry in context.catalogue.entries.values()},
+            "fingerprints": {"data": fingerprint(setup.dataset.table, problem.y)},
         }
-        self.pool.save_problem(setup.dataset, problem.splits, setup.plugins, details)
         self.events.emit(
             "started",
             **details,
@@ -66,20 +74,44 @@ class ActiveRun:
         for message in setup.final_tasks.warnings:
             self.warn(message)
 
+    def _record(self, command: str, data: str, sources: Sequence[Source]) -> RunRecord:
+        setup, dataset = self.setup, self.setup.dataset
+        entries = self.context.catalogue.entries.values()
+        submission = setup.final_tasks.submission
+        return RunRecord(
+            command=command,
+            data=data,
+            sources=list(sources),
+            options=with_exact(self.options.stored(), "settings", "members"),
+            plan=setup.plan,
+            budget=self.budget.seconds if self.budget.is_timed else None,
+            planned=self.budget.trials,
+            metric=self.context.problem.task.metric.name,
+            target=dataset.target,
+            schema=dataset.schema,
+            preparation=dataset.preparation,
+            identifier=dataset.identifier,
+            reasons=dataset.reasons,
+            warnings=dataset.warnings,
+            plugins={entry.source.origin: entry.source.version for entry in entries},
+            given_plugins=self.pool.save_plugins(setup.plugins),
+            test_digest=submission.digest if submission else None,
+        )
+
     def phase(self, name: str) -> None:
         self.events.emit("phase", phase=name)
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, **details: str) -> None:
         self.warnings.append(message)
-        self.events.emit("warning", message=message)
+        self.events.emit("warning", message=message, **details)
 
     @contextmanager
     def warn_on_failure(self, consequence: str) -> Iterator[None]:
-        """For a step whose failure must not cost the user the model."""
+        """For a step whose failure must not cost the user the model. Its traceback goes to the event log."""
         try:
             yield
         except Exception as error:
-            self.warn(f"{consequence} {describe(error)}")
+            self.warn(f"{consequence} {describe(error)}", traceback=traceback_of(error))
 
     def record(self, outcome: Outcome, fold_models: Sequence[bytes], arrays: Mapping[str, np.ndarray] = {}) -> None:
         if outcome.member:
@@ -93,7 +125,8 @@ class ActiveRun:
             details = outcome.member.details()
         elif outcome.proposal:
             details["settings"] = outcome.proposal.settings
-        self.events.emit("member", **details, status=outcome.status, reason=outcome.reason)
+        failure = {"traceback": outcome.traceback} if outcome.traceback else {}
+        self.events.emit("member", **details, status=outcome.status, reason=outcome.reason, **failure)
         self._new_members += 1
 
     def announced(self, kind: str) -> set[str]:
@@ -105,11 +138,3 @@ class ActiveRun:
 
     def mlflow_address(self) -> dict[str, Any]:
         return self._tracker.address(self.warn)
-
-
-def fingerprints(setup: Setup) -> dict[str, str]:
-    dataset, problem = setup.dataset, setup.context.problem
-    steering = dataset.row_metadata.filter(["group", "time", "weight"])
-    found = {"data": fingerprint(dataset.table, problem.y)}
-    found |= {"asides": fingerprint(steering, dataset.y)} if steering.shape[1] else {}
-    return found | {"splits": splits_fingerprint(problem.splits)}

@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from workbench.api.errors import SearchError, unknown_name
-from workbench.data.columns.slicing import MOST_UNUSED, Slices
-from workbench.data.posing.dataset import ColumnSelection, Dataset
+from workbench.data.posing.preparation import ColumnSelection
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.splits import Split
 from workbench.fitting.context import SearchContext
@@ -54,20 +52,6 @@ def select_columns(context: SearchContext, options: Options) -> ColumnSelection:
     points = [{"columns": size, "score": found} for size, (found, _) in zip(sizes, curve, strict=True)]
     optimism = max(curve[sizes.index(count)][1] - flattered[1], 0) / problem.truth.mean_loss(constant_guess(problem))
     return ColumnSelection(chosen, len(names), points, problem.task.metric.name, optimism)
-
-
-def with_selection(dataset: Dataset, selection: ColumnSelection, slice_by: Sequence[str]) -> Dataset:
-    """Only the chosen columns stay features, in the table's order. The report can still slice by others."""
-    table, kept = dataset.table, [one for one in dataset.schema.columns if one.name in selection.columns]
-    others = [one.name for one in dataset.schema.columns if one.name not in selection.columns and one.kind != "text"]
-    others.sort(key=lambda name: name not in slice_by)
-    return replace(
-        dataset,
-        table=table[[one.name for one in kept]],
-        schema=replace(dataset.schema, columns=kept),
-        unused=dataset.unused | {name: Slices.of(table[name]) for name in others[:MOST_UNUSED]},
-        selection=selection,
-    )
 
 
 def _scored(problem: Problem, rows: np.ndarray, predictions: Sequence[np.ndarray]) -> list[tuple[float, float]]:

@@ -1,9 +1,8 @@
 """From a pool to compositions, and from those to a blend within any limits on the model's cost."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from workbench.compose.blend import Blend, best_blend, unless_worse
 from workbench.compose.choice import Chooser
@@ -19,6 +18,7 @@ from workbench.steps.active_run import ActiveRun
 from workbench.steps.serving import LATENCY_SHARE, bare_model, measured_ms, serving_of
 from workbench.steps.stored_rows import allowed_pool
 from workbench.store.pool import Pool
+from workbench.store.record import CompositionRecipe
 
 LATENCY_TRIES = 5
 
@@ -72,7 +72,7 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
     ensemble = _ensemble(compositions.pool, chooser, run)
     with run.warn_on_failure("The model could not be timed for --max-latency-ms."):
         for _ in range(LATENCY_TRIES if math.isfinite(aim) else 0):
-            graph = ensemble.graph(ensemble.stored_models(run.context.problem, run.pool))
+            graph = ensemble.graph(ensemble.served_models(run.context.problem, run.pool))
             if (took := measured_ms(bare_model(graph, run, ensemble.plugins), run)) <= aim:
                 break
             # Only half of the way, since one slow timing should not rule out all the models that fit.
@@ -86,10 +86,12 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
     return Choice(ensemble, compositions)
 
 
-def blend_as_before(pool: PoolState, summary: Mapping[str, Any], run: ActiveRun, source: Pool | None = None) -> Choice:
-    """The compositions of the run that has this summary, learnt from this pool."""
+def blend_as_before(
+    pool: PoolState, recipes: Sequence[CompositionRecipe], run: ActiveRun, source: Pool | None = None
+) -> Choice:
+    """An earlier run's compositions, learnt from this pool. With none, the pool's first member stands alone."""
     compositions = uncomposed(pool, run)
-    ensemble = composed_again(run.context, compositions.pool.members, summary)
+    ensemble = composed_again(run.context, compositions.pool.members, recipes, pool.members)
     compositions.study.compositions += ensemble.compositions
     return Choice(ensemble, replace(compositions, source=source))
 

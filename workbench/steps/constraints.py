@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from workbench.api import shell
 from workbench.api.errors import UserError, listed, unknown_name
-from workbench.api.records import MONOTONE
 from workbench.compose.ensemble import Ensemble
 from workbench.data.posing.dataset import Dataset
 from workbench.data.posing.problem import Problem
@@ -26,7 +24,7 @@ def checked_directions(dataset: Dataset, monotone: Mapping[str, str]) -> dict[st
         raise UserError("--monotone needs two classes, or values: with more classes, no one way is up.")
     kinds = {column.name: column.kind for column in dataset.schema.columns}
     for name in monotone:
-        if name not in kinds and not dataset.selection:
+        if name not in kinds and not dataset.preparation.selection:
             raise unknown_name("feature", name, kinds, "those that are not dropped, for --monotone")
         if kinds.get(name, "number") not in ("number", "boolean"):
             raise UserError(
@@ -38,7 +36,7 @@ def checked_directions(dataset: Dataset, monotone: Mapping[str, str]) -> dict[st
 def verify_monotone(
     context: SearchContext, options: Options, ensemble: Ensemble, graph: Graph
 ) -> tuple[dict[str, Any] | None, list[str]]:
-    """What the summary says of --monotone, and any warnings about that or the `monotone` setting."""
+    """What the summary says of --monotone, and any warnings about it."""
     found, warnings = None, []
     if asked := context.problem.task.monotone:
         result = context.submit(_violations, ensemble.plugins, graph, asked).result()
@@ -51,34 +49,7 @@ def verify_monotone(
             f"--max-columns left out {listed(unused)}, so --monotone has nothing to bind there, and a near copy "
             "would be free. To keep a column, name it in --keep."
         )
-    stored = {
-        name: way
-        for settings in [*options.settings.values(), *options.members]
-        if isinstance(ways := settings.get(MONOTONE), Mapping)
-        for name, way in ways.items()
-        if way and name in context.problem.table and asked.get(name) != way
-    }
-    if stored and (free := _free_parts(context, ensemble, stored)):
-        flag = shell.quote(",".join(f"{name}={'+' if way > 0 else '-'}" for name, way in stored.items()))
-        tried = None if graph.outside else context.submit(_violations, ensemble.plugins, graph, stored).result()
-        effect = f"breaks it {_where(tried)}" if tried and tried.columns else "may break it"
-        warnings.append(
-            f"The `monotone` setting does not bind {listed(free)}, so the model {effect}. "
-            f"To bind the whole model, search with --monotone {flag}."
-        )
     return found, warnings
-
-
-def _free_parts(context: SearchContext, ensemble: Ensemble, stored: Mapping[str, int]) -> list[str]:
-    """The model's learners that lack the setting, and its combiners that could undo it."""
-    settings = {one.name: one.recipe.settings.get(MONOTONE) for one in ensemble.members}
-    bound = {name for name, own in settings.items() if isinstance(own, Mapping) and stored.items() <= own.items()}
-    free = [one.recipe.learner for one in ensemble.members if one.name not in bound]
-    for one in ensemble.compositions:
-        combiner = context.catalogue.of_kind("combiner")[one.combiner]
-        if MONOTONE not in combiner.keeps or one.reads_features:
-            free.append(one.combiner)
-    return list(dict.fromkeys(free))
 
 
 def _violations(

@@ -33,16 +33,15 @@ SHORTEST_TURN = 0.5  # seconds
 FINISHING_SECONDS = 1.5
 
 
-def train_student(
-    teacher: Model, fold_teachers: Sequence[Graph], run: ActiveRun
-) -> tuple[Compositions, dict[str, list[bytes]]]:
-    """A pool with the student alone, and by its name the one model that is to be saved."""
+def train_student(teacher: Model, fold_teachers: Sequence[Graph], run: ActiveRun) -> Compositions:
+    """A pool with the student alone."""
     context, problem = run.context, run.context.problem
     run.phase("distilling")
     learners = [one for one in context.selected.learners if one.students]
     holders = forbidden([one.name for one in learners], context.catalogue, run.options)
     offering = [context.submit(student_recipes, one) for one in learners if one.name not in holders]
-    if not (recipes := [recipe for job in offering for recipe in job.result()]):
+    recipes = [recipe for job in offering for recipe in job.result()]
+    if not recipes:
         raise UserError("No learner offers a student for this task. `workbench plugins` shows what is loaded.")
 
     def submit(recipe: Recipe, fold: int | None, seconds: float) -> Future[Student]:
@@ -66,13 +65,14 @@ def train_student(
     member = context.submit(as_member, member_name(recipe.learner, 0), recipe, students).result()
     outcome = Outcome(member.name, recipe.learner, "finished", member.fit_seconds, Proposal(recipe.settings), member)
     run.record(outcome, [one.pickled for one in students])
-    alone = uncomposed(PoolState.of(problem, [outcome]), run, models=1)
-    return alone, {member.name: [final.pickled]}
+    run.pool.save_served(member.name, final.pickled)
+    return uncomposed(PoolState.of(problem, [outcome]), run, models=1)
 
 
 def teachers_by_split(ensemble: Ensemble, problem: Problem, pool: Pool) -> list[Graph]:
     """None has seen its split's test rows. Where the combiners have, the main members' plain mean stands in."""
-    teachers, lacking = [], len(problem.splits) - len(problem.scored_splits) * (len(problem.splits) > 1)
+    lacking = len(problem.splits) - len(problem.scored_splits) if len(problem.splits) > 1 else 1
+    teachers = []
     main = [one for one in ensemble.members if ensemble.weights[one.name] >= 0.5 / len(ensemble.members)]
     for fold in range(lacking):
         models = {one.name: [pool.fold_model_files(one.name)[fold].read_bytes()] for one in main}

@@ -32,7 +32,6 @@ def announce_front(choice: Choice, run: ActiveRun) -> list[str]:
 def save_study(choice: Choice, run: ActiveRun) -> dict[str, Any]:
     """What the summary says of the front."""
     study, source, problem = choice.among.study, choice.among.source, run.context.problem
-    (run.folder / STUDY).unlink(missing_ok=True)
     if source and (source.run / STUDY).exists():
         shutil.copyfile(source.run / STUDY, run.folder / STUDY)
     if not study.trials:

@@ -27,22 +27,21 @@ def grow_pool(pool: PoolState, run: ActiveRun) -> PoolState:
         if not pool.members and not pool.failures():
             raise KeyboardInterrupt
     elif pool.members and budget.elapsed() > budget.seconds:
-        remedy = " or use --holdout" * (len(context.problem.splits) > 1)
+        remedy = " or use --holdout" if len(context.problem.splits) > 1 else ""
         run.warn(f"Reading and training alone outlasted the budget. For a better model, raise --time{remedy}.")
     return _with_members(pool, "No member could be trained.")
 
 
 def train_again(members: Sequence[Member], run: ActiveRun) -> PoolState:
-    context, submitted, outcomes = run.context, [], []
+    context = run.context
     run.phase("refitting")
+    submitted = []
     for member in sorted(members, key=lambda member: -member.fit_seconds):
-        recipe, cap = member.recipe, context.hung_after + 30 * member.fit_seconds
-        (learner,) = context.catalogue.choose("learner", [recipe.learner], context.problem.task.kind)
-        kept: dict = {"fixed": recipe.settings, "columns": recipe.columns, "rows": recipe.rows}
-        job = MemberJob(
-            member.name, learner, context.selected.views_of(learner), recipe.seed, cap=cap, is_repeat=True, **kept
-        )
+        (learner,) = context.catalogue.choose("learner", [member.recipe.learner], context.problem.task.kind)
+        cap = context.hung_after + 30 * member.fit_seconds
+        job = MemberJob.repeating(member, learner, context.selected.views_of(learner), cap)
         submitted.append((job, context.submit(fit_member, job, timeout=cap)))
+    outcomes = []
     for job, future in submitted:
         outcome, fold_models = outcome_of(job, future)
         run.record(outcome, fold_models)
@@ -68,7 +67,8 @@ class _Progress:
     def update(self, state: PoolState) -> None:
         for name in state.evicted - self._latest.evicted:
             self._run.pool.evict(name)
-        has_changed, self._latest = state.weights.keys() != self._latest.weights.keys(), state
+        has_changed = state.weights.keys() != self._latest.weights.keys()
+        self._latest = state
         if not has_changed or (self._scoring and not self._scoring.done()):
             return
         best = state.best_member()

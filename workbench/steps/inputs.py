@@ -13,9 +13,10 @@ from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.reading import read_sheet, release_memory
 from workbench.data.names import column_meant, columns_meant
 from workbench.data.posing.dataset import Dataset, understand
+from workbench.data.posing.preparation import Preparation
 from workbench.data.posing.roles import Roles
+from workbench.data.posing.splits import Split
 from workbench.data.posing.suspicions import suspicions
-from workbench.data.posing.ties import Tie
 from workbench.exchange.final_tasks import FinalTasks, FurtherFiles
 from workbench.exchange.submission import target_of
 from workbench.host.catalogue import Catalogue, suits
@@ -27,6 +28,7 @@ from workbench.options.search import OWN_METRICS, Options
 from workbench.steps.costs import cost_matrix, read_costs
 from workbench.steps.ties import with_ties
 from workbench.steps.validation import time_column
+from workbench.store.record import Plan
 from workbench.workers.discovery import Discovery
 from workbench.workers.executor import Executor
 
@@ -41,6 +43,8 @@ class Inputs:
     metric: Metric
     why_metric: str
     final_tasks: FinalTasks
+    plan: Plan | None = None  # with the next, those of an earlier run, if they are to stand
+    splits: Sequence[Split] = ()
 
 
 def load_plugins(
@@ -70,8 +74,8 @@ def load_plugins(
     return replace(options, plugins=[one.origin for one in sources]), Discovery(executor, sources, options.time)
 
 
-def read_inputs(source: Source, options: Options, discovery: Discovery, ties: Sequence[Tie] | None = None) -> Inputs:
-    """A search that is resumed gives its `ties`, and none are looked for."""
+def read_inputs(source: Source, options: Options, discovery: Discovery, earlier: Preparation | None = None) -> Inputs:
+    """A search that is resumed gives its `earlier` preparation, which is then not looked for."""
     sheet = read_sheet(source, options.part(Dialect))
     options = spelt_as_in(sheet.cells.columns, options)
     files, lacked_by = FurtherFiles.read(options), None
@@ -79,7 +83,10 @@ def read_inputs(source: Source, options: Options, discovery: Discovery, ties: Se
         target = target_of(sheet, files.test, files.sample, options.part(Roles).named_columns())
         options, lacked_by = replace(options, target=target), files.test.name if target else None
     dataset = typed_dataset(sheet, options, discovery)
-    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, ties or (), may_probe=ties is None)
+    known = earlier.ties if earlier else []
+    dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, known, may_probe=not earlier)
+    if earlier and earlier.selection and set(earlier.selection.columns) <= set(dataset.table):
+        dataset = dataset.prepared(replace(dataset.preparation, selection=earlier.selection), options.slice_by)
     del sheet
     release_memory()
     if lacked_by:

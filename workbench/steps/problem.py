@@ -10,26 +10,27 @@ from workbench.api.errors import UserError, listed
 from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Task
 from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.identity import Identity
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import Split
 from workbench.exchange.final_tasks import FinalTasks
 from workbench.explain.slices import check_slices
 from workbench.fitting.context import SearchContext
 from workbench.host.sources import PluginSource
+from workbench.migrations import FORMAT
 from workbench.model.scoring import to_fitting_scale
 from workbench.options.search import Options
-from workbench.steps.columns import select_columns, with_selection
 from workbench.steps.constraints import checked_directions
 from workbench.steps.inputs import Inputs
 from workbench.steps.metric import try_metric
 from workbench.steps.selection import EarlierMembers, check_settings, select_plugins
-from workbench.steps.validation import check_splits, make_splits, structure_of, why_splits, with_plan
-from workbench.store.folder import FORMAT
+from workbench.steps.validation import check_splits, make_splits, plan_for, structure_of, why_splits
+from workbench.store.record import Plan
 
 
 @dataclass(frozen=True)
 class Setup:
-    options: Options  # with the way of splitting settled
+    options: Options  # as they were asked for
+    plan: Plan
     dataset: Dataset
     context: SearchContext
     final_tasks: FinalTasks
@@ -38,6 +39,10 @@ class Setup:
     reasons: dict[str, str]  # why the target, the task and the metric were chosen
     failures: dict[str, str]  # by plugin
 
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.dataset, self.context.problem.splits, self.options.monotone)
+
     def outline(self) -> dict[str, Any]:
         """How a summary starts."""
         target, metric = self.dataset.target, self.context.problem.task.metric
@@ -45,14 +50,15 @@ class Setup:
         return {"format": FORMAT, "target": target.name, "task": target.kind, **scoring}
 
 
-def pose_problem(inputs: Inputs, splits: Sequence[Split] = (), earlier: EarlierMembers | None = None) -> Setup:
-    """Without `splits`, the options make them."""
-    dataset, discovery, asked = inputs.dataset, inputs.discovery, inputs.options
-    check_slices(dataset, asked)  # a mistake in --slice-by must show before any training
-    y, structure = _fitting_values(dataset, inputs.metric), structure_of(dataset, asked)
-    task = _task(dataset, y, inputs.metric, asked)
-    options, weights = with_plan(asked, task, dataset.ties), dataset.row_metadata.get("weight")
-    splits = list(splits) or make_splits(dataset, structure, options, is_planned=not asked.folds)
+def pose_problem(inputs: Inputs, earlier: EarlierMembers | None = None) -> Setup:
+    dataset, discovery, options = inputs.dataset, inputs.discovery, inputs.options
+    check_slices(dataset, options)  # a mistake in --slice-by must show before any training
+    y = _fitting_values(dataset, inputs.metric)
+    structure = structure_of(dataset, options)
+    task = _task(dataset, y, inputs.metric, options)
+    plan = inputs.plan or plan_for(options, task, dataset.preparation.honoured)
+    splits = list(inputs.splits) or make_splits(dataset, structure, options, plan)
+    weights = dataset.row_metadata.get("weight")
     shares = weights.to_numpy() / weights.mean() if options.sample_weight else None
     problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows)
     catalogue = discovery.strict_catalogue()
@@ -60,14 +66,18 @@ def pose_problem(inputs: Inputs, splits: Sequence[Split] = (), earlier: EarlierM
     selected, left_out = select_plugins(catalogue, options, problem, discovery.executor, earlier or {})
     context = SearchContext(discovery.executor, problem, catalogue, selected)
     baseline, doubts = try_metric(context)
-    if options.max_columns and not dataset.selection:
-        dataset = with_selection(dataset, select_columns(context, options), options.slice_by)
-        context = replace(context, problem=problem.with_columns(list(dataset.table)))
     check_settings(context)
-    dataset, final_tasks = replace(dataset, warnings=dataset.warnings + doubts), inputs.final_tasks.for_columns(dataset)
-    reasons, failures = dataset.reasons | {"metric": inputs.why_metric}, catalogue.faults() | left_out
-    reasons["splits"] = why_splits(dataset, options, asked)
-    return Setup(options, dataset, context, final_tasks, discovery.given, baseline, reasons, failures)
+    return Setup(
+        options=options,
+        plan=plan,
+        dataset=replace(dataset, warnings=dataset.warnings + doubts),
+        context=context,
+        final_tasks=inputs.final_tasks,
+        plugins=discovery.given,
+        baseline=baseline,
+        reasons=dataset.reasons | {"metric": inputs.why_metric, "splits": why_splits(dataset, options, plan)},
+        failures=catalogue.faults() | left_out,
+    )
 
 
 def _fitting_values(dataset: Dataset, metric: Metric) -> np.ndarray:

@@ -1,14 +1,7 @@
-"""From the saved model to all that describes it: the expected score, importances, the summary and the report."""
+"""From the saved model to all that describes it: its costs, further files, importances and the report."""
 
-import math
-from concurrent.futures import Future
 from typing import Any
 
-import numpy as np
-
-from workbench.compose.cost import Limit
-from workbench.compose.expectation import Expectation, expected_score
-from workbench.explain.findings import Findings, discard
 from workbench.explain.measure import measure, summary_of
 from workbench.explain.sampling import QUICK
 from workbench.grow.budget import shuffling_seconds
@@ -16,77 +9,73 @@ from workbench.model.model import Model
 from workbench.report.page import write_page
 from workbench.report.wording import DOUBTS
 from workbench.steps.active_run import ActiveRun
-from workbench.steps.composing import Choice
-from workbench.steps.front import NO_STUDY, save_study
-from workbench.steps.saving import SavedModel
-from workbench.steps.summary import summarise
-from workbench.store.files import write_json
-from workbench.store.folder import SUBMISSION, SUMMARY
+from workbench.steps.constraints import verify_monotone
+from workbench.steps.front import save_study
+from workbench.steps.saving import SavedModel, write_summary
+from workbench.steps.serving import cost_of_limits, cost_of_withholding
+from workbench.store.folder import SUBMISSION
 from workbench.store.pool import FOR_TEST
 
-MOST_CANDIDATES = 100  # members, or compositions, for the expected score to choose among again
-ROUNDING = 1.001  # so that the model is within its own cost
 
-
-def assess_model(saved: SavedModel, run: ActiveRun, flattery: float = 0.0) -> dict[str, Any]:
-    """The run's summary. The validation score is known to be too good by at least `flattery`."""
-    ensemble, expecting = saved.choice.ensemble, _expect(saved.choice, run, flattery)
-    done = _do_final_tasks(saved.model, run) | saved.measured
-    done["front"] = NO_STUDY
+def assess_model(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
+    """The run's whole summary."""
+    summary = saved.summary | _check_promises(saved, run) | _do_final_tasks(saved.model, run)
     with run.warn_on_failure("The composition study could not be saved."):
-        done["front"] = save_study(saved.choice, run)
+        summary["front"] = save_study(saved.choice, run)
     run.phase("explaining")
-    found = summary_of(Findings())
     with run.warn_on_failure("The model could not be explained. `workbench report` tries again."):
-        discard(run.folder)
-        budget, slots = run.budget, run.context.executor.slots
-        seconds = budget.for_explaining(shuffling_seconds(run.context.problem, ensemble.members, slots, budget.seconds))
-        findings = measure(run.context, run.setup.dataset, run.options, run.pool, ensemble, QUICK, seconds)
-        findings.save(run.folder)
-        found = summary_of(findings)
-    expectation = Expectation(ensemble.blend.score, math.nan)
-    with run.warn_on_failure("The expected score is only the validation score, which flatters."):
-        expectation = expecting.result()
-    if expectation.evidence in DOUBTS:
-        run.warn(DOUBTS[expectation.evidence])
-    return summarise(run.setup, saved.choice, expectation) | found | done | {"mlflow": run.mlflow_address()}
+        summary |= _explain(saved, run)
+    if summary["evidence"] in DOUBTS:
+        run.warn(DOUBTS[summary["evidence"]])
+    return summary | {"mlflow": run.mlflow_address()}
 
 
 def write_results(summary: dict[str, Any], run: ActiveRun, *, has_report: bool = True) -> None:
     """The report is drawn from the summary, which then gets the report's time and warnings too."""
-
-    def write_summary() -> None:
-        write_json(run.folder / SUMMARY, summary | {"seconds": run.budget.elapsed(), "warnings": run.warnings})
-
-    write_summary()
+    write_summary(summary, run)
     if has_report:
         with run.warn_on_failure("The report could not be written. `workbench report` tries again."):
             write_page(run.folder, run.budget.for_drawing())
-        write_summary()
+        write_summary(summary, run)
 
 
-def _expect(choice: Choice, run: ActiveRun, flattery: float) -> Future[Expectation]:
-    ensemble, pool, study = choice.ensemble, choice.among.pool, choice.among.study
-    cost = study.serving.judged
-    most = ROUNDING * cost.of(ensemble.weights)
-    others = [one for one in pool.members.values() if one.name not in ensemble.weights and cost.of([one.name]) <= most]
-    candidates = [*ensemble.members, *sorted(others, key=lambda member: member.loss)[:MOST_CANDIDATES]]
-    members, used = np.stack([member.predictions for member in candidates]), range(len(ensemble.members))
-    limit = Limit(cost.among([member.name for member in candidates]), most)
-    rivals = sorted((one for one in study.compositions if cost.of(one.weights) <= most), key=lambda one: one.loss)
-    compositions = [one.predictions for one in rivals[:MOST_CANDIDATES]]
-    arguments = ensemble.blend, pool.best_member(), members, used, limit, compositions, run.setup.dataset.selection
-    return run.context.submit(expected_score, *arguments, flattery)
+def _check_promises(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
+    """Whether the finished model keeps to the user's limits and constraints, and what they cost."""
+    ensemble, among = saved.choice.ensemble, saved.choice.among
+    members = among.pool.members.values()
+    found: dict[str, Any] = {}
+    if among.withheld:
+        with run.warn_on_failure("The cost of leaving out members that hold training rows could not be measured."):
+            found["stored_rows"] = cost_of_withholding(members, among.withheld, run)
+    if among.study.serving.limits:
+        with run.warn_on_failure("The finished model could not be measured against its limits."):
+            found["light"] = cost_of_limits(ensemble, members, among.study.serving, saved.model, run)
+    with run.warn_on_failure("The finished model could not be tested for `monotone`."):
+        found["monotone"], warnings = verify_monotone(run.context, run.options, ensemble, saved.model.graph)
+        for message in warnings:
+            run.warn(message)
+    return found
+
+
+def _explain(saved: SavedModel, run: ActiveRun) -> dict[str, Any]:
+    context, budget, ensemble = run.context, run.budget, saved.choice.ensemble
+    shuffling = shuffling_seconds(context.problem, ensemble.members, context.executor.slots, budget.seconds)
+    seconds = budget.for_explaining(shuffling)
+    findings = measure(context, run.setup.dataset, run.options, run.pool, ensemble, QUICK, seconds)
+    findings.save(run.folder)
+    return summary_of(findings)
 
 
 def _do_final_tasks(model: Model, run: ActiveRun) -> dict[str, Any]:
-    tasks, found = run.setup.final_tasks, dict[str, Any](evaluation=None, submission=None, drift=[])
+    tasks = run.setup.final_tasks
+    found: dict[str, Any] = {}
     if tasks.test_set:
         with run.warn_on_failure(f"The model could not be scored on {tasks.test_set.name}."):
             found["evaluation"] = tasks.test_set.score(model)
     if tasks.submission:
         with run.warn_on_failure("The submission could not be written. Try `workbench predict --like`."):
-            outside = {name: one for name in model.graph.outside if (one := run.pool.array(name, FOR_TEST)) is not None}
+            stored = {name: run.pool.array(name, FOR_TEST) for name in model.graph.outside}
+            outside = {name: values for name, values in stored.items() if values is not None}
             for message in tasks.submission.write(model, outside, run.folder / SUBMISSION):
                 run.warn(message)
             run.events.emit("artifacts", files=[SUBMISSION], scores={})

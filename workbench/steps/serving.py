@@ -66,7 +66,8 @@ def cost_of_limits(
     options, batch = run.options, serving.limits.get("max_predict_ms")
     predict_ms = batch.cost.of(ensemble.weights) if batch else None
     latency_ms = measured_ms(model, run) if options.max_latency_ms else None
-    remedy = "With --holdout, a member is one model, not one for each fold." * (run.context.problem.models_a_member > 1)
+    has_fold_models = run.context.problem.models_a_member > 1
+    remedy = "With --holdout, a member is one model, not one for each fold." if has_fold_models else ""
     if predict_ms and options.max_predict_ms and predict_ms > options.max_predict_ms:
         took = f"the fastest takes {predict_ms:.1f} ms for 1,000 rows"
         run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}. {remedy}".strip())

@@ -26,6 +26,7 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
     predictions = np.stack([member.predictions for member in ensemble.members])
     others = [one for one in study.winners() if one.combiner not in [own.combiner for own in ensemble.compositions]]
     shown = sorted([*ensemble.compositions, *others], key=study.objective, reverse=True)
+    selection = setup.dataset.preparation.selection
     is_binary = target.kind == "binary"
     rates = _class_rates(setup, blend)
     positive_rates = rates.get(str(target.classes[-1]), {}) if is_binary else {}
@@ -42,7 +43,7 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
         "cuts": blend.rule.cuts,
         "costs": _costs(setup, blend.rule, expectation.score) if blend.rule.costs else None,
         "quantiles": target.quantiles,
-        "column_selection": setup.dataset.selection and asdict(setup.dataset.selection),
+        "column_selection": selection and asdict(selection),
         "rows": task.n_rows,
         "columns": task.n_columns,
         "splits": len(problem.splits),

@@ -12,7 +12,7 @@ import pandas as pd
 from workbench.api.errors import SearchError, UserError
 from workbench.data.columns.column import Column
 from workbench.data.columns.schema import TableReader
-from workbench.data.columns.slicing import MOST_UNUSED, Slices
+from workbench.data.columns.slicing import MOST_UNUSED
 from workbench.data.files.dialect import Sheet
 from workbench.data.names import column_meant
 from workbench.data.posing.copies import has_exact_copies, has_near_copies
@@ -264,15 +264,7 @@ def _tied(dataset: Dataset, rows: Rows, ties: Sequence[Tie]) -> Dataset:
         metadata = metadata.assign(group=joined(groupings))
     for tie in (tie for tie in honoured if tie.role == "time"):
         metadata = metadata.assign(time=times_of(columns[tie.column]))
-    hidden = [tie.column for tie in honoured if tie.hides_column and tie.column in dataset.table]
-    return replace(
-        dataset,
-        table=dataset.table.drop(columns=hidden),
-        schema=replace(dataset.schema, columns=[one for one in dataset.schema.columns if one.name not in hidden]),
-        row_metadata=metadata,
-        unused=dataset.unused | {str(name): Slices.of(dataset.table[name]) for name in hidden},
-        ties=list(ties),
-    )
+    return replace(dataset, row_metadata=metadata).prepared(replace(dataset.preparation, ties=list(ties)))
 
 
 def _dropped_columns(

@@ -21,9 +21,10 @@ from workbench.data.posing.splits import (
     make_folds,
     make_holdout,
 )
-from workbench.data.ties import Tie
+from workbench.data.posing.ties import Tie
 from workbench.grow.budget import DEFAULT_SECONDS
 from workbench.options.search import Options
+from workbench.store.record import Plan
 
 TEN_FOLD_WORKLOAD = 50_000  # the most that a minute allows ten folds for
 FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
@@ -39,37 +40,34 @@ UNTIMED_SECONDS = 300  # the budget to plan for when only trials count
 
 def time_column(dataset: Dataset, options: Options) -> str | None:
     """The one that the splits run along, whether the user named it or not."""
-    found = (tie.column for tie in dataset.ties if tie.is_honoured and tie.role == "time")
+    found = (tie.column for tie in dataset.preparation.honoured if tie.role == "time")
     return options.order_by or next(found, None)
 
 
-def with_plan(options: Options, task: Task, ties: Sequence[Tie]) -> Options:
+def plan_for(options: Options, task: Task, ties: Sequence[Tie] = ()) -> Plan:
     """Unless the user has chosen, five folds. Ten where there is time to spare, and a holdout where it is short."""
     if options.folds or options.holdout or options.fold_column:
-        return options
+        return Plan(options.folds, options.holdout)
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
+    has_time_to_spare = options.time and minutes >= 1 and workload(task) <= TEN_FOLD_WORKLOAD * minutes
     # Ten double a model's time to predict, and they would thin out groups and periods.
-    is_tied = options.group_by or options.order_by or any(tie.is_honoured and tie.column for tie in ties)
-    is_free = not (options.max_predict_ms or options.max_latency_ms or is_tied)
-    if (
-        is_free
-        and options.time
-        and minutes >= 1
-        and task.n_rows >= ROWS_TO_HALVE
-        and workload(task) <= TEN_FOLD_WORKLOAD * minutes
-    ):
-        return replace(options, folds=2 * USUAL_FOLDS)
+    is_tied = options.group_by or options.order_by or any(tie.column for tie in ties)
+    is_limited = options.max_predict_ms or options.max_latency_ms
+    if has_time_to_spare and task.n_rows >= ROWS_TO_HALVE and not is_tied and not is_limited:
+        return Plan(folds=2 * USUAL_FOLDS)
     # In under a minute, each fit's fixed costs starve the folds. But a holdout from few rows is too noisy.
-    room = minutes if minutes >= 1 else minutes**2 if task.n_rows >= ROWS_TO_HURRY else 1
+    room = minutes
+    if minutes < 1:
+        room = minutes**2 if task.n_rows >= ROWS_TO_HURRY else 1
     if workload(task) <= FOLDED_WORKLOAD * room or task.n_rows < 1000:
-        return replace(options, folds=USUAL_FOLDS)
+        return Plan(folds=USUAL_FOLDS)
     share = min(SMALL_HOLDOUT, HOLDOUT_ROWS / task.n_rows) if task.n_rows >= LARGE_ROWS else HOLDOUT
-    return replace(options, holdout=float(f"{share:.2g}"))
+    return Plan(holdout=float(f"{share:.2g}"))
 
 
-def folds_starve(options: Options, task: Task, dataset: Dataset) -> bool:
+def folds_starve(options: Options, task: Task) -> bool:
     """Whether the user's folds stand where the budget calls for a holdout."""
-    return bool(options.folds and options.time and with_plan(replace(options, folds=None), task, dataset.ties).holdout)
+    return bool(options.folds and options.time and plan_for(replace(options, folds=None), task).holdout)
 
 
 def structure_of(dataset: Dataset, options: Options) -> RowStructure:
@@ -82,33 +80,34 @@ def structure_of(dataset: Dataset, options: Options) -> RowStructure:
     return RowStructure(groups, times.to_numpy(float), _gap(options, is_dated=is_dated))
 
 
-def make_splits(
-    dataset: Dataset, structure: RowStructure, options: Options, *, is_planned: bool = False
-) -> list[Split]:
+def make_splits(dataset: Dataset, structure: RowStructure, options: Options, plan: Plan) -> list[Split]:
     """Ten folds that the user has not asked for are halves of the five, so that runs with either can be blended."""
     y = dataset.y
     if options.fold_column:
         return _own_folds(dataset.row_metadata["fold"], structure, options)
-    if options.group_by and (count := dataset.row_metadata["group"].nunique()) < FEWEST_GROUPS:
-        raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
-    if options.holdout:
-        splits = make_holdout(y, options.holdout, options.seed, structure)
-        if options.holdout * len(y) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
-            raise UserError(f"--holdout {options.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
+    if options.group_by:
+        count = dataset.row_metadata["group"].nunique()
+        if count < FEWEST_GROUPS:
+            raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
+    if plan.holdout:
+        splits = make_holdout(y, plan.holdout, options.seed, structure)
+        if plan.holdout * len(y) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
+            raise UserError(f"--holdout {plan.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
         return splits
-    if (options.folds or 0) > len(y):
-        raise UserError(f"--folds {options.folds} is more than the table's {len(y)} rows.")
+    folds = plan.folds or USUAL_FOLDS
+    if folds > len(y):
+        raise UserError(f"--folds {folds} is more than the table's {len(y)} rows.")
     are_nested = y.dtype.kind != "f" and structure.groups is None  # as folds of classes are dealt
-    if is_planned and options.folds == 2 * USUAL_FOLDS and not are_nested:
+    if folds == 2 * USUAL_FOLDS and not options.folds and not are_nested and structure.times is None:
         return halved_folds(y, USUAL_FOLDS, options.seed, structure)
-    return make_folds(y, options.folds or USUAL_FOLDS, options.seed, structure)
+    return make_folds(y, folds, options.seed, structure)
 
 
 def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:
     """Members need splits, and combiners need splits of the rows that those score."""
     if problem.splits and problem.scored_splits and min(len(one.train) for one in problem.splits) >= FEWEST_ON_A_SIDE:
         return
-    reasons = [tie.reason for tie in dataset.ties if tie.is_honoured]
+    reasons = [tie.reason for tie in dataset.preparation.honoured]
     undo = f" The splits are cautious {reasons[0]}. If new rows are like these, pass --random-folds." if reasons else ""
     if not problem.is_ordered:
         raise UserError(f"The splits leave too few rows or groups on one side. Change --folds or --holdout.{undo}")
@@ -121,7 +120,7 @@ def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:
 
 def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
     count, share = len(problem.splits), len(problem.scored) / len(problem.y)
-    found = [tie.column or "set of copies" for tie in dataset.ties if tie.is_honoured and tie.role == "group"]
+    found = [tie.column or "set of copies" for tie in dataset.preparation.honoured if tie.role == "group"]
     groups = " and ".join(dict.fromkeys(filter(None, [options.group_by, *found])))
     apart = f", each {groups} on one side" if groups else ""
     if (times := problem.structure.times) is not None:
@@ -138,11 +137,11 @@ def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
     return splits + (apart or " of random rows")
 
 
-def why_splits(dataset: Dataset, options: Options, asked: Options) -> str:
+def why_splits(dataset: Dataset, options: Options, plan: Plan) -> str:
     """The reasons for whatever the user did not ask for."""
-    honoured = [tie for tie in dataset.ties if tie.is_honoured]
-    reasons = [tie.reason for tie in honoured or dataset.ties]
-    if options.holdout and not asked.holdout:
+    honoured = dataset.preparation.honoured
+    reasons = [tie.reason for tie in honoured or dataset.preparation.ties]
+    if plan.holdout and not options.holdout:
         reasons.append("because folds would be too slow for the budget")
     sentences = [" and ".join(reasons)]
     sentences += [f"{tie.column} is not a feature" for tie in honoured if tie.hides_column]

@@ -12,7 +12,6 @@ from filelock import FileLock, Timeout
 
 from workbench.api.errors import UserError
 
-FORMAT = 4
 SUMMARY = "summary.json"
 REPORT = "report.html"
 MODEL = "model"
@@ -20,6 +19,7 @@ POOL = "pool"
 TABLES = "tables"
 SUBMISSION = "submission.csv"
 PROBLEM = "pool/problem.json"
+RESULT = "result.json"  # in the model's folder
 COMPOSITIONS = "pool/compositions.json"
 STUDY = "study.log"
 EVENTS = "events.jsonl"

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,20 +10,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError, describe
-from workbench.data.columns.schema import Schema
 from workbench.data.columns.slicing import Slices
-from workbench.data.posing.dataset import ColumnSelection, Dataset
+from workbench.data.posing.dataset import Dataset
 from workbench.data.posing.splits import Split
-from workbench.data.posing.target import Target
-from workbench.data.posing.ties import Tie
 from workbench.host.sources import File, PluginSource, read_source, write_source
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact
 from workbench.store.files import committing, read_json, to_json, write_json
-from workbench.store.folder import COMPOSITIONS, FORMAT, POOL, PROBLEM, SUMMARY
+from workbench.store.folder import COMPOSITIONS, POOL, PROBLEM
+from workbench.store.record import Result, RunRecord
 
 PREDICTIONS = "predictions.npy"
+SERVED = "served.pickle"
 UNUSED = "unused.npz"
 FOR_TEST = "test.npy"  # an outside member's predictions for the test file
 
@@ -36,17 +33,8 @@ class Pool:
         self._damaged: dict[str, str] = {}  # by member, the file that was found so
 
     @cached_property
-    def details(self) -> dict[str, Any]:
-        """What the run was asked, and what it found in the data."""
-        try:
-            details = read_json(self.run / PROBLEM)
-        except FileNotFoundError:
-            raise UserError(f"{self.run} has no pool. Give the folder of a whole run, not just its model.") from None
-        except (OSError, ValueError) as error:
-            raise UserError(f"{self.run / PROBLEM} cannot be read. {describe(error)}") from None
-        if details["format"] > FORMAT:
-            raise UserError(f"{self.run} has format {details['format']}, from a newer workbench. Upgrade to open it.")
-        return details
+    def record(self) -> RunRecord:
+        return RunRecord.load(self.run)
 
     def _save_rows(self, dataset: Dataset, splits: Sequence[Split]) -> None:
         (self._folder / "members").mkdir(parents=True, exist_ok=True)
@@ -71,64 +59,48 @@ class Pool:
             pairs = zip(json.loads(str(saved["labels"])).items(), saved["codes"], strict=True)
             return {name: Slices(codes, labels) for (name, labels), codes in pairs}
 
-    def save_problem(
-        self, dataset: Dataset, splits: Sequence[Split], plugins: Sequence[PluginSource], details: dict[str, Any]
-    ) -> None:
-        """The details are written last, so a pool that has them has its rows."""
+    def save_problem(self, record: RunRecord, dataset: Dataset, splits: Sequence[Split]) -> None:
+        """The record is written last, so a pool that has one has its rows."""
         if not (self.run / PROBLEM).exists():
             self._save_rows(dataset, splits)
         self._save_unused(dataset.unused)
+        record.save(self.run)
+        vars(self).pop("record", None)
+
+    def save_plugins(self, plugins: Sequence[PluginSource]) -> list[dict[str, Any]]:
+        """Keep the plugins that the user gave, and return what the record says of them."""
 
         def write(name: str, data: bytes) -> str:
-            (self._folder / name).parent.mkdir(exist_ok=True)
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
             with committing(self._folder / name) as draft:
                 draft.write_bytes(data)
             return name
 
-        given = [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
-        found: dict[str, Any] = {"target": asdict(dataset.target), "schema": asdict(dataset.schema)}
-        found |= {"identifier": dataset.identifier, "reasons": dataset.reasons, "warnings": dataset.warnings}
-        found["column_selection"] = dataset.selection and asdict(dataset.selection)
-        found["ties"] = [asdict(tie) for tie in dataset.ties]
-        details = details | {"options": with_exact(details["options"], "settings", "members")}
-        write_json(self.run / PROBLEM, {"format": FORMAT} | details | found | {"given_plugins": given})
-        vars(self).pop("details", None)
+        return [write_source(one, write) | ({"path": one.origin} if isinstance(one, File) else {}) for one in plugins]
 
     def dataset(self) -> Dataset:
-        details, metadata = self.details, self._folder / "asides.parquet"
+        record = self.record
         with reading(self._folder / "table.parquet") as path:
-            table, schema = pd.read_parquet(path), Schema.from_json(details["schema"])
-        with reading(metadata):
-            row_metadata = pd.read_parquet(metadata) if metadata.exists() else pd.DataFrame({"row": table.index + 1})
-        for column in schema.columns:
+            table = pd.read_parquet(path)
+        for column in record.schema.columns:
             if column.kind == "category":  # Parquet need not keep the levels' order
-                table[column.name] = column.read(table[column.name], schema.decimal)
+                table[column.name] = column.read(table[column.name], record.schema.decimal)
+        with reading(self._folder / "asides.parquet") as path:
+            row_metadata = pd.read_parquet(path) if path.exists() else pd.DataFrame({"row": table.index + 1})
         with reading(self._folder / "rows.npz") as path, np.load(path) as rows:
-            return Dataset(
-                table,
-                rows["y"],
-                schema,
-                Target(**details["target"]),
-                row_metadata,
-                details.get("identifier"),
-                details.get("reasons", dict.fromkeys(["target", "task"], "as before")),
-                details.get("warnings", []),
-                self._unused(),
-                self.selection(),
-                self.ties(),
-            )
-
-    def ties(self) -> list[Tie]:
-        return [Tie(**saved) for saved in self.details.get("ties", [])]
-
-    def selection(self) -> ColumnSelection | None:
-        saved = self.details.get("column_selection")
-        return ColumnSelection(**saved) if saved else None
-
-    def slice_by(self) -> list[str]:
-        """Format 1 had at most one column."""
-        saved = self.details["options"].get("slice_by") or []
-        return [saved] if isinstance(saved, str) else saved
+            y = rows["y"]
+        return Dataset(
+            table=table,
+            y=y,
+            schema=record.schema,
+            target=record.target,
+            row_metadata=row_metadata,
+            identifier=record.identifier,
+            reasons=record.reasons,
+            warnings=record.warnings,
+            unused=self._unused(),
+            preparation=record.preparation,
+        )
 
     def splits(self) -> list[Split]:
         with reading(self._folder / "rows.npz") as path, np.load(path) as rows:
@@ -136,7 +108,7 @@ class Pool:
 
     def plugins(self) -> list[PluginSource]:
         """Those that the user gave, as they were then."""
-        saved = self.details.get("given_plugins", [])
+        saved = self.record.given_plugins
         return [read_source(one, lambda name: (self._folder / name).read_bytes()) for one in saved]
 
     def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], fold_models: Sequence[bytes]) -> None:
@@ -182,14 +154,32 @@ class Pool:
         return None
 
     def fold_models(self, member: str) -> list[bytes]:
+        """Those that it was validated with, one for each split."""
         return [path.read_bytes() for path in self.fold_model_files(member)]
+
+    def save_served(self, member: str, model: bytes) -> None:
+        with committing(self.folder_of(member) / SERVED) as draft:
+            draft.write_bytes(model)
+
+    def served_model(self, member: str) -> bytes | None:
+        """The one that predicts for new rows in place of its fold models, if it has one."""
+        path = self.folder_of(member) / SERVED
+        return path.read_bytes() if is_whole(path, None) else None
+
+    def served_models(self, member: str, *, is_ordered: bool) -> list[bytes]:
+        """Those that predict for new rows. Of fold models in time order that is the last, which has seen the most."""
+        if served := self.served_model(member):
+            return [served]
+        files = self.fold_model_files(member)
+        return [path.read_bytes() for path in (files[-1:] if is_ordered else files)]
 
     def fold_model_files(self, member: str) -> list[Path]:
         return sorted(self.folder_of(member).glob("*.pkl"), key=lambda path: int(path.stem))
 
     def evict(self, member: str) -> None:
         """Free a member's predictions and fold models. Its recipe and scores stay."""
-        for path in [self.folder_of(member) / PREDICTIONS, *self.fold_model_files(member)]:
+        folder = self.folder_of(member)
+        for path in [folder / PREDICTIONS, folder / SERVED, *self.fold_model_files(member)]:
             path.unlink(missing_ok=True)
 
     def folder_of(self, member: str) -> Path:
@@ -202,9 +192,7 @@ class Pool:
 
     def leaderboard(self) -> list[dict[str, Any]]:
         """Every finished member of a finished run, with its weight in the model, the best first."""
-        with reading(self.run / SUMMARY) as path:
-            summary = read_json(path)
-        weights = {member["name"]: member["weight"] for member in summary["members"]}
-        sign = -1 if summary["greater_is_better"] else 1
-        rows = [member | {"weight": weights.get(member["name"], 0.0)} for member in self.members()]
+        result = Result.load(self.run)
+        sign = -1 if result.greater_is_better else 1
+        rows = [member | {"weight": result.members.get(member["name"], 0.0)} for member in self.members()]
         return sorted(rows, key=lambda row: (sign * (row["validation_score"] or 0), row["loss"]))

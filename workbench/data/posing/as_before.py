@@ -29,9 +29,3 @@ def former_missing(dataset: Dataset) -> list[str]:
     if target.classes and NONE not in set(labels.str.lower()) and takes_words_for_blanks(labels, "."):
         items += [f"{target.name}={word}" for word in (NONE, NONE.title(), NONE.upper())]
     return items
-
-
-def former_booleans(dataset: Dataset) -> dict[str, str]:
-    """Up to format 3, `none` beside yes and no was a blank."""
-    booleans = [column.name for column in dataset.schema.columns if column.kind == "boolean"]
-    return {name: "boolean" for name in booleans if dataset.table[name].hasnans}

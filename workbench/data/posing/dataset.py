@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,24 +27,13 @@ from workbench.data.files.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.files.marks import file_decimal, own_decimal
 from workbench.data.files.non_data_rows import are_empty, ends_with_totals, totals_note
 from workbench.data.files.reading import read_sheet, release_memory
+from workbench.data.posing.preparation import Preparation
 from workbench.data.posing.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
 from workbench.data.posing.target import Target, choose_column, codes_of_target, infer_target, is_labelled
-from workbench.data.posing.ties import Tie
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5
 UNKNOWN = ("?", "na", "n/a", "#n/a", "nan", "null")
-
-
-@dataclass(frozen=True)
-class ColumnSelection:
-    """What --max-columns found. Its scores are those of a quick booster, on rows that had no part in the choice."""
-
-    columns: list[str]  # in the order in which they were chosen
-    offered: int
-    curve: list[dict[str, Any]]  # the "score" for several numbers of "columns"
-    metric: str = ""  # of those scores. A later blend may have another
-    optimism: float = 0.0  # by how much choosing on all rows flatters the loss, as a share of a constant guess's
 
 
 @dataclass(frozen=True)
@@ -60,8 +48,21 @@ class Dataset:
     reasons: dict[str, str] = field(default_factory=dict)  # why the "target" and the "task" were chosen
     warnings: list[str] = field(default_factory=list)
     unused: dict[str, Slices] = field(default_factory=dict)  # all that is kept of columns that the model does not use
-    selection: ColumnSelection | None = None
-    ties: list[Tie] = field(default_factory=list)  # those that were found without a flag
+    preparation: Preparation = field(default_factory=Preparation)
+
+    def prepared(self, preparation: Preparation, slice_by: Sequence[str] = ()) -> "Dataset":
+        """With only the preparation's features. The report can still compare the groups of the other columns."""
+        features = preparation.features_among(self.table)
+        columns = [column for column in self.schema.columns if column.name in features]
+        others = [one.name for one in self.schema.columns if one.name not in features and one.kind != "text"]
+        others.sort(key=lambda name: name not in slice_by)
+        return replace(
+            self,
+            table=self.table if len(features) == self.table.shape[1] else self.table[features],
+            schema=replace(self.schema, columns=columns),
+            unused=self.unused | {name: Slices.of(self.table[name]) for name in others[:MOST_UNUSED]},
+            preparation=preparation,
+        )
 
 
 def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:
@@ -102,7 +103,8 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     if target.kind == "regression":
         check_target(name, y, rows, stated)
     # A date that orders the rows also tells the season. Other metadata are features only if given a type.
-    also = [*roles.types, *[roles.order_by] * ("time" in metadata and metadata["time"].dtype.kind == "M")]
+    is_dated = "time" in metadata and metadata["time"].dtype.kind == "M"
+    also = [*roles.types, roles.order_by] if is_dated else [*roles.types]
     features = [one for one in cells if one != name and one not in roles.drop and (one in also or one not in others)]
     columns, table, left_out, notes, codes = typed_features(sheet, features, decimal, roles.types, stated)
     if not columns:

@@ -1,0 +1,42 @@
+"""The stage between a typed table and the problem: what ties its rows, and which of its columns are features."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from workbench.data.posing.ties import Tie
+
+
+@dataclass(frozen=True)
+class ColumnSelection:
+    """What --max-columns found. Its scores are those of a quick booster, on rows that had no part in the choice."""
+
+    columns: list[str]  # in the order in which they were chosen
+    offered: int
+    curve: list[dict[str, Any]]  # the "score" for several numbers of "columns"
+    metric: str = ""  # of those scores. A later blend may have another
+    optimism: float = 0.0  # by how much choosing on all rows flatters the loss, as a share of a constant guess's
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """It is found once and stored, so that a resumed search and a refit prepare their rows in the same way."""
+
+    ties: list[Tie] = field(default_factory=list)  # those that were found without a flag
+    selection: ColumnSelection | None = None
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        selection = ColumnSelection(**saved["selection"]) if saved["selection"] else None
+        return cls([Tie(**tie) for tie in saved["ties"]], selection)
+
+    @property
+    def honoured(self) -> list[Tie]:
+        """The ties that shape the splits."""
+        return [tie for tie in self.ties if tie.is_honoured]
+
+    def features_among(self, inputs: Iterable[str]) -> list[str]:
+        """The input columns that members may see, in their own order."""
+        hidden = {tie.column for tie in self.honoured if tie.hides_column}
+        features = [name for name in inputs if name not in hidden]
+        return features if self.selection is None else [name for name in features if name in self.selection.columns]

@@ -1,0 +1,97 @@
+"""All that is known of earlier formats. Each function takes what a file holds, and returns it as it would be today.
+
+Nothing is rewritten on disk. Formats 1 to 3 keep no `result.json`, and no plan apart from their options.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from workbench.api.errors import UserError
+from workbench.data.cells import TEXT, is_shorthand
+from workbench.data.posing.as_before import former_missing
+from workbench.data.posing.dataset import Dataset
+
+FORMAT = 4
+PRECISE_FORMAT = 3  # before it, some members' last digits depended on the batch
+
+OUT = r""" --out (?:'[^']*'|"[^"]*"|\S+)"""  # which the earliest commands named
+
+Saved = dict[str, Any]
+
+LATER_SUMMARY_KEYS = [
+    *("has_learnt", "evidence", "beats_best_member", "evaluation", "validation", "command", "interval_coverage"),
+    *("light", "refit", "teacher", "costs", "quantiles", "quantile_coverage", "monotone", "column_selection"),
+    *("drift", "front", "latency_ms", "stored_rows"),
+]
+
+
+def refuse_newer(saved_format: int, subject: object) -> None:
+    if saved_format > FORMAT:
+        raise UserError(f"{subject} has format {saved_format}, from a newer workbench. Upgrade to open it.")
+
+
+def record(saved: Saved) -> Saved:
+    """Of `pool/problem.json`."""
+    if saved["format"] == FORMAT:
+        return saved
+    options = dict(saved["options"])
+    if isinstance(options.get("slice_by"), str):  # format 1 had at most one column
+        options["slice_by"] = [options["slice_by"]]
+    lacking = {
+        "identifier": None,
+        "reasons": dict.fromkeys(["target", "task"], "as before"),
+        "warnings": [],
+        "given_plugins": [],
+        "sources": [],
+        "budget": None,
+        "planned": None,
+    }
+    added = {
+        "options": options,
+        "plan": {"folds": options.get("folds"), "holdout": options.get("holdout")},
+        "preparation": {"ties": [], "selection": saved.get("column_selection")},
+        "test_digest": None,
+    }
+    return lacking | saved | added
+
+
+def result(saved_summary: Saved) -> Saved:
+    """Of a model that has no `result.json`, from its run's summary."""
+    used = [one for one in saved_summary["compositions"] if one["weight"]]
+    scores = ("validation_score", "expected_score", "baseline_score", "greater_is_better")
+    return {
+        "members": {member["name"]: member["weight"] for member in saved_summary["members"]},
+        "compositions": [composition(one) for one in used],
+        **{name: saved_summary[name] for name in scores},
+        "command": re.sub(OUT, "", saved_summary.get("command") or ""),
+    }
+
+
+def composition(saved: Mapping[str, Any]) -> Saved:
+    """What is needed to fit one again. Format 1 stored no seed."""
+    recipe = {name: saved[name] for name in ("name", "combiner", "settings")}
+    return recipe | {"members": list(saved["weights"]), "seed": saved.get("seed", 0)}
+
+
+def summary(saved: Saved) -> Saved:
+    """With every key that the report reads."""
+    return dict.fromkeys(LATER_SUMMARY_KEYS) | saved
+
+
+def former_types(saved_format: int, dataset: Dataset) -> dict[str, str]:
+    """For --type, so that a resumed search reads its file as it first did."""
+    types = {}
+    for column in dataset.schema.columns if saved_format < 4 else []:
+        if column.kind == "boolean" and dataset.table[column.name].hasnans:  # `none` was a blank
+            types[column.name] = "boolean"
+        if saved_format == 1 and is_shorthand(pd.Series(column.levels, dtype=TEXT)).any():  # 19M was a category
+            types[column.name] = "category"
+    return types
+
+
+def former_markers(saved_format: int, dataset: Dataset) -> list[str]:
+    """The same for --missing. Up to format 3, no code was read as a blank."""
+    return former_missing(dataset) if saved_format < 4 else []
