@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from posed import truth_of
 from workbench import Learner, Metric
 from workbench.compose.diversity import diversity
-from workbench.data.posing.truth import Truth
 
 ANY = Metric("any", np.mean, needs="values")
 
@@ -12,13 +12,13 @@ ANY = Metric("any", np.mean, needs="values")
 def test_diversity_is_the_spread_around_the_mean_for_squared_error():
     members = np.array([[[1.0]], [[5.0]]])
     # The pooled value is 2, so the spread is 0.75 * 1 + 0.25 * 9, whatever the truth is.
-    assert diversity(Truth(ANY, np.array([7.0])), members, np.array([0.75, 0.25])) == pytest.approx(3)
+    assert diversity(truth_of(ANY, np.array([7.0])), members, np.array([0.75, 0.25])) == pytest.approx(3)
 
 
 def test_diversity_is_the_divergence_from_the_geometric_mean_for_log_loss():
     members = np.array([[[0.8, 0.2]], [[0.2, 0.8]]])
     expected = 0.5 * np.log(0.5 / 0.8) + 0.5 * np.log(0.5 / 0.2)
-    assert diversity(Truth(ANY, np.array([0])), members, np.array([0.5, 0.5])) == pytest.approx(expected)
+    assert diversity(truth_of(ANY, np.array([0])), members, np.array([0.5, 0.5])) == pytest.approx(expected)
 
 
 class Echo:

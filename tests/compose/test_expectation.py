@@ -8,13 +8,13 @@ import pytest
 from scipy.special import expit
 from scipy.stats import rankdata
 
+from posed import make_folds
 from samples import task_for
 from workbench import Metric
 from workbench.compose.blend import finished
 from workbench.compose.cost import Cost, Limit
 from workbench.compose.expectation import expected_score
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import make_folds
 from workbench.fitting.learner import Recipe
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration

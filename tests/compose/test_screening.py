@@ -3,11 +3,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from posed import truth_of
 from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.cost import Cost, Limit
 from workbench.compose.screening import Preference, Screen
-from workbench.data.posing.truth import Truth
 from workbench.fitting.member import RowTiming
 
 MEMBERS = 8
@@ -23,10 +23,10 @@ def pool(loss):
     )
     if loss == "log_loss":
         y = (2 * signal + generator.gumbel(size=signal.shape)).argmax(axis=1)
-        return Truth(Metric("any", np.mean), y), np.stack([softmax(1.5 * one) for one in noisy])
+        return truth_of(Metric("any", np.mean), y), np.stack([softmax(1.5 * one) for one in noisy])
     y, metric = signal[:, 0] + generator.normal(size=2000) / 2 + 9, Metric("any", np.mean, needs="values")
     object.__setattr__(metric, "loss", loss)
-    return Truth(metric, y, generator.uniform(0.5, 2, 2000)), noisy[..., : 1 + loss.count(",")] + 9
+    return truth_of(metric, y, generator.uniform(0.5, 2, 2000)), noisy[..., : 1 + loss.count(",")] + 9
 
 
 # The less a loss is like a parabola, the rougher the estimate.
@@ -55,7 +55,7 @@ def test_it_finds_the_pair_that_forward_selection_misses():
     generator = np.random.default_rng(0)
     y, error, own, *others = generator.normal(size=(8, 1000))
     members = np.stack([y + 0.8 * own, y + error, y - error, *(y + 3 * np.array(others))])[..., None]
-    screen = Screen.of(Truth(Metric("any", np.mean, needs="values"), y), members, EQUAL)
+    screen = Screen.of(truth_of(Metric("any", np.mean, needs="values"), y), members, EQUAL)
     assert screen.select(Preference(1)) == [0]
     assert sorted(screen.select(Preference(2))) == [1, 2]
 

@@ -2,23 +2,23 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from posed import make_folds, make_holdout, truth_of
 from saving import trained
 from workbench import Metric
-from workbench.data.posing.splits import RowStructure, make_folds, make_holdout
-from workbench.data.posing.truth import Truth
-from workbench.data.sampling import stratified_sample
+from workbench.data.posing.splits import RowStructure
+from workbench.data.sampling import Strata
 from workbench.model.calibration import calibrate
 
 
 def test_a_sample_has_every_class_in_its_share():
     y = np.append(np.arange(6000) % 3, 3)
-    assert np.bincount(y[stratified_sample(y, 300)]) == pytest.approx([100, 100, 100, 1], abs=1)
+    assert np.bincount(y[Strata(y, are_classes=True).sample(300)]) == pytest.approx([100, 100, 100, 1], abs=1)
 
 
 def test_classes_that_take_turns_are_calibrated_as_any_others():
     y = np.arange(60_000) % 2
     right = 1 / (1 + np.exp(0.5 - y - np.random.default_rng(0).normal(size=len(y))))
-    calibration = calibrate(Truth(Metric("any", np.mean), y), np.column_stack([1 - right, right]), always=True)
+    calibration = calibrate(truth_of(Metric("any", np.mean), y), np.column_stack([1 - right, right]), always=True)
     assert (calibration.power, calibration.shift) == pytest.approx((1, 0), abs=0.05)
 
 

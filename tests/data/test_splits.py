@@ -1,6 +1,7 @@
 import numpy as np
 
-from workbench.data.posing.splits import RowStructure, make_folds, make_holdout
+from posed import make_folds, make_holdout
+from workbench.data.posing.splits import RowStructure
 
 
 def test_equal_times_stay_together():

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from posed import make_folds, make_holdout
 from samples import table
 from saving import trained, with_column
 from workbench import UserError
-from workbench.data.posing.splits import make_folds, make_holdout
 
 
 def with_target(values, rows=240, **flags):

@@ -6,7 +6,7 @@ import pytest
 
 from workbench import UserError
 from workbench.data.files.reading import read_sheet
-from workbench.data.posing.target import Target
+from workbench.data.posing.heads import Value
 from workbench.exchange.outside import read_for_rows
 from workbench.exchange.submission import SubmissionTemplate
 
@@ -25,7 +25,7 @@ WAYS_TO_WRITE = {
 def test_predictions_find_their_rows_however_they_were_written(way):
     frame = pd.DataFrame({"Id": np.arange(50)[::-1] + 700, "p": np.random.default_rng(0).random(50)})
     Path("p.csv").write_text(WAYS_TO_WRITE[way](frame), newline="")
-    values = read_for_rows(Path("p.csv"), read_sheet(frame[["Id"]]), Target("outcome", "regression"), False)
+    values = read_for_rows(Path("p.csv"), read_sheet(frame[["Id"]]), Value("outcome"))
     np.testing.assert_allclose(values[:, 0], frame["p"])
 
 
@@ -34,9 +34,9 @@ def test_predictions_find_their_rows_however_they_were_written(way):
     [(np.arange(50) + 1, "could hold values of 'Id' or row numbers"), (np.arange(50) * 2, "nothing")],
 )
 def test_an_id_under_another_name_is_refused_if_it_is_in_doubt(ids, expected):
-    rows, target = read_sheet(pd.DataFrame({"Id": np.arange(50, 0, -1)})), Target("outcome", "regression")
+    rows, target = read_sheet(pd.DataFrame({"Id": np.arange(50, 0, -1)})), Value("outcome")
     pd.DataFrame({"key": ids, "p": 0.5}).to_csv("p.csv", index=False)
     with pytest.raises(UserError, match=expected):
-        read_for_rows(Path("p.csv"), rows, target, False)
+        read_for_rows(Path("p.csv"), rows, target)
     with pytest.raises(UserError, match=expected):
         SubmissionTemplate.like(read_sheet("p.csv"), rows, target, False)

@@ -6,15 +6,15 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from posed import truth_of
 from samples import table
 from workbench import Metric, UserError
 from workbench.data.columns.slicing import Slices
-from workbench.data.posing.truth import Truth
+from workbench.data.posing.rules import Threshold
 from workbench.explain.groups import compare_groups
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
 from workbench.jobs.report import run_report
-from workbench.model.scoring import Rule
 
 ACCURACY = Metric("accuracy", lambda y, labels, sample_weight=None: np.average(y == labels, weights=sample_weight))
 
@@ -29,7 +29,7 @@ def people(rows=600, seed=0):
 def test_rates_and_their_intervals_are_those_of_the_counts():
     y, said = np.repeat([[0, 0, 1, 1, 0, 1], [0, 1, 0, 1, 0, 1]], [30, 10, 5, 15, 20, 20], axis=1)
     columns = {"side": Slices.of(pd.Series(["left"] * 60 + ["right"] * 40))}
-    groups, gaps = compare_groups(Truth(ACCURACY, y), np.eye(2)[said], Rule(), columns)
+    groups, gaps = compare_groups(truth_of(ACCURACY, y), np.eye(2)[said], Threshold(), columns)
     left = groups.iloc[0]
     assert left[
         ["rows", "score", "selection_rate", "false_positive_rate", "false_negative_rate"]
@@ -45,7 +45,7 @@ def test_the_largest_of_many_chance_gaps_is_seldom_called_clear():
     def is_clear(generator):
         y, said = generator.integers(2, size=(2, 800))
         columns = {"group": Slices.of(pd.Series(generator.integers(8, size=800)))}
-        return compare_groups(Truth(ACCURACY, y), np.eye(2)[said], Rule(), columns, blocks=0)[1]["is_clear"]
+        return compare_groups(truth_of(ACCURACY, y), np.eye(2)[said], Threshold(), columns, blocks=0)[1]["is_clear"]
 
     assert np.mean([is_clear(np.random.default_rng(seed)) for seed in range(60)]) < 0.08
 

@@ -10,15 +10,17 @@ from optuna.distributions import FloatDistribution
 from sklearn.metrics import average_precision_score, confusion_matrix, mean_squared_error, roc_auc_score
 from sklearn.preprocessing import FunctionTransformer
 
+from posed import make_folds
 from samples import task_for
 from workbench import Metric
 from workbench.api.losses import softmax
 from workbench.compose.diversity import split_of_loss
 from workbench.data.columns.mixing import mixed
 from workbench.data.columns.slicing import Slices
+from workbench.data.posing.heads import TwoClasses, Value
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import RowStructure, make_folds
-from workbench.data.posing.target import Target
+from workbench.data.posing.rules import NoDecision, Threshold
+from workbench.data.posing.splits import RowStructure
 from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.errors import error_tables
 from workbench.explain.features import screened_features, single_features
@@ -34,7 +36,6 @@ from workbench.fitting.proposal import Proposal
 from workbench.model.calibration import Calibration
 from workbench.model.fitted import FittedLearner
 from workbench.model.graph import Graph, MemberNode
-from workbench.model.scoring import Rule
 
 
 @pytest.fixture
@@ -145,7 +146,7 @@ def test_partial_dependence_recovers_a_slope_and_a_step(random):
     model = model_of(problem, only=lambda X: 2 * X.a + 5 * (X.kind == "y"))
     grid = grid_of(problem, [Feature([2]), Feature([0]), Feature([1])])
     folds = [predicted_on(problem, model, grid, 50, math.inf)]
-    found = dict(list(dependence(problem, Target("y", "regression"), grid, folds)["dependence"].groupby("column")))
+    found = dict(list(dependence(problem, Value("y"), grid, folds)["dependence"].groupby("column")))
     assert found.keys() == {"a", "kind"}
     assert np.diff(found["a"].prediction) == pytest.approx(2 * np.diff(found["a"].value.astype(float)), abs=0.03)
     levels = found["kind"].set_index("value").prediction
@@ -213,7 +214,7 @@ def test_a_member_with_a_copy_is_not_missed(random):
 def test_the_weighted_curves_and_counts_agree_with_scikit_learn(random):
     problem, predictions = random_case(random, 2)
     y, shares, positive = problem.y, problem.truth.shares, predictions[:, 1]
-    found = error_tables(problem, Target("y", "binary", ["z", "a"]), predictions, Rule(0.3), np.arange(200) + 7)
+    found = error_tables(problem, TwoClasses("y", ["z", "a"]), predictions, Threshold(0.3), np.arange(200) + 7)
     curve = found["curves"].iloc[0]
     assert curve.roc_auc == pytest.approx(roc_auc_score(y, positive, sample_weight=shares))
     assert curve.average_precision == pytest.approx(average_precision_score(y, positive, sample_weight=shares))
@@ -233,9 +234,9 @@ def test_each_slice_has_its_own_score():
     problem = problem_of(np.zeros(6))
     problem = replace(problem, task=replace(problem.task, metric=Metric("mse", mean_squared_error, needs="values")))
     shops = pd.Series(["b", "b", "a", "a", "a", None], name="shop")
-    found = slice_tables(problem, np.array([[1.0], [1], [2], [2], [2], [3]]), Rule(), {"by": Slices.of(shops)}, {})[
-        "scores_by_column"
-    ]
+    found = slice_tables(
+        problem, np.array([[1.0], [1], [2], [2], [2], [3]]), NoDecision(), {"by": Slices.of(shops)}, {}
+    )["scores_by_column"]
     assert found[["slice", "rows", "score"]].to_numpy().tolist() == [["a", 3, 4], ["b", 2, 1], ["(blank)", 1, 9]]
 
 

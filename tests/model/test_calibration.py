@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from posed import make_folds, truth_of
 from samples import task_for
 from workbench import Metric
 from workbench.api.losses import pinball_name
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import RowStructure, make_folds
-from workbench.data.posing.truth import Truth
+from workbench.data.posing.splits import RowStructure
 from workbench.model.calibration import calibrate, calibrated
 
 PINBALL = Metric("any", np.mean, needs="values", loss=pinball_name([0.1, 0.5, 0.9]))
@@ -21,14 +21,14 @@ PINBALL = Metric("any", np.mean, needs="values", loss=pinball_name([0.1, 0.5, 0.
 def test_quantiles_beyond_a_narrow_range_move_only_as_far_as_the_predictions_do():
     generator = np.random.default_rng(0)
     narrow = generator.uniform(-0.1, 0.1, 500)
-    truth = Truth(PINBALL, 20 + 8 * narrow + generator.normal(size=500))
+    truth = truth_of(PINBALL, 20 + 8 * narrow + generator.normal(size=500))
     calibration = calibrate(truth, np.tile(20 + narrow[:, None], 3))
     assert calibration.lines[1][1] > 5
     assert calibration.apply(np.tile([[10.0], [30.0]], 3))[:, 1] == pytest.approx([10, 30], abs=1)
 
 
 def test_a_scale_that_was_fitted_on_tiny_values_does_not_multiply_large_ones():
-    truth = Truth(Metric("any", np.mean, needs="values"), np.random.default_rng(0).normal(1, 0.1, 200))
+    truth = truth_of(Metric("any", np.mean, needs="values"), np.random.default_rng(0).normal(1, 0.1, 200))
     calibration = calibrate(truth, np.full((200, 1), 0.01))
     assert calibration.apply(np.array([[0.01], [20.0]]))[:, 0] == pytest.approx([1, 21], abs=0.05)
 
@@ -37,7 +37,7 @@ def test_a_power_that_was_fitted_on_timid_probabilities_does_not_make_bold_ones_
     generator = np.random.default_rng(0)
     logits = generator.uniform(-0.05, 0.05, 3000)
     y = (generator.random(3000) < expit(15 * logits)).astype(int)
-    calibration = calibrate(Truth(Metric("any", np.mean), y), expit(np.column_stack([-logits, logits])))
+    calibration = calibrate(truth_of(Metric("any", np.mean), y), expit(np.column_stack([-logits, logits])))
     new = np.linspace(0.2, 0.8, 200)
     found = calibration.apply(np.column_stack([1 - new, new]))[:, 1]
     assert calibration.power > 10

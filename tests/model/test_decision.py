@@ -7,17 +7,18 @@ from scipy.special import expit, softmax
 from sklearn.metrics import f1_score, precision_score, recall_score
 
 import workbench
+from posed import make_folds, truth_of
 from rare import rare_class
 from samples import task_for
 from workbench.cli.screen import show_run
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import RowStructure, make_folds
-from workbench.data.posing.truth import Truth
+from workbench.data.posing.rules import Threshold
+from workbench.data.posing.splits import RowStructure
 from workbench.jobs.blend import run_blend
 from workbench.jobs.distill import run_distill
 from workbench.jobs.refit import run_refit
 from workbench.model.decision import class_rates, tune_decision
-from workbench.model.scoring import Rule, tune_rule
+from workbench.model.scoring import tune_rule
 from workbench.report import wording
 
 
@@ -41,7 +42,7 @@ def problem_of(metric, y, *structure, weights=None):
 @pytest.mark.parametrize("shifts", [[0, -4], [-4, 0], [0, 0, -4], [0, -1, -1, -5]])
 def test_a_rare_class_gets_a_useful_share_of_the_labels(metrics, shifts):
     (y, probabilities), (new_y, new), rare = drawn(3000, shifts), drawn(20_000, shifts, seed=1), np.argmin(shifts)
-    decided = tune_decision(Truth(metrics["log_loss"], y), probabilities).decide(new)
+    decided = tune_decision(truth_of(metrics["log_loss"], y), probabilities).decide(new)
     assert 0.6 < (decided == rare).sum() / (new_y == rare).sum() < 2.5
     assert f1_score(new_y == rare, decided == rare) > 1.5 * f1_score(new_y == rare, new.argmax(axis=1) == rare)
 
@@ -51,28 +52,28 @@ def test_a_class_is_found_though_none_of_its_probabilities_reach_a_thousandth(me
     is_exposed = np.arange(200_000) % 10 == 0
     risk, y = np.where(is_exposed, 9e-4, 1e-5), (np.arange(200_000) % 11_000 == 0).astype(int)
     probabilities = np.column_stack([1 - risk, risk]).astype(np.float32)
-    assert (tune_decision(Truth(metrics[metric], y), probabilities).decide(probabilities) == is_exposed).all()
+    assert (tune_decision(truth_of(metrics[metric], y), probabilities).decide(probabilities) == is_exposed).all()
 
 
 @pytest.mark.parametrize("shifts", [[0, 0], [0, 0, 0]])
 def test_even_classes_keep_their_likeliest_class(metrics, shifts):
     y, probabilities = drawn(3000, shifts)
-    decided = tune_decision(Truth(metrics["roc_auc"], y), probabilities).decide(probabilities)
+    decided = tune_decision(truth_of(metrics["roc_auc"], y), probabilities).decide(probabilities)
     assert (decided == probabilities.argmax(axis=1)).mean() > 0.97
 
 
 @pytest.mark.parametrize("spread", [0, 0.01, 0.5])
 def test_noise_gets_the_plain_rule(metrics, spread):
     y, probabilities = drawn(2000, [0, -3])[0], drawn(2000, [0, -3], spread, seed=1)[1]
-    assert tune_decision(Truth(metrics["roc_auc"], y), probabilities) == Rule()
+    assert tune_decision(truth_of(metrics["roc_auc"], y), probabilities) == Threshold()
 
 
 def test_a_weight_counts_as_repeated_rows_do(metrics):
     y, probabilities = drawn(2000, [0, -3])
     times = np.where(probabilities[:, 1] > 0.1, 5, 1)
-    weighted = tune_decision(Truth(metrics["roc_auc"], y, times / times.mean()), probabilities)
-    repeated = tune_decision(Truth(metrics["roc_auc"], y.repeat(times)), probabilities.repeat(times, axis=0))
-    assert weighted == repeated != tune_decision(Truth(metrics["roc_auc"], y), probabilities)
+    weighted = tune_decision(truth_of(metrics["roc_auc"], y, times / times.mean()), probabilities)
+    repeated = tune_decision(truth_of(metrics["roc_auc"], y.repeat(times)), probabilities.repeat(times, axis=0))
+    assert weighted == repeated != tune_decision(truth_of(metrics["roc_auc"], y), probabilities)
     rates = class_rates(problem_of(metrics["roc_auc"], y, weights=times / times.mean()), probabilities, weighted)[1]
     decided = weighted.decide(probabilities)
     assert rates.precision == pytest.approx(precision_score(y, decided, sample_weight=times))

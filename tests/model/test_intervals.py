@@ -7,10 +7,11 @@ import pytest
 from scipy.stats import norm
 
 import workbench
+from posed import make_folds
 from samples import table, task_for
 from workbench import UserError
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import INDEPENDENT, RowStructure, make_folds
+from workbench.data.posing.splits import INDEPENDENT, RowStructure
 from workbench.model.intervals import MOST_SCORES, ConformalIntervals, fit_intervals
 
 

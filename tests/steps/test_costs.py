@@ -8,14 +8,14 @@ import pytest
 import workbench
 from samples import table
 from workbench import Metric, UserError
-from workbench.data.posing.target import Target
+from workbench.data.posing.heads import Classes, TwoClasses
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
 from workbench.options.config import with_config
 from workbench.options.search import Options
 from workbench.steps.costs import cost_matrix, read_costs
 
-GRADES = Target("outcome", "multiclass", ["high", "low", "middle"])
+GRADES = Classes("outcome", ["high", "low", "middle"])
 MATRIX = [[0, 20, 8], [1, 0, 1], [2, 3, 0]]
 FILE = "truth,low,middle,high\nmiddle,3,0,2\nlow,0,1,1\nhigh,20,8,0\n"
 
@@ -82,7 +82,7 @@ def test_a_matrix_is_matched_by_its_labels_however_it_is_saved(text):
 def test_a_matrix_may_be_a_frame_or_have_numbers_for_labels():
     assert matrix_of(pd.DataFrame(MATRIX, GRADES.classes, GRADES.classes).iloc[::-1]) == MATRIX
     Path("costs.csv").write_text(",1,0\n0,1,0\n1,0,5\n")
-    assert matrix_of("costs.csv", Target("y", "binary", [0, 1])) == [[0, 1], [5, 0]]
+    assert matrix_of("costs.csv", TwoClasses("y", [0, 1])) == [[0, 1], [5, 0]]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_a_matrix_may_be_a_frame_or_have_numbers_for_labels():
 )
 def test_costs_that_make_no_sense_are_refused(cost, message):
     with pytest.raises(UserError, match=message):
-        matrix_of(cost, Target("y", "binary", ["no", "yes"]))
+        matrix_of(cost, TwoClasses("y", ["no", "yes"]))
 
 
 @pytest.mark.parametrize(

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from workbench.compose.composition import Composition
+from workbench.data.posing.decision import Decision
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.truth import Truth
+from workbench.data.posing.truth import Rows, Truth
 from workbench.fitting.member import Member
 from workbench.model.calibration import Calibration, calibrated
 from workbench.model.decision import tune_decision
-from workbench.model.scoring import Rule, score, signed_score
+from workbench.model.scoring import score, signed_score
 
 FINALISTS = 3
 SHRINKAGE = 0.5  # of solved weights, towards equal ones
@@ -26,7 +26,7 @@ class Blend:
     weights: dict[str, float]  # by composition, or by member if one won alone
     predictions: np.ndarray = field(repr=False)  # cross-fitted and calibrated
     calibration: Calibration
-    rule: Rule
+    rule: Decision
     loss: float
     score: float
 
@@ -59,7 +59,7 @@ def unless_worse(problem: Problem, finalists: Sequence[Composition], rival: Blen
     return rival if rival and lead_in_metric(problem, blend, rival) < 0 else blend
 
 
-def blend_weights(truth: Truth, finalists: Sequence[Composition], rows: Any = slice(None)) -> dict[str, float]:
+def blend_weights(truth: Truth, finalists: Sequence[Composition], rows: Rows = slice(None)) -> dict[str, float]:
     solved = truth[rows].solve(np.stack([one.predictions[rows] for one in finalists]))
     weights = (1 - SHRINKAGE) * solved + SHRINKAGE / len(solved)
     return dict(zip((one.name for one in finalists), weights.tolist(), strict=True))

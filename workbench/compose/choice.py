@@ -17,7 +17,6 @@ from workbench.compose.diversity import diversity
 from workbench.compose.front import front_of
 from workbench.compose.study import Study, members_of
 from workbench.data.posing.problem import Problem
-from workbench.data.sampling import stratified_sample
 from workbench.fitting.member import Member
 
 Finalists = Sequence[Composition]  # those of one blend
@@ -37,7 +36,7 @@ class Chooser:
     most_ms: float = math.inf
 
     def contenders(self) -> list[Finalists]:
-        """In order: each must clearly beat those before it."""
+        """The sets of finalists, in order: each must clearly beat those before it."""
         if not (winners := self.study.winners(self._allowed)):
             return []
         openers = self.study.winners(one for one in self.study.openers if self.allows([one]))
@@ -48,7 +47,7 @@ class Chooser:
 
     def cheaper_than(self, chosen: Finalists) -> Finalists | None:
         """The cheapest that is level with it. If it has members of next to no weight, then at least the closest."""
-        rows = stratified_sample(self.problem.truth.y, MOST_VALUES // self.problem.task.n_outputs)
+        rows = self.problem.truth.sample(MOST_VALUES // self.problem.task.n_outputs)
         truth, aim, must_change = self.problem.truth[rows], self._predictions(chosen, rows), self.has_riders(chosen)
         tolerance = LEVEL * _degree(self.problem) * truth.mean_loss(aim)
         most = math.inf if must_change else (1 - SAVING) * self.study.cost(chosen)
@@ -113,13 +112,15 @@ def cheap_point(problem: Problem, study: Study) -> Composition | None:
     """The fastest point of the front whose loss is within noise of the least. Under a limit, the least is unknown."""
     compositions, truth = {one.name: one for one in study.compositions}, problem.truth
     points = front_of(list(map(study.details, study.compositions)), problem.task.metric.greater_is_better)
-    if study.serving.limits or not (front := [compositions[one["name"]] for one in points]):
+    front = [compositions[one["name"]] for one in points]
+    if study.serving.limits or not front:
         return None
     best = min(front, key=lambda one: one.loss)
     losses = truth.row_losses(best.predictions)
 
     def is_level(one: Composition) -> bool:
-        if (gap := one.loss - best.loss) > CHEAP * _degree(problem) * best.loss:
+        gap = one.loss - best.loss
+        if gap > CHEAP * _degree(problem) * best.loss:
             return False
         return gap <= 2 * problem.standard_error(truth.row_losses(one.predictions) - losses)
 

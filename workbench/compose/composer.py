@@ -66,7 +66,7 @@ class Candidate:
 
 
 def screen_of(problem: Problem, predictions: Mapping[str, np.ndarray], serving: Serving) -> Screen:
-    """A worker's job."""
+    """A worker's job: the screen for the members that may be served."""
     members = [predictions[name] for name in serving.judged.names]
     return Screen.of(problem.truth, members, serving.judged, list(serving.limits.values()))
 
@@ -124,7 +124,8 @@ class Composer:
         """A combiner's first turn is on the shortlist, or on the best members within a limit that this breaks."""
         for name in combiners:
             offered = self._specialists if self._combiners[name].column_subsets else self._shortlist + self._pinned
-            if self._study.serving.allows(members := tuple(dict.fromkeys(offered))):
+            members = tuple(dict.fromkeys(offered))
+            if self._study.serving.allows(members):
                 self._submit(replace(self._ask({"combiner": name}), members=members))
             else:
                 self._submit(self._ask({"combiner": name, "price": LIMITED_PRICE}))
@@ -172,7 +173,7 @@ class Composer:
         return Candidate(trial, name, members, estimate, float(preference.coefficients @ estimate - best))
 
     def _completed(self, members: list[str], combiner: str) -> tuple[str, ...]:
-        """With the pinned members. A combiner that the user has named gets something to combine."""
+        """These members and the pinned ones. A combiner that the user has named gets something to combine."""
         if self._study.serving.limits:
             return tuple(members)
         is_special = self._combiners[combiner].column_subsets

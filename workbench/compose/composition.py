@@ -11,7 +11,6 @@ import numpy as np
 from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.posing.problem import Problem
-from workbench.data.sampling import stratified_sample
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.proposal import History, Proposal, propose_for
 from workbench.fitting.timing import fastest_ms
@@ -70,14 +69,14 @@ class CompositionJob:
 
 
 def fit_composition(problem: Problem, pool: dict[str, np.ndarray], job: CompositionJob) -> Composition:
-    """A worker's job."""
+    """A worker's job: the composition, fitted on each scored split and on all scored rows."""
     started, task, combiner = time.monotonic(), problem.task, job.combiner
     proposal = propose_for(combiner, task, job.turn, job.seed, job.history, job.fixed)
     fitter = CombinerFitter(problem, combiner, job.view, proposal.settings, job.seed)
     splits, truth = problem.scored_splits, problem.truth
 
     def fit(indices: np.ndarray) -> FittedCombiner:
-        indices = indices[stratified_sample(truth.y[indices], MOST_VALUES // task.n_outputs)]
+        indices = indices[truth[indices].sample(MOST_VALUES // task.n_outputs)]
         return fitter.fit(members, indices, time.monotonic() + job.seconds / (len(splits) + 2))
 
     names, everything = job.members, np.arange(len(truth))
@@ -85,7 +84,8 @@ def fit_composition(problem: Problem, pool: dict[str, np.ndarray], job: Composit
     whole = fit(everything)
     weights = _own_weights(whole, len(names))
     while not job.keeps_all and weights is not None:
-        if (used := weights >= min(NEGLIGIBLE_WEIGHT, weights.max())).all():
+        used = weights >= min(NEGLIGIBLE_WEIGHT, weights.max())
+        if used.all():
             break
         # A member that does next to nothing would still cost its full time at every prediction.
         names, members = [name for name, keep in zip(names, used, strict=True) if keep], members[used]

@@ -40,7 +40,7 @@ def pooled(loss: Loss, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def imitating_weights(members: np.ndarray, combined: np.ndarray) -> np.ndarray:
-    """For a combiner that has no weights: those of the average that comes closest to its predictions."""
+    """The weights of the average that comes closest to a combiner's predictions."""
     rows = np.sort(sample(len(combined), MOST_VALUES // combined.shape[1]))
     flat = members[:, rows].reshape(len(members), -1, 1)
     return solve_weights(SquaredError.name, combined[rows].ravel(), flat)

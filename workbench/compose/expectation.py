@@ -14,11 +14,12 @@ import numpy as np
 from workbench.compose.blend import Blend, finished, lead_in_loss, lead_in_metric
 from workbench.compose.cost import Limit
 from workbench.compose.screening import Preference, Screen
+from workbench.data.posing.decision import Decision
 from workbench.data.posing.preparation import ColumnSelection
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.fitting.member import Member
-from workbench.model.scoring import Rule, constant_guess, direction, signed_score, tune_rule, tuned_score
+from workbench.model.scoring import constant_guess, direction, signed_score, tune_rule, tuned_score
 
 ERROR_ROWS = 5000
 ERROR_DRAWS = 300_000  # rows, over all samples
@@ -92,7 +93,8 @@ def expected_score(
     raw_edge, for_columns = sign * (blend.score - chance), 0.0
     lead = max(_in_errors(raw_edge - gap, error), _in_errors(gain, gain_error))
     correction = _weight_of_gap(lead) * gap
-    if selection and (flattery := selection.optimism * truth.mean_loss(constant)):
+    flattery = selection.optimism * truth.mean_loss(constant) if selection else 0.0
+    if flattery:
         # The score loses the same share of its edge as the loss does of its gain, whatever the metric is now.
         for_columns = max(raw_edge - correction, 0) * flattery / max(gain, flattery)
         gain -= flattery
@@ -110,7 +112,7 @@ def expected_score(
 
 
 def _weight_of_gap(lead: float) -> float:
-    """For a model that leads a constant guess by this many standard errors.
+    """The gap's weight, for a model that leads a constant guess by this many standard errors.
 
     Where there is nothing to learn, a member's luck on some rows also trained it to predict the others. The rows left
     out share half of that luck, so the gap shows only the other half. Where the lead is sure, the gap overstates: a
@@ -143,8 +145,8 @@ def _ahead_in(problem: Problem, blend: Blend, best: Member) -> str | None:
     return problem.truth.loss.family if lead_in_loss(problem, blend, alone) > 0 else None
 
 
-def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Rule) -> float:
-    """From bootstrap samples, which on a large table are smaller than it and are scaled to its size."""
+def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Decision) -> float:
+    """The score's standard error, from bootstrap samples. Those of a large table are smaller, and scaled to it."""
     generator, count = np.random.default_rng(0), units.max() + 1
     draws = min(count, max(count * ERROR_ROWS // len(truth), 10))
     samples = (resample(units, generator, draws) for _ in range(int(np.clip(ERROR_DRAWS / len(truth), 40, 200))))

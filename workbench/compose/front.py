@@ -49,7 +49,7 @@ def next_size(points: Sequence[Point], start: Point) -> Point | None:
 
 
 def notes_of(points: Sequence[Point], summary: Mapping[str, Any]) -> dict[str, str]:
-    """By name: whether it is in the model, is the cheapest within noise of the best, or is the knee."""
+    """A note for each point that is in the model, is the cheapest within noise of the best, or is the knee."""
     marked = {
         "model": [one for one in summary["compositions"] if one["weight"]],
         "cheap": [(summary.get("front") or {}).get("cheap")],

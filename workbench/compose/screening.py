@@ -13,14 +13,13 @@ import numpy as np
 from workbench.compose.composition import NEGLIGIBLE_WEIGHT
 from workbench.compose.cost import Cost, Limit
 from workbench.data.posing.truth import Truth
-from workbench.data.sampling import stratified_sample
 
 MOST_ROWS = 20_000
 RIDGE = 1e-9  # copies of a member would make the form singular
 
 
 class Estimate(NamedTuple):
-    """As shares of the loss and the cost of the pool's best average."""
+    """What some members would give, as shares of the loss and the cost of the pool's best average."""
 
     loss: float
     diversity: float
@@ -40,7 +39,7 @@ class Preference:
 
     @property
     def coefficients(self) -> np.ndarray:
-        """Of an `Estimate`."""
+        """What each part of an `Estimate` counts for."""
         return np.array([1, -self.reward, self.price])
 
 
@@ -54,7 +53,7 @@ class Screen:
 
     @classmethod
     def of(cls, truth: Truth, members: Sequence[np.ndarray], cost: Cost, limits: Sequence[Limit] = ()) -> Self:
-        rows = stratified_sample(truth.y, MOST_ROWS // max(len(truth.loss.levels), 1))
+        rows = truth.sample(MOST_ROWS // max(len(truth.loss.levels), 1))
         truth, loss, stack = truth[rows], truth.loss, np.stack([one[rows] for one in members])
         y, weights, margins = truth.y, truth.solve(stack), loss.clip(loss.margins(truth.y, stack))
         shares, centre = truth.shares / len(y), weights @ margins
@@ -77,12 +76,18 @@ class Screen:
         kept, value = list(chosen), self._value(chosen, preference)
         for _ in range(2 * preference.size):
             grown = self._joined(chosen, preference) if len(chosen) < preference.size else chosen
-            if grown is chosen or (new := self._value(grown, preference)) >= value:
+            if grown is chosen:
+                break
+            new = self._value(grown, preference)
+            if new >= value:
                 break
             chosen, value = grown, new
         for member in [one for one in chosen if one not in kept]:
             swapped = self._joined([one for one in chosen if one != member], preference) if member in chosen else chosen
-            if swapped != chosen and (new := self._value(swapped, preference)) < value:
+            if swapped == chosen:
+                continue
+            new = self._value(swapped, preference)
+            if new < value:
                 chosen, value = swapped, new
         return chosen
 
@@ -95,7 +100,7 @@ class Screen:
         return float(preference.coefficients @ self.estimate(chosen, preference.is_equal)) if chosen else np.inf
 
     def _joined(self, chosen: list[int], preference: Preference) -> list[int]:
-        """With the best further member, and without any that it makes needless."""
+        """The chosen members with the best further one, and without any that it makes needless."""
         alone, shares = self.form.diagonal(), np.ones(len(self.form))
         losses = member_losses = alone
         if chosen:
@@ -126,7 +131,8 @@ class Screen:
             return np.full(len(chosen), 1 / len(chosen))
         # A constant in the form moves no weight, and keeps it regular where the loss is zero.
         solved = np.linalg.solve(self.form[chosen][:, chosen] + 1 + RIDGE * np.eye(len(chosen)), np.ones(len(chosen)))
-        if (weights := solved / solved.sum()).min() >= NEGLIGIBLE_WEIGHT:
+        weights = solved / solved.sum()
+        if weights.min() >= NEGLIGIBLE_WEIGHT:
             return weights
         least = int(weights.argmin())
         return np.insert(self._weights(chosen[:least] + chosen[least + 1 :], is_equal), least, 0)

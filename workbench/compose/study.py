@@ -43,7 +43,7 @@ class Study:
         return list(best.values())
 
     def latency_ms(self, compositions: Sequence[Composition], members: Collection[str] = ()) -> float:
-        """Of a model with these compositions, and any further members."""
+        """The time for one row of a model with these compositions, and any further members."""
         own = sum(one.combiner_ms for one in compositions)
         return self.serving.reading_ms + self.serving.latency.of({*members, *members_of(compositions)}) + own
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, unknown_name
+from workbench.api.records import Metric
 from workbench.compose.expectation import standard_error
 from workbench.data.columns.schema import Schema, TableReader
 from workbench.data.columns.slicing import Slices, slices_of_cells
@@ -15,8 +16,8 @@ from workbench.data.files.dialect import Sheet
 from workbench.data.files.marks import own_decimal
 from workbench.data.names import columns_meant
 from workbench.data.posing.dataset import FEWEST_ROWS
+from workbench.data.posing.head import Head
 from workbench.data.posing.roles import read_weights
-from workbench.data.posing.target import Target
 from workbench.data.posing.truth import Truth
 from workbench.explain.groups import compare_groups
 from workbench.host.loading import load_records
@@ -25,7 +26,7 @@ from workbench.model.folder import load_plugin
 from workbench.model.intervals import shares_under
 from workbench.model.model import PLAIN, Model
 from workbench.model.option_metrics import cost_metric, pinball_metric
-from workbench.model.scoring import score, to_fitting_scale
+from workbench.model.scoring import score
 from workbench.options.checks import columns
 
 OVERLAP = 0.02  # the share of rows that may repeat training rows before that is suspect
@@ -49,8 +50,7 @@ class TestSet:
         cls,
         sheet: Sheet,
         schema: Schema,
-        target: Target,
-        log_target: bool,
+        target: Head,
         weight_column: str | None,
         by: Sequence[str] = (),
     ) -> Self:
@@ -64,19 +64,22 @@ class TestSet:
             raise UserError(f"No row of {sheet.name} has a value for {name!r}, so there is nothing to score.")
         if blank := len(cells) - len(labelled):
             warnings.append(f"Left out {blank:,} rows whose target is blank.")
-        y, weights = target.encode(labelled[name], decimal), None
-        if log_target and y.min() < 0:
+        y = target.encode(labelled[name], decimal)
+        weights = None
+        if target.is_logged and y.min() < 0:
             raise UserError(f"The metric takes logarithms, but {name!r} has negative values in {sheet.name}.")
         if weight_column in labelled:
             weights = read_weights(labelled[weight_column], reader.decimal).to_numpy()
         elif weight_column:
             warnings.append(f"There is no column {weight_column!r}, so unlike in training every row counts the same.")
-        table = reader.read(sheet := replace(sheet, cells=labelled))
-        y, groups = to_fitting_scale(log_target, y), _groups(sheet, table, by, reader.decimal)
+        sheet = replace(sheet, cells=labelled)
+        table = reader.read(sheet)
+        y = target.to_fitting_scale(y)
+        groups = _groups(sheet, table, by, reader.decimal)
         return cls(sheet.name, table, y, weights, blank, warnings + reader.warnings(), groups)
 
     def without_rows_of(self, training: pd.DataFrame) -> Self:
-        """Less any training rows, if it has far more of those than repeats among them would explain."""
+        """The set less any training rows, if it has far more of those than repeats among them would explain."""
         is_known = is_among(self.table, training)
         if is_known.mean() <= max(OVERLAP, 3 * training.duplicated().mean()):
             return self
@@ -94,10 +97,11 @@ class TestSet:
         )
 
     def score(self, model: Model) -> dict[str, Any]:
-        """With the results of any groups, and what the model's costs or quantiles came to."""
+        """The model's score, the results of any groups, and what its costs or quantiles came to."""
         model.check(PLAIN)
-        truth, rule = Truth(_metric_of(model), self.y, self.weights), model.rule
-        if not model.target.classes and (refusal := truth.loss.refusal(self.y)):
+        rule = model.rule
+        truth = Truth(model.target, _metric_of(model), self.y, self.weights)
+        if refusal := truth.loss.refusal(self.y):
             raise UserError(f"The metric {model.metric} cannot score {self.name}: {model.target.name!r} {refusal}.")
         outputs = model.outputs(self.table)
         found = {
@@ -108,9 +112,9 @@ class TestSet:
         }
         if self.is_training:
             found["is_training"] = True
-        if rule.costs:
-            constants = truth.shares @ np.array(rule.costs)[self.y] / len(truth)
-            found["constant_decision"] = model.target.classes[constants.argmin()]
+        if rule.cost_matrix:
+            constants = truth.shares @ np.array(rule.cost_matrix)[self.y] / len(truth)
+            found["constant_decision"] = rule.labels(model.target.classes)[constants.argmin()]
             found["saving"] = float(constants.min() - found["score"])
         if model.target.quantiles:
             found["quantile_coverage"] = shares_under(truth, outputs)
@@ -123,16 +127,17 @@ class TestSet:
 def evaluate(model: Model, sheet: Sheet, by: str | Sequence[str] | None = None) -> tuple[dict[str, Any], list[str]]:
     """The model's score in the search's metric, and any warnings about the rows."""
     names = [] if by is None else columns("by", by)
-    test_set = TestSet.read(sheet, model.schema, model.target, model.log_target, model.weight_column, names)
+    test_set = TestSet.read(sheet, model.schema, model.target, model.weight_column, names)
     return {"metric": model.metric, **test_set.score(model), "rows_without_target": test_set.blank}, test_set.warnings
 
 
-def _metric_of(model: Model) -> Any:
+def _metric_of(model: Model) -> Metric:
     if model.metric_plugin is None:
-        return cost_metric(model.rule.costs) if model.rule.costs else pinball_metric(model.target.quantiles)
+        costs = model.rule.cost_matrix
+        return cost_metric(costs) if costs else pinball_metric(model.target.quantiles)
     if not is_bundled(model.metric_plugin):
         load_plugin(model.metric_plugin)
-    return load_records(model.metric_plugin)["metric", model.metric]
+    return cast(Metric, load_records(model.metric_plugin)["metric", model.metric])
 
 
 def _groups(sheet: Sheet, table: pd.DataFrame, by: Sequence[str], decimal: str) -> dict[str, Slices]:

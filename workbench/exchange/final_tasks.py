@@ -25,7 +25,7 @@ from workbench.store.files import committing
 
 @dataclass(frozen=True)
 class FurtherFiles:
-    """Those of --test, --like and --evaluate-on. Each is read once, since it may be a pipe."""
+    """The files of --test, --like and --evaluate-on. Each is read once, since it may be a pipe."""
 
     test: Sheet | None
     sample: Sheet | None
@@ -55,8 +55,9 @@ class Submission:
     digest: str  # of the test file's cells
 
     def write(self, model: Model, outside: OutsidePredictions, path: Path) -> list[str]:
-        """It returns any warnings."""
-        model.check(options := PredictOptions(proba=bool(model.target.classes)), outside)
+        """Write the submission, and return any warnings."""
+        options = PredictOptions(proba=model.target.has_probabilities)
+        model.check(options, outside)
         with committing(path) as draft:
             return write_csv([self.template.fill(model.answer(self.table, options, outside))], draft)
 
@@ -74,7 +75,7 @@ class FinalTasks:
         return sum(len(task.table) for task in (self.submission, self.test_set) if task)
 
     def for_columns(self, dataset: Dataset) -> Self:
-        """With only the features that the dataset has kept."""
+        """The same tasks, with only the features that the dataset has kept."""
         tasks = {"submission": self.submission, "test_set": self.test_set}
         kept: Any = {key: replace(one, table=one.table[list(dataset.table)]) for key, one in tasks.items() if one}
         return replace(self, **kept)
@@ -93,7 +94,7 @@ class FinalTasks:
         test, sample = files.test, files.sample
         test_set, target, warnings = None, dataset.target, []
         if sheet := files.labelled:
-            test_set = TestSet.read(sheet, dataset.schema, target, metric.log_target, options.sample_weight)
+            test_set = TestSet.read(sheet, dataset.schema, target, options.sample_weight)
             test_set = test_set.without_rows_of(dataset.table)
             warnings += [f"In {sheet.name}: {one}" for one in test_set.warnings]
         if test is None:

@@ -18,7 +18,9 @@ def indices_of(options: pd.DataFrame, held: pd.DataFrame, wanter: str, holder: s
             return np.arange(len(ours))
         repeated = theirs[theirs.duplicated()][0][0]
         raise UserError(f"Rows cannot be matched by {listed(held)}: {holder} repeats {repeated!r}.")
-    if (absent := (indices := theirs.get_indexer(ours)) < 0).any():
+    indices = theirs.get_indexer(ours)
+    absent = indices < 0
+    if absent.any():
         examples = f"{listed(options)} {listed((key[0] for key in ours[absent][:3]), 3)}"
         raise UserError(f"The rows do not match: {holder} lacks {absent.sum():,} of {wanter}, such as {examples}.")
     return indices
@@ -28,7 +30,10 @@ def indices_by_values(ids: pd.Series, holder: str, rows: pd.DataFrame, whose: st
     """The indices of ids whose name the rows lack, read as another column's values or as row numbers."""
     text, readings = as_text(ids), {}
     for name in rows.columns[:MOST_COLUMNS]:
-        if rows[name].head(GLANCE).is_unique and (column := pd.Index(as_text(rows[name]))).is_unique:
+        if not rows[name].head(GLANCE).is_unique:
+            continue
+        column = pd.Index(as_text(rows[name]))
+        if column.is_unique:
             readings[f"values of {name!r}"] = column.get_indexer(text)
     readings = {meaning: indices for meaning, indices in readings.items() if _is_shuffle(indices, len(rows))}
     numbers = pd.to_numeric(text, errors="coerce").to_numpy(float)

@@ -12,10 +12,10 @@ from workbench.api.records import NAME
 from workbench.data.files.dialect import Sheet, Source, is_path
 from workbench.data.files.marks import file_decimal
 from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.head import Head
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.target import Target
 from workbench.exchange.prediction_file import PredictionFile
-from workbench.model.scoring import constant_guess, to_fitting_scale
+from workbench.model.scoring import constant_guess
 from workbench.options.checks import several
 
 ROW, FOLD = "row", "fold"
@@ -62,7 +62,7 @@ def fold_numbers(problem: Problem) -> np.ndarray:
 
 
 def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_column: str | None) -> np.ndarray:
-    """For the scored rows, on the fitting scale."""
+    """The predictions for the scored rows, on the fitting scale."""
     target, keys = dataset.target, row_keys(dataset)
     file = PredictionFile.read(source, target, [*keys, *dataset.table], fold_column)
     known = keys.join(dataset.table[[name for name in file.keys if name not in keys]])
@@ -81,23 +81,24 @@ def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_co
             )
     if file.truth:
         truth = target.encode(file.cells[file.truth].iloc[indices], file_decimal(file.sheet, [file.truth]))
-        if (wrong := np.abs(truth - dataset.y[problem.scored]) > _rounding(dataset.y[problem.scored])).any():
+        wrong = np.abs(truth - dataset.y[problem.scored]) > _rounding(dataset.y[problem.scored])
+        if wrong.any():
             raise UserError(
                 f"The rows do not match: {file.name} has another {file.truth!r} in {wrong.sum():,} rows. "
                 f"Give it a column {listed(keys)}, as `workbench export` writes."
             )
-    return _on_fitting_scale(file.values(indices), problem.task.metric.log_target)
+    return file.outputs(indices)
 
 
-def read_for_rows(source: Source, rows: Sheet, target: Target, log_target: bool) -> np.ndarray:
-    """For the rows of another file, on the fitting scale."""
+def read_for_rows(source: Source, rows: Sheet, target: Head) -> np.ndarray:
+    """The predictions for the rows of another file, on the fitting scale."""
     index = rows.cells.index
     is_labelled = isinstance(source, pd.Series | pd.DataFrame) and not rows.is_text and index.is_unique
     # A default index says nothing, but the rows' own labels in another order do.
     if is_labelled and not source.index.equals(pd.RangeIndex(len(source))) and _have_same_labels(source.index, index):
         source = source.loc[index]
     file = PredictionFile.read(source, target, list(rows.cells))
-    return _on_fitting_scale(file.values(file.indices_for(rows.cells, f"the rows of {rows.name}")), log_target)
+    return file.outputs(file.indices_for(rows.cells, f"the rows of {rows.name}"))
 
 
 def doubts(name: str, out_of_fold: np.ndarray, for_test: np.ndarray | None, problem: Problem, ours: float) -> list[str]:
@@ -125,7 +126,3 @@ def _have_same_labels(ours: pd.Index, theirs: pd.Index) -> bool:
 def _rounding(y: np.ndarray) -> np.ndarray:
     """How far a copy of the target may stray: to four digits, if those still tell its values apart."""
     return np.minimum(1e-4 * np.abs(y), 0.1 * y.std()) + 1e-8
-
-
-def _on_fitting_scale(values: np.ndarray, log_target: bool) -> np.ndarray:
-    return to_fitting_scale(log_target, np.maximum(values, 0) if log_target else values)

@@ -61,7 +61,7 @@ def submission(
     threshold: float | None,
     added: Added,
 ) -> pd.DataFrame:
-    options = PredictOptions(proba=bool(model.target.classes), threshold=threshold)
+    options = PredictOptions(proba=model.target.has_probabilities, threshold=threshold)
     given, test = needed_tables(model, options, added), read_sheet(file, dialect)
     wants = wants_probabilities(submit, model.scores_probabilities and threshold is None, model.target)
     template = SubmissionTemplate.like(read_sheet(like), test, model.target, wants)
@@ -78,4 +78,4 @@ def needed_tables(model: Model, options: PredictOptions, added: Added | None) ->
 
 
 def read_outside(model: Model, tables: dict[str, Source], rows: Sheet) -> OutsidePredictions:
-    return {name: read_for_rows(table, rows, model.target, model.log_target) for name, table in tables.items()}
+    return {name: read_for_rows(table, rows, model.target) for name, table in tables.items()}

@@ -14,19 +14,17 @@ from workbench.data.columns.inference import IDENTIFIER
 from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.marks import file_decimal
 from workbench.data.files.reading import read_sheet
-from workbench.data.posing.target import Target
+from workbench.data.posing.head import Head
 from workbench.exchange.matching import indices_by_values, indices_of
-from workbench.exchange.submission import class_columns
 
 FOLD = re.compile(r"(?i)(k|cv)?[ _]?fold([ _]?id)?")
 TRUTH = re.compile(r"(?i)y|y[ _]?true|true|truth|actual|target|label")
-ROUNDING = 0.02  # of a row's probabilities in all
 
 
 @dataclass(frozen=True)
 class PredictionFile:
     sheet: Sheet
-    target: Target
+    target: Head
     predictions: list[str]  # one column, or one for each class or quantile
     keys: list[str]  # the columns that the rows have too
     ids: list[str]  # those that identify rows under another name
@@ -34,7 +32,7 @@ class PredictionFile:
     truth: str | None
 
     @classmethod
-    def read(cls, source: Source, target: Target, known: Collection[str], fold_column: str | None = None) -> Self:
+    def read(cls, source: Source, target: Head, known: Collection[str], fold_column: str | None = None) -> Self:
         """`known` are the columns of the rows that it is for."""
         source = pd.DataFrame(source) if isinstance(source, np.ndarray | pd.Series | list) else source
         if isinstance(source, pd.DataFrame) and source.index.name in known and source.index.name not in source:
@@ -44,19 +42,16 @@ class PredictionFile:
         if sheet.dialect.header == 0 and not all(re.search(r"\d[.,]\d", cell) for cell in sheet.cells.iloc[0, -1:]):
             sheet = read_sheet(source, Dialect(header=1))
         names = list(sheet.cells)
-        by_class = {label: name for name, label in class_columns(names, target).items()}
-        by_level = target.value_names if target.quantiles and set(target.value_names) <= set(names) else []
+        named = target.outputs_among(names)
         folds = [name for name in names if name == fold_column or FOLD.fullmatch(name)]
-        rest = [name for name in names if name not in (*folds, *by_class.values(), *by_level)]
+        rest = [name for name in names if name not in (*folds, *named)]
         keys = [name for name in rest if name in known and name != target.name]
         ids = [name for name in rest if name not in keys and IDENTIFIER.fullmatch(name)]
         rest = [name for name in rest if name not in (*keys, *ids)]
         truths = [name for name in rest if name == target.name or TRUTH.fullmatch(name)]
-        named = [by_class[label] for label in target.classes if by_class] or by_level
         found = named or [name for name in rest if name not in truths] or rest
-        if not named and (len(found) != 1 or len(target.classes) > 2):
-            expected = f"a column for each of {listed(target.labels)}" if len(target.classes) > 2 else "one column"
-            expected += f", or the columns {listed(target.value_names)}," * bool(target.quantiles)
+        if not named and (len(found) != 1 or not target.takes_one_column):
+            expected = target.wanted_of_predictions
             raise UserError(f"{sheet.name} should have {expected} of predictions, but has {listed(found) or 'none'}.")
         # Beside proba_ columns, one named after the target holds predicted labels, as `workbench predict` writes them.
         truths = [name for name in truths if name not in found and not found[0].startswith("proba_")]
@@ -84,24 +79,17 @@ class PredictionFile:
                 return np.argsort(indices_by_values(self.cells[name], self.name, rows, whose))
         return np.arange(len(rows))
 
-    def values(self, indices: np.ndarray) -> np.ndarray:
-        """Shaped (rows, outputs), with the classes in the model's order."""
-        cells, names, classes = self.cells.iloc[indices], self.predictions, self.target.classes
+    def outputs(self, indices: np.ndarray) -> np.ndarray:
+        """These rows' predictions as a model's outputs, on the fitting scale."""
+        cells = self.cells.iloc[indices]
+        names = self.predictions
         decimal = file_decimal(self.sheet, names)
         values = np.column_stack([to_numbers(cells[name], decimal) for name in names])
-        if (faulty := ~np.isfinite(values).all(axis=1)).any():
+        faulty = ~np.isfinite(values).all(axis=1)
+        if faulty.any():
             example = as_text(cells[names[0]])[faulty].iloc[0]
             raise UserError(f"{self.name} has no number in {faulty.sum():,} rows that need one, such as {example!r}.")
-        if not classes:
-            return values.repeat(
-                self.target.n_outputs // len(names), axis=1
-            )  # one value is calibrated to each quantile
-        if len(names) == 1:
-            is_negative = names[0] == f"proba_{classes[0]}"
-            values = np.column_stack([1 - values, values])[:, :: -1 if is_negative else 1]
-        if values.min() < 0 or np.abs(values.sum(axis=1) - 1).max() > ROUNDING:
-            raise UserError(f"{self.name} does not hold probabilities: each is from 0 to 1, and a row's add up to 1.")
-        return values / values.sum(axis=1, keepdims=True)
+        return self.target.outputs_from(values, names, self.name)
 
 
 def _is_index(name: str) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from workbench.api.errors import UserError, listed
 from workbench.data.files.dialect import Sheet
 from workbench.data.names import column_meant, renamed
-from workbench.data.posing.target import Label, Target
+from workbench.data.posing.head import Head
 from workbench.exchange.matching import indices_by_values, indices_of
 
 
@@ -23,42 +23,37 @@ class SubmissionTemplate:
     notes: Sequence[str] = ()
 
     @classmethod
-    def plain(cls, test: Sheet, target: Target, identifier: str | None, wants_probabilities: bool) -> Self:
+    def plain(cls, test: Sheet, target: Head, identifier: str | None, wants_probabilities: bool) -> Self:
         ids = test.cells[[name for name in test.cells if name == identifier]].reset_index(drop=True)
-        sources = {target.name: _only_column(target, wants_probabilities)}
-        if target.quantiles:
-            sources = {name: name for name in target.value_names}
-        elif wants_probabilities and len(target.classes) > 2:
-            sources = {f"proba_{label}": f"proba_{label}" for label in target.labels}
+        filling = _filling(target, wants_probabilities)
+        headers = target.answer_names if len(filling) == len(target.answer_names) else filling
+        sources = dict(zip(headers, filling, strict=True))
         return cls(ids, np.arange(len(test.cells)), sources, [*ids, *sources])
 
     @classmethod
-    def like(cls, sample: Sheet, test: Sheet, target: Target, wants_probabilities: bool) -> Self:
+    def like(cls, sample: Sheet, test: Sheet, target: Head, wants_probabilities: bool) -> Self:
         headers = list(sample.cells)
-        by_class = class_columns(headers, target)
-        keys, order = _matched_rows(sample, test, [name for name in headers if name not in (target.name, *by_class)])
+        named = target.outputs_among(headers)
+        keys, order = _matched_rows(sample, test, [name for name in headers if name not in (target.name, *named)])
         blanks = [name for name in headers if name not in keys]
-        if by_class and sorted(by_class) == sorted(blanks):
-            sources = {name: f"proba_{label}" for name, label in by_class.items()}
-        elif target.quantiles:
-            if len(blanks) != len(target.quantiles):
-                raise UserError(f"Cannot fill {sample.name}: beside its ids it needs a column for each quantile.")
-            ordered = target.value_names if set(blanks) == set(target.value_names) else blanks
-            sources = dict(zip(ordered, target.value_names, strict=True))
-        elif len(blanks) != 1:
-            expected = f"one column, or one for each of {listed(target.labels)}" if target.classes else "one column"
+        filling = _filling(target, wants_probabilities)
+        if named and sorted(named) == sorted(blanks):
+            sources = dict(zip(named, target.output_names, strict=True))
+        elif len(blanks) != len(target.answer_names):
             raise UserError(
-                f"Cannot fill {sample.name}: beside its ids it needs {expected}, but has {listed(blanks) or 'none'}."
+                f"Cannot fill {sample.name}: beside its ids it needs {target.wanted_of_submissions}, "
+                f"but has {listed(blanks) or 'none'}."
             )
-        elif wants_probabilities and len(target.classes) > 2:
+        elif len(blanks) != len(filling):
             raise UserError(
-                f"Cannot fill {sample.name}: its one column cannot hold the probabilities of {len(target.classes)} "
+                f"Cannot fill {sample.name}: its one column cannot hold the probabilities of {len(filling)} "
                 "classes. For labels, pass --submit labels."
             )
         else:
-            sources = {blanks[0]: _only_column(target, wants_probabilities)}
-        spare = len(test.cells) - len(np.unique(order))
-        notes = [f"{sample.name} lacks {spare:,} rows of {test.name}, so the submission does too."] * bool(spare)
+            sources = dict(zip(blanks, filling, strict=True))
+        notes = []
+        if spare := len(test.cells) - len(np.unique(order)):
+            notes.append(f"{sample.name} lacks {spare:,} rows of {test.name}, so the submission does too.")
         return cls(sample.cells[keys].reset_index(drop=True), order, sources, headers, notes)
 
     def fill(self, answers: pd.DataFrame) -> pd.DataFrame:
@@ -66,21 +61,10 @@ class SubmissionTemplate:
         return pd.DataFrame({**self.ids, **filled})[self.headers]
 
 
-def wants_probabilities(submit: str | None, scores_probabilities: bool, target: Target) -> bool:
-    if submit == "probabilities" and not target.classes:
-        raise UserError(f"There are no probabilities in regression: the model predicts the value of {target.name!r}.")
+def wants_probabilities(submit: str | None, scores_probabilities: bool, target: Head) -> bool:
+    if submit == "probabilities":
+        target.check_probabilities()
     return submit == "probabilities" if submit else scores_probabilities
-
-
-def class_columns(headers: Sequence[str], target: Target) -> dict[str, Label]:
-    """The class that each of these headers stands for, if they name every class after one prefix, as Class_1 does."""
-    spellings = {str(label).lower(): label for label in target.classes}
-    lower = {header.lower(): header for header in headers}
-    first = next(iter(spellings), None)
-    for prefix in sorted((name.removesuffix(first) for name in lower if first and name.endswith(first)), key=len):
-        if all(prefix + spelling in lower for spelling in spellings):
-            return {lower[prefix + spelling]: label for spelling, label in spellings.items()}
-    return {}
 
 
 def target_of(train: Sheet, test: Sheet, sample: Sheet | None, others: Sequence[str]) -> str | None:
@@ -98,8 +82,11 @@ def target_of(train: Sheet, test: Sheet, sample: Sheet | None, others: Sequence[
     return next(iter(named or lacking), None)
 
 
-def _only_column(target: Target, wants_probabilities: bool) -> str:
-    return f"proba_{target.classes[-1]}" if wants_probabilities else target.name
+def _filling(target: Head, wants_probabilities: bool) -> list[str]:
+    """The columns of `predict --proba` that a submission holds."""
+    if not wants_probabilities:
+        return target.answer_names
+    return [target.output_names[output] for output in target.output_order if output in target.telling_outputs]
 
 
 def _matched_rows(sample: Sheet, test: Sheet, candidates: Sequence[str]) -> tuple[list[str], np.ndarray]:

@@ -26,7 +26,7 @@ def write_csv(pieces: Iterable[pd.DataFrame], out: TextIO | Path) -> list[str]:
         f"A spreadsheet would run cells such as {listed(one[:40] for one in list(formulas)[:3])} as formulas. They are "
         "written unchanged, for programs. For a spreadsheet, `predict`, `query` and `cluster` take -o FILE.xlsx."
     )
-    return [warning] * bool(formulas)
+    return [warning] if formulas else []
 
 
 def write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
@@ -46,9 +46,12 @@ def write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
     sheet = workbook.create_sheet()
     try:
         for number, table in enumerate(pieces):
-            if (rows := rows + len(table)) > MOST_SHEET_ROWS:
+            rows += len(table)
+            if rows > MOST_SHEET_ROWS:
                 raise UserError(f"A workbook holds at most {MOST_SHEET_ROWS:,} rows. Write CSV instead.")
-            for row in [table.columns] * (not number) + list(table.itertuples(index=False, name=None)):
+            if number == 0:
+                sheet.append(list(map(stored, table.columns)))
+            for row in table.itertuples(index=False, name=None):
                 sheet.append(list(map(stored, row)))
     finally:
         workbook.save(path)  # which also removes its temporary file

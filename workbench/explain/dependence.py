@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.columns.bins import rounded
+from workbench.data.posing.head import Head
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.target import Target
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import Feature, HeldOutModel, batch_size, draw, masks_of
 from workbench.explain.sampling import next_size
 from workbench.model.graph import FINAL
-from workbench.model.scoring import to_user_scale
 
 FEATURES = 4
 STEPS = np.linspace(0.03, 0.97, 13)  # quantiles
@@ -38,7 +37,8 @@ def grid_of(problem: Problem, features: Sequence[Feature]) -> list[tuple[Feature
             cells = cells.sort_values(kind="stable")
             steps = cells if cells.nunique() <= len(STEPS) else cells.iloc[(STEPS * len(cells)).astype(int)]
             grid.append((feature, steps.drop_duplicates().index.to_numpy()))
-        if len(grid := [(one, donors) for one, donors in grid if len(donors) > 1]) == FEATURES:
+        grid = [(one, donors) for one, donors in grid if len(donors) > 1]
+        if len(grid) == FEATURES:
             break
     return grid
 
@@ -53,17 +53,18 @@ def predicted_on(
     masks = masks_of(problem, [feature for feature, one in grid for _ in one])
     rows, most, outputs = min(rows, len(model.indices)), batch_size(problem, len(donors)), []
     done, size = 0, most if np.isinf(seconds) else min(FIRST_ROWS, most)
-    while (size := min(size, rows - done)) > 0:
+    while size > 0 and done < rows:
+        size = min(size, rows - done)
         before, picks = time.monotonic(), np.arange(done, done + size).repeat(len(donors))
         layers = model.layers(problem, picks, np.tile(donors, size), np.tile(masks, (size, 1)))
-        outputs.append(to_user_scale(problem.task.metric.log_target, layers[FINAL]).reshape(size, len(donors), -1))
+        outputs.append(problem.head.to_user_scale(layers[FINAL]).reshape(size, len(donors), -1))
         done, size = done + size, next_size(size, before, deadline, most)
     return model.indices[:done], np.concatenate(outputs)
 
 
 def dependence(
     problem: Problem,
-    target: Target,
+    target: Head,
     grid: Sequence[tuple[Feature, np.ndarray]],
     folds: Sequence[tuple[np.ndarray, np.ndarray]],
 ) -> Tables:
@@ -72,13 +73,14 @@ def dependence(
     means = np.average(outputs, axis=0, weights=problem.truth[indices].weights)
     ends, tables = np.cumsum([len(donors) for _, donors in grid]), []
     moves = np.sum([np.ptp(curves, axis=0) for curves in np.split(means, ends[:-1])], axis=0)
-    shown = [1] if target.kind == "binary" else np.sort(np.argsort(-moves)[:CLASSES])
+    telling = np.array(target.telling_outputs)
+    shown = np.sort(telling[np.argsort(-moves[telling])[:CLASSES]])
     for (feature, donors), curves in zip(grid, np.split(means, ends[:-1]), strict=True):
         cells = problem.table.iloc[donors, feature.columns[0]]
         kind = {"f": "number", "M": "date"}.get(cells.dtype.kind, "category")
         values = rounded(cells.to_numpy()) if kind == "number" else cells.astype(str)
         line = {"column": cells.name, "kind": kind, "value": values.tolist()}
         for output in shown:
-            label = str(target.classes[output]) if target.classes else target.value_names[output]
+            label = target.output_label(output)
             tables.append(pd.DataFrame(line | {"of": label, "prediction": curves[:, output]}))
     return {"dependence": pd.concat(tables).assign(rows=len(indices))}

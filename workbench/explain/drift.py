@@ -8,13 +8,11 @@ import pandas as pd
 import scipy
 
 from workbench.api.errors import UserError
-from workbench.api.losses import middle
 from workbench.data.columns.drift import FALSE_ALARMS, column_drift
 from workbench.data.columns.mixing import mixed
 from workbench.data.sampling import sample
 from workbench.explain.reasons import reference_in
 from workbench.model.model import Model
-from workbench.model.scoring import to_user_scale
 
 FEWEST_ROWS = 10
 PREDICTED_ROWS = 5000
@@ -62,8 +60,7 @@ def _move(model: Model, table: pd.DataFrame, outputs: np.ndarray, column: int) -
     count, own = len(outputs), np.arange(len(outputs))
     is_swapped = np.tile(np.arange(table.shape[1]) == column, (count, 1))
     swapped = mixed(table, own, count + own % (len(table) - count), is_swapped)
-    moves = np.abs(np.subtract(*(to_user_scale(model.log_target, one) for one in (model.outputs(swapped), outputs))))
-    return float(moves.sum(axis=1).mean() / 2 if model.target.classes else moves.mean())
+    return model.target.distance(model.outputs(swapped), outputs)
 
 
 def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[str, Any]:
@@ -72,15 +69,15 @@ def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[
     spreads = np.maximum(training["spreads"], outputs.std(axis=0))
     is_large = np.abs(now - before) > LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
     p_values = mean_p_values(training, outputs)
-    if target.kind == "multiclass":  # the clearest of several changes is clearer by luck
+    if target.main_output is None:  # the clearest of several changes is clearer by luck
         p_values = -scipy.special.powm1(1 - p_values, len(now))
     has_drifted = is_large & (p_values < FALSE_ALARMS)
     clearest = np.lexsort((p_values, ~has_drifted))[0]
-    shown = {"binary": 1, "multiclass": clearest, "regression": middle(target.quantiles)}[target.kind]
+    shown = int(clearest) if target.main_output is None else target.main_output
     return {
-        "of": f"probability of {target.classes[shown]}" if target.classes else target.value_names[shown],
-        "training_mean": float(to_user_scale(model.log_target, before[shown])),
-        "new_mean": float(to_user_scale(model.log_target, now[shown])),
+        "of": target.output_in_words(shown),
+        "training_mean": float(model.target.to_user_scale(before[shown])),
+        "new_mean": float(model.target.to_user_scale(now[shown])),
         "p_value": float(p_values[shown]),
         "drifted": bool(has_drifted[shown]),
     }

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from workbench.data.columns.bins import rounded
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.head import Head
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.target import Target
 from workbench.explain.findings import Tables
 from workbench.explain.held_out import HeldOutModel
-from workbench.explain.reasons import explained_outputs
 from workbench.explain.sampling import next_size
 from workbench.explain.shapley import Shapley
 from workbench.model.background import background_of
-from workbench.model.scoring import Rule, to_user_scale
 
 COLUMNS = 10
 BACKGROUND_ROWS = 12
@@ -25,8 +24,8 @@ OTHERS = "(all others)"
 
 def effect_tables(
     problem: Problem,
-    target: Target,
-    rule: Rule,
+    target: Head,
+    rule: Decision,
     model: HeldOutModel,
     predictions: np.ndarray,
     columns: Sequence[int],
@@ -44,12 +43,13 @@ def effect_tables(
     made_up = background.rows.assign(**{name: donors[name].array for name in donors if _is_text(donors[name])})
 
     def predict(table: pd.DataFrame) -> np.ndarray:
-        return to_user_scale(problem.task.metric.log_target, model.graph.predict(table))
+        return problem.head.to_user_scale(model.graph.predict(table))
 
     shapley = Shapley([predict], made_up, players, steps=0, weights=background.weights)
-    table, outputs, found = problem.rows_of(held_out[:rows]), explained_outputs(target, rule, predictions), []
+    table, outputs, found = problem.rows_of(held_out[:rows]), target.explained_outputs(predictions, rule), []
     done, size = 0, shapley.batch_size if np.isinf(seconds) else FIRST_ROWS
-    while (size := min(size, len(table) - done, shapley.batch_size)) > 0:
+    while size > 0 and done < len(table):
+        size = min(size, len(table) - done, shapley.batch_size)
         before = time.monotonic()
         found.append(shapley.values(table.iloc[done : done + size], outputs[done : done + size])[0])
         done, size = done + size, next_size(size, before, deadline, rows)
@@ -62,16 +62,16 @@ def effect_tables(
     return {"effects": pd.concat(dots), "worked_row": _worked_row(shapley, target, rule, columns)}
 
 
-def _worked_row(shapley: Shapley, target: Target, rule: Rule, columns: Sequence[int]) -> pd.DataFrame:
-    """Of a background row, which is no one's: one with plain effects, but not the oddest."""
+def _worked_row(shapley: Shapley, target: Head, rule: Decision, columns: Sequence[int]) -> pd.DataFrame:
+    """The effects on a background row, which is no one's: one with plain effects, but not the oddest."""
     predictions = shapley.models[0](shapley.background)
     oddness = np.abs(predictions - np.average(predictions, 0, shapley.weights)).sum(axis=1)
     row = np.argsort(oddness)[len(oddness) * 3 // 4]
-    output = explained_outputs(target, rule, predictions)[row]
+    output = target.explained_outputs(predictions, rule)[row]
     effects, bases = shapley.values(shapley.background.iloc[[row]], np.array([output]))
     cells = shapley.background.iloc[:, list(columns)]
     lines = [*((name, _shown(cells[name], row)) for name in cells), (OTHERS, "")][: effects.shape[1]]
-    of = str(target.classes[output]) if target.classes else target.value_names[output]
+    of = target.output_label(output)
     return pd.DataFrame(lines, columns=["column", "value"]).assign(effect=effects[0], base=bases[0], of=of)
 
 
@@ -80,7 +80,7 @@ def _is_text(cells: pd.Series) -> bool:
 
 
 def _ranks(cells: pd.Series) -> np.ndarray:
-    """From 0 to 1, where the values have an order."""
+    """The cells' ranks from 0 to 1, where the values have an order."""
     if cells.dtype.kind not in "fM":
         return np.full(len(cells), np.nan)
     ranks = cells.rank()
@@ -91,7 +91,8 @@ def _shown(cells: pd.Series, row: int) -> str:
     """Free text is not passed on."""
     if _is_text(cells):
         return "(text)"
-    if pd.isna(value := cells.iloc[row]):
+    value = cells.iloc[row]
+    if pd.isna(value):
         return "(blank)"
     if cells.dtype.kind == "f":
         return f"{rounded(cells.to_numpy())[row]:.12g}"

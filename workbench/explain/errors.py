@@ -6,13 +6,13 @@ from decimal import ROUND_FLOOR, Context
 import numpy as np
 import pandas as pd
 
-from workbench.api.losses import middle, row_losses
+from workbench.api.losses import row_losses
 from workbench.data.columns.bins import rounded
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.head import Head
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.target import Target
 from workbench.data.sampling import sample
 from workbench.explain.findings import Tables
-from workbench.model.scoring import Rule, to_user_scale
 
 WORST_ROWS = 10
 CURVES = 6  # more classes are pooled into one curve
@@ -25,44 +25,50 @@ ROUND_RECALLS = (0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.99)
 ROUND_PROBABILITIES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
-def error_tables(problem: Problem, target: Target, predictions: np.ndarray, rule: Rule, numbers: np.ndarray) -> Tables:
+def error_tables(
+    problem: Problem, target: Head, predictions: np.ndarray, rule: Decision, numbers: np.ndarray
+) -> Tables:
     """A worker's job. `numbers` are the scored rows' numbers in the user's file."""
     truth = problem.truth
     losses = row_losses(truth.loss.name, truth.y, predictions)
     worst = np.argsort(-losses, kind="stable")[:WORST_ROWS]
     tables = {"worst_rows": pd.DataFrame({"row": numbers[worst], "loss": losses[worst]})}
-    if not target.classes:
-        values = predictions[:, middle(target.quantiles)]
-        actual, predicted = (to_user_scale(truth.metric.log_target, one) for one in (truth.y, values))
-        return tables | _residuals(actual, predicted, truth.shares)
-    labels, y, shares = [str(label) for label in target.classes], truth.y, truth.shares
-    tables |= _confusion(target, y, rule.decide(predictions), shares) | _curves(labels, y, predictions, shares)
-    if len(labels) > 2:
+    y, shares = truth.y, truth.shares
+    if not target.has_probabilities:
+        predicted = target.to_user_scale(predictions[:, target.main_output])
+        return tables | _residuals(target.to_user_scale(y), predicted, shares)
+    tables |= _confusion(target, rule, y, predictions, shares)
+    tables |= _curves(target, y, predictions, shares)
+    if target.positive is None:
         return tables | _calibration(predictions.argmax(axis=1) == y, predictions.max(axis=1), shares)
     tables |= _calibration(y == 1, predictions[:, 1], shares)
-    return tables | _thresholds(y == 1, predictions[:, 1], shares, rule.threshold)
+    return tables | _thresholds(y == 1, predictions[:, 1], shares, rule.positive_from)
 
 
-def _confusion(target: Target, y: np.ndarray, decided: np.ndarray, shares: np.ndarray) -> Tables:
-    order, labels = [target.classes.index(label) for label in target.labels], np.array(list(map(str, target.labels)))
-    counts = np.bincount(y * len(order) + decided, shares, len(order) ** 2).reshape(len(order), -1)[order][:, order]
+def _confusion(target: Head, rule: Decision, y: np.ndarray, predictions: np.ndarray, shares: np.ndarray) -> Tables:
+    """The rows by their class and their decision, and each class's precision and recall."""
+    decisions = rule.labels(target.classes)
+    size, count = len(decisions), len(target.classes)
+    order = [*target.output_order, *range(count, size)]
+    labels = np.array([str(decisions[index]) for index in order])
+    counts = np.bincount(y * size + rule.decide(predictions), shares, size**2).reshape(size, size)[order][:, order]
     actual, predicted = np.nonzero(counts)
     with np.errstate(invalid="ignore"):
         rates = {"precision": counts.diagonal() / counts.sum(axis=0), "recall": counts.diagonal() / counts.sum(axis=1)}
     cells = {"actual": labels[actual], "predicted": labels[predicted], "rows": counts[actual, predicted]}
     classes = {"class": labels, "rows": counts.sum(axis=1)} | rates
-    return {"confusion": pd.DataFrame(cells), "classes": pd.DataFrame(classes)}
+    return {"confusion": pd.DataFrame(cells), "classes": pd.DataFrame(classes).head(count)}
 
 
-def _curves(labels: list[str], y: np.ndarray, predictions: np.ndarray, shares: np.ndarray) -> Tables:
-    """Each class against the rest."""
+def _curves(target: Head, y: np.ndarray, predictions: np.ndarray, shares: np.ndarray) -> Tables:
+    """The ROC and precision-recall curves of each class against the rest."""
+    labels = [str(label) for label in target.classes]
     if len(labels) > CURVES:
         rows = sample(len(y), CURVE_VALUES // len(labels))
         is_true = y[rows, None] == np.arange(len(labels))
         cases = {"all classes": (is_true.ravel(), predictions[rows].ravel(), shares[rows].repeat(len(labels)))}
     else:
-        codes = [1] if len(labels) == 2 else range(len(labels))
-        cases = {labels[code]: (y == code, predictions[:, code], shares) for code in codes}
+        cases = {labels[code]: (y == code, predictions[:, code], shares) for code in target.telling_outputs}
     curves = [_curve(*case).assign(of=label) for label, case in cases.items() if 0 < case[0].sum() < len(case[0])]
     return {"curves": pd.concat(curves)} if curves else {}
 
@@ -89,13 +95,16 @@ def _calibration(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndar
     return {"calibration": pd.DataFrame({"predicted": predicted, "observed": observed, "rows": rows})}
 
 
-def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, used: float) -> Tables:
+def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarray, used: float | None) -> Tables:
     # Rounded, so that the threshold as printed gives the figures beside it.
     cuts = [float(f"{cut:.3g}") for cut in _quantiles(probabilities, 1 - np.array(FLAGGED_SHARES), shares)]
     if is_true.any():
         cuts += map(_rounded_down, _quantiles(probabilities[is_true], 1 - np.array(ROUND_RECALLS), shares[is_true]))
-    lines, positives = [], shares @ is_true
-    for cut in sorted({*cuts, *ROUND_PROBABILITIES, used}, reverse=True):
+    if used is not None:
+        cuts.append(used)
+    positives = shares @ is_true
+    lines = []
+    for cut in sorted({*cuts, *ROUND_PROBABILITIES}, reverse=True):
         flagged, found = shares @ (probabilities >= cut), shares @ (is_true & (probabilities >= cut))
         if flagged and positives:
             precision = found / flagged
@@ -105,7 +114,7 @@ def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarr
 
 
 def _rounded_down(probability: float) -> float:
-    """To the three digits that are printed, so that the row which it stands for is still flagged."""
+    """The probability cut to the three digits that are printed, so that its own row is still flagged."""
     return float(Context(3, ROUND_FLOOR).create_decimal(float(probability)))
 
 

@@ -22,7 +22,7 @@ SCREENING_ROWS = 24
 
 
 def single_features(problem: Problem) -> list[Feature]:
-    """A worker's job."""
+    """A worker's job: every column as a feature, with near copies grouped."""
     return grouped(problem, list(range(problem.table.shape[1])))
 
 
@@ -40,7 +40,8 @@ def screened_features(
     fresh = [*np.split(order[:FIRST_ALONE], FIRST_ALONE), *np.array_split(order[FIRST_ALONE:], FIRST_BLOCKS)]
     moves, closed, took = np.zeros(len(order)), list[np.ndarray](), 0.0
     for _ in range(ROUNDS):
-        if not fresh or (began := time.monotonic()) + took > deadline:
+        began = time.monotonic()
+        if not fresh or began + took > deadline:
             break
         for columns, move in zip(fresh, _movements(problem, model, fresh, deadline), strict=True):
             moves[columns] = move / len(columns)

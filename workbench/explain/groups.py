@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from workbench.data.columns.slicing import Slices
-from workbench.data.posing.truth import Truth
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.truth import Rows, Truth
 from workbench.model.intervals import shares_under
-from workbench.model.scoring import Rule, score
+from workbench.model.scoring import score
 
 RATES = ("selection_rate", "false_positive_rate", "false_negative_rate")
 GAP_COLUMNS = ["column", "measure", "gap", "low", "high", "highest", "lowest", "is_clear"]
@@ -27,10 +28,10 @@ class Estimate(NamedTuple):
 
 
 def compare_groups(
-    truth: Truth, predictions: np.ndarray, rule: Rule, columns: Mapping[str, Slices], blocks: int = BLOCKS
+    truth: Truth, predictions: np.ndarray, rule: Decision, columns: Mapping[str, Slices], blocks: int = BLOCKS
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A line for each group, and one for each column and measure with its largest gap. Rates need two classes."""
-    is_binary = truth.loss.estimates == "probabilities" and predictions.shape[1] == 2
+    is_binary = truth.head.positive is not None
     lines, gaps = [], []
     for name, slices in columns.items():
         groups = []
@@ -41,7 +42,7 @@ def compare_groups(
             found |= _rates(own, rule.decide(outputs)) if is_binary else dict.fromkeys(RATES, Estimate())
             line = {"column": name, "level": label, "rows": len(rows)} | {key: one.value for key, one in found.items()}
             ends = {f"{key}_{end}": getattr(one, end) for key, one in found.items() for end in ("low", "high")}
-            covered = shares_under(own, outputs) if own.loss.levels and own.shares.sum() > 0 else {}
+            covered = shares_under(own, outputs) if own.head.quantiles and own.shares.sum() > 0 else {}
             under = {f"under_q{level}": share for level, share in covered.items()}
             lines.append(line | ends | {"loss": own.mean_loss(outputs)} | under)
             groups.append((label, found))
@@ -50,10 +51,10 @@ def compare_groups(
     return pd.DataFrame(lines), pd.DataFrame(gaps, columns=GAP_COLUMNS)
 
 
-def _score(truth: Truth, predictions: np.ndarray, rule: Rule, blocks: int) -> Estimate:
+def _score(truth: Truth, predictions: np.ndarray, rule: Decision, blocks: int) -> Estimate:
     """A metric need not be a mean over rows, so its interval comes from leaving out one block of them at a time."""
 
-    def score_on(rows: Any) -> float:
+    def score_on(rows: Rows) -> float:
         try:
             return score(truth[rows], predictions[rows], rule)
         except ValueError:  # a metric may refuse rows that lack a class
@@ -73,7 +74,7 @@ def _rates(truth: Truth, decided: np.ndarray) -> dict[str, Estimate]:
 
 
 def _rate(hits: np.ndarray, weights: np.ndarray) -> Estimate:
-    """With Wilson's interval. Unequal weights count as fewer rows."""
+    """The share of hits, with Wilson's interval. Unequal weights count as fewer rows."""
     if not weights.sum() > 0:
         return Estimate()
     rate, count = np.average(hits, weights=weights), weights.sum() ** 2 / (weights @ weights)

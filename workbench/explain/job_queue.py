@@ -56,7 +56,8 @@ class JobQueue:
             except JobError as error:
                 faults.append(str(error))
         if faults:
-            self.note(f"Could not measure {'all of ' * bool(results)}{what}. {faults[0]}")
+            lacking = f"all of {what}" if results else what
+            self.note(f"Could not measure {lacking}. {faults[0]}")
         elif late and not results:
             self.note(f"There was no time to measure {what}.")
         return results

@@ -23,7 +23,7 @@ def diversity_tables(
     tables = {"loss_split": pd.DataFrame([split | {"rows": len(indices)}])}
     if len(names) == 1:
         return tables
-    answers = np.eye(members.shape[2])[truth.y] if problem.task.is_classification else truth.y[:, None]
+    answers = problem.head.perfect_outputs(truth.y)
     errors, shares = members - answers, truth.shares[:, None] / len(truth)
     centred = ((errors - (errors * shares).sum(axis=1, keepdims=True)) * np.sqrt(shares)).reshape(len(names), -1)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)

@@ -7,13 +7,10 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed
-from workbench.api.losses import middle
-from workbench.data.posing.target import Target
 from workbench.explain.held_out import batches
 from workbench.explain.shapley import Shapley
 from workbench.model.model import Model, PredictOptions
 from workbench.model.reference import Reference
-from workbench.model.scoring import Rule, to_user_scale
 
 BASE = "base"
 
@@ -29,13 +26,6 @@ def reference_in(model: Model) -> Reference:
     return model.reference
 
 
-def explained_outputs(target: Target, rule: Rule, outputs: np.ndarray) -> np.ndarray:
-    """For each row: the predicted class of many, the positive one of two, or the value."""
-    if target.kind == "multiclass":
-        return rule.decide(outputs)
-    return np.full(len(outputs), 1 if target.classes else middle(target.quantiles))
-
-
 def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A typed table's rows in batches, with a column for each feature and then the base value."""
     reference, names = reference_in(model), [*table, BASE]
@@ -44,7 +34,7 @@ def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     if table.empty:
         yield pd.DataFrame(columns=names, dtype=float)
     background, predictions = reference.background(model.schema), _predictions(model, table)
-    outputs = explained_outputs(model.target, model.rule, predictions)
+    outputs = model.target.explained_outputs(predictions, model.rule)
     is_filler = np.array([one.kind == "text" and not reference.has_real_rows for one in model.schema.columns])
     walked_bases, bases = _bases(model, reference, background, has_filler=bool(is_filler.any()))
     folds = [partial(_predictions, fold) for fold in model.folds]
@@ -67,9 +57,8 @@ def _bases(
     """
     outputs, weights = model.outputs(background), reference.weights
     words = np.array(reference.details["predictions"]["means"]) - weights @ outputs if has_filler else 0.0
-    return weights @ to_user_scale(model.log_target, outputs), weights @ to_user_scale(
-        model.log_target, outputs + words
-    )
+    to_user_scale = model.target.to_user_scale
+    return weights @ to_user_scale(outputs), weights @ to_user_scale(outputs + words)
 
 
 def _shared(amounts: np.ndarray, effects: np.ndarray) -> np.ndarray:
@@ -80,7 +69,7 @@ def _shared(amounts: np.ndarray, effects: np.ndarray) -> np.ndarray:
 
 
 def _predictions(model: Model, table: pd.DataFrame) -> np.ndarray:
-    return to_user_scale(model.log_target, model.outputs(table))
+    return model.target.to_user_scale(model.outputs(table))
 
 
 def with_reasons(model: Model, table: pd.DataFrame, options: PredictOptions, count: int) -> Iterator[pd.DataFrame]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from workbench.api.losses import SquaredError, middle
+from workbench.api.losses import SquaredError
 from workbench.api.records import Learner, View
 from workbench.compose.diversity import clipped, pooled
 from workbench.data.posing.problem import Problem
@@ -21,7 +21,7 @@ from workbench.model.scoring import constant_guess
 def refitted_predictions(
     problem: Problem, learner: Learner, view: View, member: Member, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    """A worker's job."""
+    """A worker's job: the test rows' predictions by a member that is fitted again on `train`."""
     if member.recipe.columns == []:
         return constant_guess(problem)[: len(test)]
     fitted = fit_on(Fitter(problem, learner, {view.name: view}, member.recipe), train, member.rounds)
@@ -40,8 +40,8 @@ def error_split(truth: Truth, members: Sequence[np.ndarray], weights: np.ndarray
 
     Other losses have no such split, so values are always judged by squared error.
     """
-    if truth.loss.levels:
-        members = [one[..., [middle(truth.loss.levels)]] for one in members]
+    if not truth.head.has_probabilities:
+        members = [np.take(one, [truth.head.main_output or 0], axis=-1) for one in members]
     truth = replace(truth, metric=replace(truth.metric, loss=SquaredError.name))
     loss, stack = truth.loss, clipped(truth.loss, np.stack(members))
     centres = [pooled(loss, refits, np.full(len(refits), 1 / len(refits))) for refits in stack]

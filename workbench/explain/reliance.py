@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.compose.blend import Blend
 from workbench.compose.ensemble import Ensemble
-from workbench.data.posing.target import Target
+from workbench.data.posing.head import Head
 from workbench.data.sampling import sample
 from workbench.explain.dependence import dependence, grid_of, predicted_on
 from workbench.explain.effects import COLUMNS, FIRST_ROWS, effect_tables
@@ -43,7 +43,8 @@ def held_out_models(queue: JobQueue, pool: Pool, ensemble: Ensemble, sizes: Size
 
 
 def find_features(queue: JobQueue, ensemble: Ensemble, model: HeldOutModel, sizes: Sizes) -> Future[list[Feature]]:
-    if (columns := queue.problem.task.n_columns) <= sizes.columns:
+    columns = queue.problem.task.n_columns
+    if columns <= sizes.columns:
         return queue.on_problem(single_features)
     queue.note(
         f"The {columns:,} columns were screened, and the {ALONE} that move the model most were measured singly. "
@@ -65,19 +66,20 @@ def shuffle(
 
 
 def rank(queue: JobQueue, features: Sequence[Feature], jobs: Sequence[Future[LossRises]]) -> list[Feature]:
-    """The most important first."""
+    """The features, the most important first."""
     if not (folds := list(queue.gather("the importances", jobs, 0.8, needed=1).values())):
         return []
     order, tables = ranked(queue.problem, features, folds)
     queue.keep(tables)
     held_out = sum(len(split.test) for split in queue.problem.scored_splits)
-    if (rows := sum(len(fold.indices) for fold in folds)) < held_out:
+    rows = sum(len(fold.indices) for fold in folds)
+    if rows < held_out:
         queue.note(f"Importances were measured on a sample: {rows:,} of {held_out:,} held-out rows.")
     return order
 
 
 def attribute(
-    queue: JobQueue, target: Target, blend: Blend, model: HeldOutModel, order: Sequence[Feature], sizes: Sizes
+    queue: JobQueue, target: Head, blend: Blend, model: HeldOutModel, order: Sequence[Feature], sizes: Sizes
 ) -> None:
     columns = [column for feature in order for column in feature.columns][:COLUMNS]
     rows = np.clip(sizes.cells // (EFFECT_COST * row_cost(queue.problem)), FIRST_ROWS, sizes.rows // 20)
@@ -87,7 +89,7 @@ def attribute(
 
 
 def trace(
-    queue: JobQueue, target: Target, models: Sequence[HeldOutModel], order: Sequence[Feature], sizes: Sizes
+    queue: JobQueue, target: Head, models: Sequence[HeldOutModel], order: Sequence[Feature], sizes: Sizes
 ) -> None:
     if not (grid := grid_of(queue.problem, order)):
         return

@@ -26,12 +26,12 @@ FULL = Sizes(rows=10_000, cells=600_000_000, columns=1000, folds=100, values=1_0
 
 
 def row_cost(problem: Problem) -> int:
-    """In cells: what predicting one row takes, in time and in memory."""
+    """What predicting one row takes in time and in memory, counted in cells."""
     return max(problem.task.n_columns, 100) + 10 * problem.task.n_outputs
 
 
 def next_size(size: int, began: float, deadline: float, most: int) -> int:
-    """Of a batch that ends by the deadline, after one of this size that has just ended."""
+    """The size of a batch that ends by the deadline, after one of this size that has just ended."""
     now = time.monotonic()
     return int(min(size * (deadline - now) / max(now - began, TICK), most))
 

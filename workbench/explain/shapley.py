@@ -22,7 +22,7 @@ BATCH_ROWS = 50_000
 
 @dataclass(frozen=True)
 class Shapley:
-    """Of the mean of some `models`, which take turns at the background rows, so that a walk costs only one of them."""
+    """Shapley values of the mean of some `models`. Those take turns at the background rows, so a walk costs one."""
 
     models: Sequence[Callable[[pd.DataFrame], np.ndarray]]  # from a typed table, shaped (rows, outputs)
     background: pd.DataFrame
@@ -32,7 +32,7 @@ class Shapley:
 
     @property
     def predictions_a_row(self) -> int:
-        """At most."""
+        """The most predictions that explaining one row takes."""
         backgrounds, walks, count = self._orders.shape
         return backgrounds * min(walks * count, 2**count)
 
@@ -61,7 +61,7 @@ class Shapley:
 
     @cached_property
     def _orders(self) -> np.ndarray:
-        """Shaped (backgrounds, walks, players). Every row gets the same, so that no row depends on the others."""
+        """The walks, shaped (backgrounds, walks, players). Every row gets the same, so none depends on the others."""
         count, backgrounds = self.players.max() + 1, len(self.background)
         if count <= EXACT_PLAYERS:
             return np.tile(list(permutations(range(count))), (backgrounds, 1, 1))

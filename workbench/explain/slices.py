@@ -9,10 +9,10 @@ from workbench.api.errors import unknown_name
 from workbench.data.columns.slicing import Slices
 from workbench.data.names import columns_meant
 from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.decision import Decision
 from workbench.data.posing.problem import Problem
 from workbench.explain.findings import Tables
 from workbench.explain.groups import compare_groups
-from workbench.model.scoring import Rule
 from workbench.options.search import Options
 
 SLICEABLE = "the table, apart from its identifiers and free text"
@@ -43,9 +43,13 @@ def slice_columns(dataset: Dataset, options: Options, rows: np.ndarray) -> tuple
 
 
 def slice_tables(
-    problem: Problem, predictions: np.ndarray, rule: Rule, columns: Mapping[str, Slices], periods: Mapping[str, Slices]
+    problem: Problem,
+    predictions: np.ndarray,
+    rule: Decision,
+    columns: Mapping[str, Slices],
+    periods: Mapping[str, Slices],
 ) -> Tables:
-    """A worker's job."""
+    """A worker's job: the model's results for each slice of these columns and periods."""
     tables = {}
     if columns:
         tables["scores_by_column"], tables["gaps"] = compare_groups(problem.truth, predictions, rule, columns)

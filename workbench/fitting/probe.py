@@ -13,6 +13,7 @@ import scipy
 
 from workbench.data.columns.ranks import ranks_of
 from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.sampling import Strata
 
 MOST_ROWS, MOST_COLUMNS, MOST_CLASSES = 4000, 40, 10
 MOST_OF_A_GROUP = 100
@@ -41,48 +42,48 @@ class Sample:
 
     rows: np.ndarray
     table: pd.DataFrame
-    y: np.ndarray
+    strata: Strata
 
     @classmethod
-    def of(cls, table: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> Self:
+    def of(cls, table: pd.DataFrame, strata: Strata, groups: np.ndarray) -> Self:
         generator = np.random.default_rng(0)
-        order = np.lexsort((generator.random(len(y)), generator.permutation(groups.max() + 1)[groups]))
-        if len(y) > MOST_ROWS:
+        order = np.lexsort((generator.random(len(strata)), generator.permutation(groups.max() + 1)[groups]))
+        if len(strata) > MOST_ROWS:
             places = pd.Series(groups[order]).groupby(groups[order]).cumcount().to_numpy()
             order = order[places < max(MOST_OF_A_GROUP, MOST_ROWS // (groups.max() + 1))]
         rows = np.sort(order[:MOST_ROWS])
-        return cls(rows, table.take(rows).reset_index(drop=True), y[rows])
+        return cls(rows, table.take(rows).reset_index(drop=True), strata[rows])
 
 
-def probe_groups(table: pd.DataFrame, y: np.ndarray, groups: np.ndarray) -> Flattery:
-    """A worker's job."""
-    tests = [split.test for split in make_folds(y, FOLDS, 0, RowStructure(groups))]
-    residuals = _residuals(ranks_of(table), _outputs(y), tests)
-    return _flattery(residuals, [groups], np.arange(len(y)))
+def probe_groups(table: pd.DataFrame, strata: Strata, groups: np.ndarray) -> Flattery:
+    """A worker's job: how much random folds would flatter a model, given these groups."""
+    tests = [split.test for split in make_folds(strata, FOLDS, 0, RowStructure(groups))]
+    residuals = _residuals(ranks_of(table), _outputs(strata), tests)
+    return _flattery(residuals, [groups], np.arange(len(strata)))
 
 
-def probe_time(table: pd.DataFrame, y: np.ndarray, times: np.ndarray, subjects: np.ndarray) -> Flattery:
+def probe_time(table: pd.DataFrame, strata: Strata, times: np.ndarray, subjects: np.ndarray) -> Flattery:
     """A worker's job. Rows of one subject are kept apart anyway, so what they share does not count.
 
     The model knows the season, which comes round again, but not how late it is.
     """
     lateness = scipy.stats.rankdata(times, "min") - 1
     X = ranks_of(table)
-    is_clock = np.abs(_standard(X).T @ _standard(lateness)) > CLOCKLIKE * len(y)
+    is_clock = np.abs(_standard(X).T @ _standard(lateness)) > CLOCKLIKE * len(strata)
     X = np.hstack([X[:, ~is_clock], *(_seasons(dates) for _, dates in table.select_dtypes("datetime").items())])
-    thirds = lateness * FOLDS // len(y)
-    residuals = _residuals(X, _outputs(y), [np.flatnonzero(thirds == third) for third in np.unique(thirds)])
-    periods = [lateness // size for size in (NEIGHBOURS_IN_TIME, int(np.sqrt(len(y))))]
+    thirds = lateness * FOLDS // len(strata)
+    residuals = _residuals(X, _outputs(strata), [np.flatnonzero(thirds == third) for third in np.unique(thirds)])
+    periods = [lateness // size for size in (NEIGHBOURS_IN_TIME, int(np.sqrt(len(strata))))]
     return _flattery(residuals, periods, subjects)
 
 
-def _outputs(y: np.ndarray) -> np.ndarray:
+def _outputs(strata: Strata) -> np.ndarray:
     """Ranks for values, so that a few extremes do not decide. A rare class counts as much as a common one."""
-    if y.dtype.kind == "f":
-        return _standard(scipy.stats.rankdata(y)[:, None])
-    classes, sizes = np.unique(y, return_counts=True)
+    if not strata.are_classes:
+        return _standard(scipy.stats.rankdata(strata.y)[:, None])
+    classes, sizes = np.unique(strata.y, return_counts=True)
     commonest = classes[np.argsort(-sizes, kind="stable")[: 1 if len(classes) == 2 else MOST_CLASSES]]
-    return _standard(y[:, None] == commonest)
+    return _standard(strata.y[:, None] == commonest)
 
 
 def _seasons(dates: pd.Series) -> np.ndarray:
@@ -92,7 +93,7 @@ def _seasons(dates: pd.Series) -> np.ndarray:
 
 
 def _residuals(X: np.ndarray, outputs: np.ndarray, tests: list[np.ndarray]) -> np.ndarray:
-    """Of a line and then trees, each fitted on the rows outside one of the `tests`."""
+    """The residuals of a line and then trees, each fitted on the rows outside one of the `tests`."""
     from sklearn.ensemble import ExtraTreesRegressor
     from sklearn.linear_model import Ridge
 
@@ -108,7 +109,7 @@ def _residuals(X: np.ndarray, outputs: np.ndarray, tests: list[np.ndarray]) -> n
 
 
 def _flattery(residuals: np.ndarray, groupings: list[np.ndarray], own: np.ndarray) -> Flattery:
-    """By the grouping whose rows err most alike, unless that is slight, or shuffled rows ever do so as well."""
+    """The flattery by the grouping whose rows err most alike, unless it is slight, or shuffled rows match it."""
     error, generator = max(float((residuals**2).mean()), 1e-12), np.random.default_rng(0)
     residuals = residuals - residuals.mean(axis=0)
     shares = [0.0]

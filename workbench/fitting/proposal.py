@@ -79,7 +79,8 @@ def propose_for(
 
 
 def view_of(learner: Learner, settings: Settings) -> str:
-    if (view := settings.get("view", learner.views[0])) not in learner.views:
+    view = settings.get("view", learner.views[0])
+    if view not in learner.views:
         raise unknown_name("view", view, learner.views)
     return view
 
@@ -104,7 +105,8 @@ def propose(
                 for past, value in history
             )
             study.enqueue_trial(_labelled({**preset, **fixed}))
-            suggest(trial := _choosing_by_label(study.ask()))
+            trial = _choosing_by_label(study.ask())
+            suggest(trial)
     except ValueError as error:
         *_, (raiser, _) = walk_tb(error.__traceback__)
         if not history or not raiser.f_globals["__name__"].startswith("optuna."):
@@ -162,7 +164,8 @@ def _choosing_by_label(trial: Trial) -> Trial:
     choose = trial.suggest_categorical
 
     def suggest_categorical(name: str, choices: Sequence[Any]) -> Any:
-        labels = list(map(_label, choices := list(choices)))
+        choices = list(choices)
+        labels = list(map(_label, choices))
         labels = [
             f"{one} {at}" if isinstance(one, str) and one in labels[:at] else one for at, one in enumerate(labels)
         ]

@@ -61,10 +61,12 @@ def fit_student(problem: Problem, job: StudentJob) -> Student:
     for source in job.plugins:
         source.load()
     transformer, X = fit_view(job.views[recipe.view], problem, job.train)
-    train = sample_of(problem, job.train, most := MOST_CELLS // X.shape[1])
+    most = MOST_CELLS // X.shape[1]
+    train = sample_of(problem, job.train, most)
     most = min(most, len(train) + MOST_SYNTHETIC_ROWS)
     rows, table, answers = _taught(problem, job, train, most, started + TEACHING_SHARE * job.seconds)
-    X, y = transformer.transform(table), answers.argmax(axis=1) if task.is_classification else answers.mean(axis=1)
+    X = transformer.transform(table)
+    y = problem.head.likeliest(answers)
     estimator = seeded(build_with(job.learner.build, recipe.settings, replace(task, n_rows=len(y))), recipe.seed)
     deadline = max(started + job.seconds, time.monotonic() + job.seconds / 3)  # a slow teacher must not starve it
     offers = {"teacher": answers, "deadline": deadline, "sample_weight": problem.fitting_weights(rows)}
@@ -82,7 +84,7 @@ def as_member(problem: Problem, name: str, recipe: Recipe, students: Sequence[St
     predictions = np.zeros((len(problem.scored), problem.task.n_outputs))
     for student, split in zip(students, problem.splits, strict=True):
         predictions[problem.indices(split.test)] = student.predictions
-    calibration, predictions = calibrated(problem, predictions, always=bool(problem.task.quantiles))
+    calibration, predictions = calibrated(problem, predictions, always=problem.head.needs_calibration)
     member = scored(problem, Member(name, recipe, problem.as_stored(predictions), calibration, 0, 0))
     return replace(
         member, fit_seconds=sum(one.seconds for one in students), size=sum(len(one.pickled) for one in students)

@@ -25,7 +25,8 @@ def fastest_ms(call: Callable[[], Any]) -> float:
 
 def row_timing(problem: Problem, fitted: FittedLearner) -> RowTiming:
     row = Table(problem.rows_of(problem.scored[:1]))
-    fitted.predict_matrix(X := fitted.matrix(row), 1)  # the first call also sets things up
+    X = fitted.matrix(row)
+    fitted.predict_matrix(X, 1)  # the first call also sets things up
     view_ms, estimator_ms = fastest_ms(lambda: fitted.matrix(row)), fastest_ms(lambda: fitted.predict_matrix(X, 1))
     return RowTiming(estimator_ms, view_ms, fitted.view_key)
 

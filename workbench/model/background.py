@@ -73,7 +73,7 @@ def _standard(predictions: np.ndarray) -> np.ndarray:
 
 
 def _means_by_bin(column: Bins, known: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Shaped (bins, outputs), and shrunk as if each bin had one more row, of zeros."""
+    """The mean outputs, shaped (bins, outputs), and shrunk as if each bin had one more row, of zeros."""
     codes, size = column.codes[known], len(column.cells)
     sums = np.column_stack([np.bincount(codes, output, size) for output in outputs.T])
     return sums / (np.bincount(codes, minlength=size)[:, None] + 1)

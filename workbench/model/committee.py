@@ -11,7 +11,6 @@ from workbench.api.errors import UserError, unknown_name
 from workbench.model.fitted import Table
 from workbench.model.model import Model
 
-FOR_CLASSES, FOR_VALUES = ("vote_entropy", "kl"), ("variance",)  # the first is the default
 TIE_BREAK = 1e-6  # votes take few values, so KL divergence orders the rows that share one
 ROWS_AT_ONCE = 5000
 
@@ -23,7 +22,7 @@ class Committee:
 
     @classmethod
     def of(cls, model: Model, measure: str | None = None) -> Self:
-        measures = FOR_CLASSES if model.target.classes else FOR_VALUES
+        measures = model.target.disagreements
         if measure not in (None, *measures):
             raise unknown_name("measure", str(measure), measures, f"a {model.target.kind} task")
         if sum(len(member.fold_models) for member in model.graph.members) < 2:
@@ -50,7 +49,7 @@ class Committee:
 
 
 def disagreement(outputs: np.ndarray, weights: np.ndarray, measure: str) -> np.ndarray:
-    """From predictions shaped (voters, rows, outputs), and weights that sum to one."""
+    """Each row's disagreement, from predictions shaped (voters, rows, outputs) and weights that sum to one."""
     mean = np.tensordot(weights, outputs, 1)
     if measure == "variance":
         return weights @ ((outputs - mean) ** 2).mean(axis=2)

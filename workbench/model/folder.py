@@ -11,7 +11,8 @@ from typing import Any
 
 from workbench.api.errors import UserError, describe
 from workbench.data.columns.schema import Schema
-from workbench.data.posing.target import Target
+from workbench.data.posing.heads import load_head
+from workbench.data.posing.rules import load_decision
 from workbench.host import sources
 from workbench.host.sources import Installed, PluginSource
 from workbench.model.calibration import Calibration
@@ -19,7 +20,6 @@ from workbench.model.graph import CompositionNode, Graph, MemberNode
 from workbench.model.intervals import ConformalIntervals
 from workbench.model.model import Model
 from workbench.model.reference import Reference
-from workbench.model.scoring import Rule
 from workbench.model.versions import MadeWith
 
 FORMAT = 4
@@ -56,9 +56,9 @@ def write_model(model: Model, folder: Path) -> None:
         },
         "scores_probabilities": model.scores_probabilities,
         "weight_column": model.weight_column,
-        "target": asdict(model.target),
-        "log_target": model.log_target,
-        "rule": asdict(model.rule),
+        "target": model.target.saved(),
+        "log_target": model.target.is_logged,
+        "rule": model.rule.saved(),
         "spread": model.intervals and write(SPREAD, _without_ranges(json.dumps(asdict(model.intervals)).encode())),
         "reference": model.reference and write(REFERENCE, model.reference.without_real_rows(model.schema).saved),
         "calibration": asdict(model.graph.calibration),
@@ -154,12 +154,12 @@ def assemble(manifest: dict[str, Any], read: Reader) -> Model:
     for saved in manifest["compositions"]:
         calibration, pickled = Calibration(**saved["calibration"]), read(saved["file"])
         compositions.append(CompositionNode(saved["name"], saved["combiner"], saved["members"], calibration, pickled))
+    target = load_head(manifest["target"], manifest["log_target"])
     return Model(
         schema=Schema.from_json(manifest["schema"]),
-        target=Target(**manifest["target"]),
-        log_target=manifest["log_target"],
+        target=target,
         graph=Graph(members, compositions, manifest["blend"], Calibration(**manifest["calibration"])),
-        rule=Rule(**manifest["rule"]),
+        rule=load_decision(manifest["rule"]) or target.plain_decision,
         plugins=[sources.read_source(saved, read) for saved in manifest["plugins"]],
         metric=manifest["metric"]["name"],
         metric_plugin=manifest["metric"]["plugin"] and sources.read_source(manifest["metric"]["plugin"], read),

@@ -17,7 +17,6 @@ from workbench.api.errors import UserError
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.model.calibration import calibrate
-from workbench.model.scoring import to_user_scale
 
 MOST_ROWS = 8000
 MOST_COLUMNS = 60
@@ -62,7 +61,7 @@ class ConformalIntervals:
         return self._loaded.predict(_features(table, values), num_threads=1) if len(values) else values
 
     def bounds(self, values: np.ndarray, scales: np.ndarray, coverage: float, has_floor: bool) -> np.ndarray:
-        """Shaped (2, rows). They always hold the prediction.
+        """The lower and upper bounds, shaped (2, rows). They always hold the prediction.
 
         They stop at the target's floor, which is zero even where a deviance keeps predictions above that.
         """
@@ -81,7 +80,7 @@ class ConformalIntervals:
 
 
 def rows_needed(coverage: float) -> int:
-    """With fewer, even the least and the greatest score leave out too many new rows."""
+    """The fewest held-out rows for this coverage. With fewer, even the extreme scores leave out too many."""
     return math.ceil(2 / (1 - coverage) * (1 - ROUNDING)) - 1
 
 
@@ -111,7 +110,7 @@ def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalI
 
 
 def _conformal(problem: Problem, scores: np.ndarray, indices: np.ndarray) -> ConformalIntervals | None:
-    """From those of these scored rows that have a score and any weight. It has no booster yet."""
+    """Intervals from those of these scored rows that have a score and any weight. They have no booster yet."""
     shares = problem.truth.shares
     indices = indices[~np.isnan(scores[indices]) & (shares[indices] > 0)]
     if not len(indices):
@@ -156,15 +155,17 @@ def _kept_ranks(rows: int) -> np.ndarray:
 
 def _held_out_coverage(problem: Problem, values: np.ndarray, scales: np.ndarray) -> dict[str, float]:
     """Each fold's rows, within the bounds that the other folds give. It lacks coverages that those cannot support."""
-    truth, is_logged = problem.truth, problem.task.metric.log_target
-    scores, y = (truth.y - values) / scales, to_user_scale(is_logged, truth.y)
+    truth = problem.truth
+    scores = (truth.y - values) / scales
+    y = problem.head.to_user_scale(truth.y)
     covered, judged = Counter[float](), Counter[float]()
     for train, test in problem.scored_splits:
-        if (intervals := _conformal(problem, scores, train)) is None:
+        intervals = _conformal(problem, scores, train)
+        if intervals is None:
             continue
         for coverage in filter(intervals.supports, COVERAGES):
             bounds = intervals.bounds(values[test], scales[test], coverage, problem.floor is not None)
-            lower, upper = to_user_scale(is_logged, bounds)
+            lower, upper = problem.head.to_user_scale(bounds)
             covered[coverage] += truth.shares[test] @ ((lower <= y[test]) & (y[test] <= upper))
             judged[coverage] += truth.shares[test].sum()
     return {f"{one:g}": float(covered[one] / judged[one]) for one in COVERAGES if judged[one]}
@@ -184,8 +185,8 @@ def quantile_coverage(problem: Problem, predictions: np.ndarray) -> dict[str, fl
 def shares_under(truth: Truth, quantiles: np.ndarray) -> dict[str, float]:
     """A row that equals its quantile, as zeros may, counts for whichever side brings the share nearer to the level."""
     under, up_to = (truth.shares @ compare(truth.y[:, None], quantiles) for compare in (np.less, np.less_equal))
-    shares = np.clip(truth.loss.levels, under / len(truth), up_to / len(truth))
-    return {f"{level:g}": float(share) for level, share in zip(truth.loss.levels, shares, strict=True)}
+    shares = np.clip(truth.head.quantiles, under / len(truth), up_to / len(truth))
+    return {f"{level:g}": float(share) for level, share in zip(truth.head.quantiles, shares, strict=True)}
 
 
 def _features(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:

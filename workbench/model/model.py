@@ -13,12 +13,13 @@ from threadpoolctl import ThreadpoolController
 from workbench.api.errors import UserError, listed, warn
 from workbench.data.columns.schema import Schema, TableReader
 from workbench.data.files.dialect import Sheet
-from workbench.data.posing.target import Target
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.head import Head
+from workbench.data.posing.rules import Threshold
 from workbench.host.sources import PluginSource
 from workbench.model.graph import NONE_OUTSIDE, Graph, OutsidePredictions
 from workbench.model.intervals import ConformalIntervals
 from workbench.model.reference import Reference
-from workbench.model.scoring import Rule, to_user_scale
 from workbench.model.versions import MadeWith
 
 MOST_ROWS = 20_000  # at once
@@ -41,10 +42,9 @@ PLAIN = PredictOptions()
 @dataclass(frozen=True)
 class Model:
     schema: Schema
-    target: Target
-    log_target: bool
+    target: Head
     graph: Graph
-    rule: Rule
+    rule: Decision
     plugins: list[PluginSource]  # those whose code it may run
     metric: str
     metric_plugin: PluginSource | None  # None for the metrics that options define
@@ -61,22 +61,19 @@ class Model:
         return self.answer(self.typed(sheet), options, outside).set_axis(sheet.cells.index)
 
     def check(self, options: PredictOptions, outside: Iterable[str] = ()) -> None:
-        name, classes = self.target.name, self.target.classes
-        if options.proba and not classes:
-            raise UserError(f"There are no probabilities in regression: this model predicts the value of {name!r}.")
-        if options.threshold is not None and len(classes) != 2:
-            raise UserError(f"A threshold needs two classes, and this model has {len(classes) or 'none'}.")
-        if options.threshold is not None and not 0 <= options.threshold <= 1:
-            raise UserError("A threshold is a probability from 0 to 1.")
-        if options.interval is not None and classes:
-            raise UserError(f"There are no intervals for classes: this model predicts the label of {name!r}.")
-        if options.interval is not None and self.target.quantiles:
-            raise UserError("This model predicts quantiles, and any two of those bound an interval.")
-        if options.interval is not None and not 0 < options.interval < 1:
-            raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
-        if options.interval is not None and self.intervals is None:
-            raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
-        if options.interval is not None and self.intervals:
+        """Raise unless the model can give what is asked for, with these predictions from elsewhere."""
+        if options.proba:
+            self.target.check_probabilities()
+        if options.threshold is not None:
+            self.target.check_threshold()
+            if not 0 <= options.threshold <= 1:
+                raise UserError("A threshold is a probability from 0 to 1.")
+        if options.interval is not None:
+            self.target.check_intervals()
+            if not 0 < options.interval < 1:
+                raise UserError("An interval's coverage is a share between 0 and 1, such as 0.9.")
+            if self.intervals is None:
+                raise UserError("This model has no intervals. `workbench blend RUN` makes one that has.")
             self.intervals.check(options.interval)
         if lacking := [name for name in self.graph.outside if name not in outside]:
             raise UserError(
@@ -98,19 +95,17 @@ class Model:
         self, table: pd.DataFrame, options: PredictOptions, outside: OutsidePredictions = NONE_OUTSIDE
     ) -> pd.DataFrame:
         """A column named after the target, or one for each quantile, and any for probabilities or an interval."""
-        name, classes, outputs = self.target.name, self.target.classes, self.outputs(table, outside)
-        if not classes:
-            values = dict(zip(self.target.value_names, outputs.T, strict=True))
-            if options.interval is not None and self.intervals:
-                scales = self.intervals.scales(table, outputs[:, 0])
-                has_floor = self.graph.calibration.least is not None
-                lower, upper = self.intervals.bounds(outputs[:, 0], scales, options.interval, has_floor)
-                values |= {f"{name}_lower": lower, f"{name}_upper": upper}
-            return pd.DataFrame({key: to_user_scale(self.log_target, column) for key, column in values.items()})
-        rule = self.rule if options.threshold is None else replace(self.rule, threshold=options.threshold)
-        columns = {name: pd.Series(classes).array[rule.decide(outputs)]}
+        outputs = self.outputs(table, outside)
+        rule = self.rule if options.threshold is None else Threshold(options.threshold)
+        columns = self.target.answer_columns(outputs, rule)
         if options.proba:
-            columns |= {f"proba_{label}": outputs[:, classes.index(label)] for label in self.target.labels}
+            columns |= self.target.output_columns(outputs)
+        if options.interval is not None and self.intervals:
+            values = outputs[:, 0]
+            scales = self.intervals.scales(table, values)
+            has_floor = self.graph.calibration.least is not None
+            lower, upper = self.intervals.bounds(values, scales, options.interval, has_floor)
+            columns |= self.target.interval_columns(lower, upper)
         return pd.DataFrame(columns)
 
     def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:

@@ -33,8 +33,10 @@ def violations(
         table = problem.rows_of(rows.repeat(len(steps)))
         table[name] = np.tile(steps, len(rows))
         outputs = predict(table).reshape(len(rows), len(steps), -1)
-        outputs = outputs[..., 1:] if problem.task.is_classification else outputs
+        outputs = outputs[..., problem.head.telling_outputs]
         tolerance = ROUNDING * problem.y.std() + 8 * np.spacing(np.abs(outputs).max())
         goes_wrong = (direction * np.diff(outputs, axis=1) < -tolerance).any(axis=(1, 2))
-        is_broken, columns = is_broken | goes_wrong, columns + [name] * bool(goes_wrong.any())
+        is_broken |= goes_wrong
+        if goes_wrong.any():
+            columns.append(name)
     return Violations(len(rows), int(is_broken.sum()), columns)

@@ -31,12 +31,12 @@ class Reference:
 
     @property
     def has_real_rows(self) -> bool:
-        """As in formats 2 and 3, whose background is 20 training rows of equal weight."""
+        """Whether the background is 20 training rows of equal weight, as in formats 2 and 3."""
         return "weights" not in self.details
 
     @property
     def weights(self) -> np.ndarray:
-        """Of the background's rows."""
+        """The weights of the background's rows."""
         count = len(next(iter(self.details["background"].values())))
         return np.array(self.details.get("weights", np.full(count, 1 / count)))
 
@@ -48,7 +48,7 @@ class Reference:
         return pd.DataFrame(typed)
 
     def unweighted_background(self, schema: Schema) -> pd.DataFrame:
-        """As many rows, each repeated or left out as its weight says."""
+        """The background with as many rows, each repeated or left out as its weight says."""
         count = len(self.weights)
         return self.background(schema).take(np.searchsorted(self.weights.cumsum(), (np.arange(count) + 0.5) / count))
 
@@ -63,11 +63,12 @@ class Reference:
 
 def reference_for(problem: Problem, predictions: np.ndarray, order_by: str | None) -> Reference:
     """A worker's job, given the scored rows' predictions."""
-    return reference_of(problem.table, problem.y, problem.scored, predictions, order_by)
+    spread = problem.head.spread(problem.y)
+    return reference_of(problem.table, spread, problem.scored, predictions, order_by)
 
 
 def reference_of(
-    table: pd.DataFrame, y: np.ndarray, rows: np.ndarray, predictions: np.ndarray, order_by: str | None
+    table: pd.DataFrame, target_spread: float, rows: np.ndarray, predictions: np.ndarray, order_by: str | None
 ) -> Reference:
     """`predictions` are for these `rows` of the table."""
     details = {
@@ -78,7 +79,7 @@ def reference_of(
             "rows": len(rows),
             "means": predictions.mean(axis=0, dtype=float).tolist(),
             "spreads": predictions.std(axis=0, dtype=float).tolist(),
-            "target_spread": float(y.std()) if y.dtype.kind == "f" else 0.5,
+            "target_spread": target_spread,
         },
     }
     return Reference(json.dumps(details).encode())

@@ -14,7 +14,6 @@ from workbench.api.columns import Columns
 from workbench.api.errors import UserError, describe
 from workbench.model.graph import FINAL, CompositionNode, Graph, MemberNode
 from workbench.model.model import Model
-from workbench.model.scoring import to_user_scale
 from workbench.portable.builder import Builder, described
 from workbench.portable.inputs import OUTPUTS, declared_inputs, input_names, typed_inputs
 from workbench.portable.parts import combiner_outputs, learner_outputs, view_outputs
@@ -31,11 +30,7 @@ class PartError(UserError):
 def graph_of(model: Model) -> onnx.ModelProto:
     builder, target = Builder(input_names(model.schema)), model.target
     outputs = _layers(model.graph, typed_inputs(builder, model.schema))[FINAL]
-    if target.classes:
-        labels = np.asarray(target.classes, like=outputs)[model.rule.decide(outputs)]
-        results = [labels, outputs[:, [target.classes.index(label) for label in target.labels]]]
-    else:
-        results = [to_user_scale(model.log_target, outputs if target.quantiles else outputs[:, 0])]
+    results = target.exported(outputs, model.rule)
     graph = finished(builder, declared_inputs(model.schema), dict(zip(OUTPUTS, results, strict=False)))
     kinds = dict(zip(input_names(model.schema), (column.kind for column in model.schema.columns), strict=True))
     facts = {"classes": target.labels, "quantiles": target.quantiles, "inputs": kinds}

@@ -11,7 +11,6 @@ import pandas as pd
 from workbench.api.errors import UserError, describe
 from workbench.data.files.reading import read_sheet
 from workbench.model.model import Model
-from workbench.model.scoring import to_user_scale
 from workbench.portable import TOLERANCE
 from workbench.portable.inputs import feeds_for
 from workbench.portable.model import PartError, graphs_of_parts
@@ -26,9 +25,12 @@ def largest_difference(model: Model, graph: onnx.ModelProto, table: pd.DataFrame
     """On the rows of a typed table, and on copies with blanks and unseen categories. It raises if that is too much."""
     rows = _with_damaged_copies(model, table)
     try:
-        expected = model.outputs(typed := _read(model, rows))
+        typed = _read(model, rows)
+        expected = model.outputs(typed)
     except Exception:  # a plugin need not take blanks, if its training rows had none
-        expected = model.outputs(typed := _read(model, rows := rows.head(len(table))))
+        rows = rows.head(len(table))
+        typed = _read(model, rows)
+        expected = model.outputs(typed)
     feeds = feeds_for(model.schema, rows)
     try:
         difference = _difference(model, run(graph, feeds), expected) / spread
@@ -57,11 +59,11 @@ def run(graph: onnx.ModelProto, feeds: dict[str, np.ndarray]) -> list[np.ndarray
 
 def _difference(model: Model, found: list[np.ndarray], outputs: np.ndarray) -> float:
     target = model.target
-    if not target.classes:
-        return _gap(found[0], to_user_scale(model.log_target, outputs))
-    probabilities = found[1][:, [target.labels.index(label) for label in target.classes]]
+    if not target.has_probabilities:
+        return _gap(found[0], target.to_user_scale(outputs))
+    probabilities = found[1][:, np.argsort(target.output_order)]
     # By its own probabilities, since a row may lie within rounding of the threshold.
-    are_decided = found[0] == np.array(target.classes, object)[model.rule.decide(probabilities)]
+    are_decided = found[0] == target.exported(probabilities, model.rule)[0].astype(object)
     return _gap(probabilities, outputs) if are_decided.all() else np.inf
 
 
@@ -73,13 +75,15 @@ def _gap(found: np.ndarray, expected: np.ndarray) -> float:
 
 def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> None:
     """Raise for the first member or composition that is wrong."""
-    layers, unit = model.graph.layers(typed), " of its spread" * (not model.target.classes)
+    layers = model.graph.layers(typed)
+    unit = "" if model.target.has_probabilities else " of its spread"
     for part, graph in graphs_of_parts(model):
         try:
             gap = _gap(run(graph, feeds)[0], layers[part.name])
         except UserError as error:
             raise PartError(part, str(error)) from None
-        if (gap := gap / (1 if model.target.classes else layers[part.name].std() or 1)) > TOLERANCE:
+        gap /= model.target.unit(layers[part.name])
+        if gap > TOLERANCE:
             raise PartError(
                 part, f"In ONNX it differs from `predict` by up to {gap:.1e}{unit}, and the limit is {TOLERANCE:.0e}."
             )

@@ -32,7 +32,8 @@ def watch(folder: Path) -> Iterator[None]:
         while not is_over.wait(REFRESH_SECONDS):
             place.update(_bar(progress), raw=True)
 
-    (thread := threading.Thread(target=refresh, daemon=True)).start()
+    thread = threading.Thread(target=refresh, daemon=True)
+    thread.start()
     try:
         with following(folder, progress.note):
             yield

@@ -45,7 +45,8 @@ class Progress:
         share = max(elapsed / budget if budget else 0, self.statuses.total() / trials if trials else 0)
         timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
         count = self.statuses["finished"]
-        return min(share, 1), f"{self.phase.capitalize()} · {timing} · {count} member{'s' * (count != 1)}"
+        members = "1 member" if count == 1 else f"{count} members"
+        return min(share, 1), f"{self.phase.capitalize()} · {timing} · {members}"
 
 
 @contextmanager

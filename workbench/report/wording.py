@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.compose.front import Point, knee_of, next_size
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.rules import LeastCost, Threshold, load_decision
 
 CHOICES = {
     "blend": "a blend of the best compositions",
@@ -48,8 +50,10 @@ def standing(summary: Mapping[str, Any]) -> str:
     """Whether the ensemble beats its best member, and what decided that."""
     if not summary["beats_best_member"]:
         return "The ensemble is not clearly better than its best single member."
-    if (decided_by := summary.get("ahead_in")) in (None, summary["metric"]):
-        return f"The ensemble is clearly better than its best single member{f', in {decided_by}' * bool(decided_by)}."
+    decided_by = summary.get("ahead_in")
+    if decided_by in (None, summary["metric"]):
+        where = f", in {decided_by}" if decided_by else ""
+        return f"The ensemble is clearly better than its best single member{where}."
     return (
         f"In {summary['metric']}, the ensemble's lead on its best single member could be chance. "
         f"It is clearly ahead only in {decided_by.replace('_', ' ')}, which tells smaller differences apart."
@@ -68,9 +72,8 @@ def model_kind(summary: Mapping[str, Any]) -> str:
 def verdict(summary: Mapping[str, Any]) -> list[str]:
     """The result in a few sentences, the most telling first."""
     metric = f"{summary['metric']} ({'higher' if summary['greater_is_better'] else 'lower'} is better)"
-    lines = [
-        f"Expected {metric} on new rows: {expectation(summary)}{' (95% interval)' * bool(summary['standard_error'])}"
-    ]
+    interval = " (95% interval)" if summary["standard_error"] else ""
+    lines = [f"Expected {metric} on new rows: {expectation(summary)}{interval}"]
     if test := summary.get("evaluation"):
         found = expectation({"expected_score": test["score"], "standard_error": test["standard_error"]})
         line = f"{summary['metric']} on the {test['rows']:,} rows of {test['file']}: {found}"
@@ -95,7 +98,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
         scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
         lines.append(f"The cost of a light model: its members' best average validates at {scores}.{times}")
     if covered := summary.get("interval_coverage", {}).get("0.9"):
-        doubt = " Take them as too narrow." * (covered < 0.85)
+        doubt = " Take them as too narrow." if covered < 0.85 else ""
         lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{doubt}")
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
 
@@ -131,7 +134,9 @@ def next_members(summary: Mapping[str, Any], points: Sequence[Point]) -> list[st
         if not start or not start["loss"]:
             continue
         subject, loss = f"{label} is {start['name']}, with {_members(len(start['weights']))}.", summary["loss"]
-        if (larger := next_size(points, start)) and (fall := 1 - larger["loss"] / start["loss"]) >= 5e-4:
+        larger = next_size(points, start)
+        fall = 1 - larger["loss"] / start["loss"] if larger else 0.0
+        if larger and fall >= 5e-4:
             times = f"{figure(larger['latency_ms'], 2)} ms a row in place of {figure(start['latency_ms'], 2)}"
             buys = f"{fall:.1%} less {loss.replace('_', ' ')}: {larger['name']} takes {times}"
         else:
@@ -141,36 +146,32 @@ def next_members(summary: Mapping[str, Any], points: Sequence[Point]) -> list[st
 
 
 def _members(count: int) -> str:
-    return f"{count} member{'s' * (count > 1)}"
+    return f"{count} members" if count > 1 else f"{count} member"
 
 
 def rule(summary: Mapping[str, Any]) -> str:
     """How probabilities become labels, unless the likeliest of many classes simply wins."""
     aim = summary.get("tuned_for") or summary["metric"]
-    tuned = f"tuned for {aim}, so a label is not always the likeliest class."
-    if summary.get("costs") and summary["threshold"] is None:
-        return "The model takes the decision with the least expected cost, which is not always the likeliest class."
-    if summary.get("costs"):
-        threshold = figure(summary["threshold"], 3)
-        return f"The model says {summary['positive']} from a probability of {threshold}, where that is cheaper."
+    decision = _decision(summary)
+    return decision.in_words(summary.get("positive"), aim) if decision else ""
+
+
+def _decision(summary: Mapping[str, Any]) -> Decision | None:
+    """A summary that does not name its decision shows it by the settings that it has."""
+    if saved := summary.get("decision"):
+        return load_decision(saved)
+    if costs := summary.get("costs"):
+        return LeastCost([list(row.values()) for row in costs["matrix"].values()])
     if summary["threshold"] is not None:
-        says = f"It says {summary['positive']} from a probability of {_threshold(summary['threshold'])}."
-        return says if summary["threshold"] == 0.5 else f"{says} That threshold is {tuned}"
-    if summary.get("class_weights"):
-        return f"It favours the rarer classes, by weights that are {tuned}"
-    return f"It cuts the expected rank at points that are {tuned}" if summary.get("cuts") else ""
-
-
-def _threshold(probability: float) -> str:
-    """With two digits of its distance from 0, or from 1."""
-    distance = max(min(probability, 1 - probability), 1e-12)
-    return f"{probability:.{1 - math.floor(math.log10(distance))}f}"
+        return Threshold(summary["threshold"])
+    weights = summary.get("class_weights") or {}
+    return load_decision({"class_weights": list(weights.values()), "cuts": summary.get("cuts")})
 
 
 def precision_and_recall(summary: Mapping[str, Any]) -> str:
-    """Of the positive class, or of the rarest of many."""
+    """The precision and recall to expect for the positive class, or of the rarest of many."""
     measured = {label: own for label, own in (summary.get("class_rates") or {}).items() if own["rows"]}
-    if summary["task"] == "binary":
+    if summary.get("positive") is not None:
         label = subject = str(summary["positive"])
     else:
         label = min(measured, key=lambda one: measured[one]["rows"], default="")
@@ -203,14 +204,14 @@ def decisions(summary: Mapping[str, Any]) -> list[str]:
             f"only {'rises' if way == '+' else 'falls'} with {name}" for name, way in monotone["directions"].items()
         )
         kept = f"{monotone['rows'] - monotone['broken_rows']} of {monotone['rows']}"
-        left_out = f" Left out, as they cannot keep to it: {', '.join(monotone['left_out'])}." * bool(
-            monotone["left_out"]
-        )
+        names = ", ".join(monotone["left_out"])
+        left_out = f" Left out, as they cannot keep to it: {names}." if names else ""
         subject = "prediction" if summary["positive"] is None else f"probability of {summary['positive']}"
         lines.append(f"The {subject} {ways}. On the finished model, that held for {kept} rows tested.{left_out}")
-    if (chosen := summary.get("column_selection")) and chosen["curve"]:
-        names = chosen["columns"]
-        lines.append(f"It needs only {len(names)} of {chosen['offered']:,} columns: {_first(names, 20)}.")
+    chosen = summary.get("column_selection")
+    if chosen and chosen["curve"]:
+        kept_columns = chosen["columns"]
+        lines.append(f"It needs only {len(kept_columns)} of {chosen['offered']:,} columns: {_first(kept_columns, 20)}.")
     return lines
 
 
@@ -241,11 +242,12 @@ def gap(found: Mapping[str, Any], metric: str) -> str:
     size, low, high = (
         figure(found[key], 2) if is_score else f"{100 * found[key]:z.0f}" for key in ("gap", "low", "high")
     )
+    measure = metric if is_score else found["measure"].replace("_", " ")
+    unit = "" if is_score else " points"
+    doubt = "" if found["is_clear"] else " That could be chance."
     return (
-        f"By {found['column']}, the largest gap in {metric if is_score else found['measure'].replace('_', ' ')} is "
-        f"{size}{' points' * (not is_score)} ({low} to {high}), with “{found['highest']}” above “{found['lowest']}”."
-        + " That could be chance."
-        * (not found["is_clear"])
+        f"By {found['column']}, the largest gap in {measure} is {size}{unit} ({low} to {high}), "
+        f"with “{found['highest']}” above “{found['lowest']}”.{doubt}"
     )
 
 
@@ -266,7 +268,8 @@ def drift(found: Mapping[str, Any]) -> str:
 
 
 def _first(names: list[str], most: int) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
 def _refit(refit: Mapping[str, Any]) -> list[str]:

@@ -2,25 +2,28 @@
 
 import pandas as pd
 
+from workbench.data.posing.heads import load_head
 from workbench.data.posing.splits import tested_rows
-from workbench.model.scoring import to_user_scale
 from workbench.store.pool import Pool
 
 
-def out_of_fold(pool: Pool, log_target: bool) -> pd.DataFrame:
+def out_of_fold(pool: Pool, is_logged: bool) -> pd.DataFrame:
     """A column for each member, with its value or its probability of the positive class.
 
     With more classes, or with quantiles, a member has a column for each. The index is the row's place in the data.
     """
-    dataset, tables = pool.dataset(), {}
-    scored, target = tested_rows(pool.splits()), dataset.target
+    dataset = pool.dataset()
+    target = load_head(dataset.target.saved(), is_logged)
+    scored = tested_rows(pool.splits())
+    tables = {}
     rows = pd.Index(dataset.row_metadata["row"].to_numpy()[scored] - 1, name="row")
     for member in pool.leaderboard():
-        if (predictions := pool.array(member["name"])) is not None:
-            values = to_user_scale(log_target, predictions.astype(float))
+        predictions = pool.array(member["name"])
+        if predictions is not None:
+            values = target.to_user_scale(predictions.astype(float))
             tables[member["name"]] = pd.DataFrame(values, rows, target.classes or target.quantiles or None)
     if not tables:
         return pd.DataFrame(index=rows)
-    if target.kind == "multiclass" or target.quantiles:
+    if not target.is_one_number:
         return pd.concat(tables, axis="columns")
     return pd.DataFrame({name: table.iloc[:, -1] for name, table in tables.items()})

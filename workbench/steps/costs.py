@@ -12,7 +12,8 @@ from workbench.data.files.dialect import Dialect
 from workbench.data.files.marks import file_decimal
 from workbench.data.files.reading import read_sheet
 from workbench.data.names import renamed
-from workbench.data.posing.target import Target
+from workbench.data.posing.head import Head
+from workbench.data.posing.heads import Classes
 from workbench.options.checks import OUTCOMES, is_cost_file
 
 LAYOUT = "Its first line names the decisions, and its first column the true labels."
@@ -35,33 +36,35 @@ def read_costs(cost: Any) -> Any:
     for name in decisions:
         cells = table[name]
         costs[name] = to_numbers(cells, decimal).mask(is_blank(cells) & (labels == name), 0)
-        if len(faulty := labels[~np.isfinite(costs[name])]):
+        faulty = labels[~np.isfinite(costs[name])]
+        if len(faulty):
             raise UserError(
                 f"{sheet.name} has no number for deciding {name!r} when the truth is {faulty.iloc[0]!r}. {LAYOUT}"
             )
     return pd.DataFrame(costs, labels.index).set_axis(labels).to_dict("index")
 
 
-def cost_matrix(cost: dict[str, Any], target: Target) -> list[list[float]]:
-    """In the order of the classes."""
-    if not target.classes:
+def cost_matrix(cost: dict[str, Any], target: Head) -> list[list[float]]:
+    """The costs by true class and then by decision, both in the order of the classes."""
+    if not isinstance(target, Classes):
         raise UserError(f"--cost is for classes, and {target.name!r} holds values. For those, see --quantiles.")
     if all(isinstance(row, dict) for row in cost.values()):
         rows = _in_order(cost, target, "true label")
         matrix = np.array([_in_order(row, target, "decision") for row in rows])
-    elif len(target.classes) == 2:
+    elif target.positive is not None:
         matrix = np.reshape([cost.get(outcome, 0.0) for outcome in OUTCOMES], (2, 2))
     else:
         raise UserError(f"fn and fp are for two classes. For {len(target.classes)}, give --cost a CSV file. {LAYOUT}")
     if (matrix.diagonal() >= matrix.max(axis=1)).all():
         raise UserError("By --cost, no right decision is cheaper than a wrong one. Write a gain as a negative cost.")
-    if (is_always_cheapest := (matrix <= matrix.min(axis=1, keepdims=True)).all(axis=0)).any():
+    is_always_cheapest = (matrix <= matrix.min(axis=1, keepdims=True)).all(axis=0)
+    if is_always_cheapest.any():
         label = target.classes[is_always_cheapest.argmax()]
         raise UserError(f"By --cost, deciding {label!r} is cheapest whatever the truth, so no model is needed.")
     return matrix.tolist()
 
 
-def _in_order(by_label: dict[str, Any], target: Target, role: str) -> list[Any]:
+def _in_order(by_label: dict[str, Any], target: Classes, role: str) -> list[Any]:
     labels = list(by_label)
     codes = target.class_numbers(pd.Series(renamed(labels, list(map(str, target.classes))), dtype=TEXT), ".")
     if sorted(codes.fillna(-1)) != list(range(len(target.classes))):

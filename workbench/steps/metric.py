@@ -7,11 +7,10 @@ import numpy as np
 from workbench.api.errors import UserError
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
-from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import SearchContext
 from workbench.host.sources import is_bundled
 from workbench.model.option_metrics import is_of_options
-from workbench.model.scoring import Rule, constant_guess, signed_score, tuned_score
+from workbench.model.scoring import constant_guess, signed_score, tuned_score
 from workbench.workers.executor import JobError
 
 METRIC_SECONDS = 30.0
@@ -32,27 +31,25 @@ def try_metric(context: SearchContext) -> tuple[float, list[str]]:
 
 def _tried(problem: Problem, is_custom: bool) -> tuple[float, list[str]]:
     truth, guess = problem.truth, constant_guess(problem)
-    baseline, rows = tuned_score(truth, guess), stratified_sample(truth.y, JUDGED_ROWS)
+    baseline = tuned_score(truth, guess)
+    rows = truth.sample(JUDGED_ROWS)
     with suppress(Exception):  # a metric may refuse certainty, or need every row
-        return baseline, _doubts(truth[rows], guess.shape[1]) if is_custom else []
+        return baseline, _doubts(truth[rows]) if is_custom else []
     return baseline, []
 
 
-def _doubts(truth: Truth, outputs: int) -> list[str]:
+def _doubts(truth: Truth) -> list[str]:
     """A loss suits a metric only if they agree, roughly, on the best constant."""
 
     def of_constant(constant: np.ndarray) -> float:
-        return signed_score(truth, np.tile(constant, (len(truth), 1)), Rule())
+        return signed_score(truth, np.tile(constant, (len(truth), 1)))
 
-    name, loss, has_values = truth.metric.name, truth.loss, truth.metric.needs == "values"
-    right = truth.y[:, None].repeat(outputs, axis=1) if has_values else np.eye(outputs)[truth.y]
-    perfect, usual = (
-        signed_score(truth, right, Rule()),
-        of_constant(loss.best_constant(truth.y, truth.weights, outputs)),
-    )
+    name, loss = truth.metric.name, truth.loss
+    perfect = signed_score(truth, truth.head.perfect_outputs(truth.y))
+    usual = of_constant(loss.best_constant(truth.y, truth.weights, truth.head.n_outputs))
     if perfect < usual:
         return [f"By {name}, a constant guess beats the truth. Is its `greater_is_better` the wrong way round?"]
-    if not has_values or loss.levels:
+    if loss.estimates not in ("mean", "median"):
         return []
     constants = np.quantile(truth.y, LEVELS, weights=truth.weights, method="inverted_cdf")
     scores = np.array([of_constant(one) for one in constants])

@@ -10,9 +10,10 @@ import numpy as np
 from workbench.compose.blend import Blend
 from workbench.compose.diversity import diversity
 from workbench.compose.expectation import CLEAR, Expectation
+from workbench.data.posing.decision import Decision
 from workbench.fitting.member import Member
 from workbench.model.decision import class_rates, tuned_for
-from workbench.model.scoring import Rule, constant_guess
+from workbench.model.scoring import constant_guess
 from workbench.steps.composing import Choice
 from workbench.steps.problem import Setup
 from workbench.steps.validation import in_words
@@ -27,21 +28,18 @@ def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[st
     others = [one for one in study.winners() if one.combiner not in [own.combiner for own in ensemble.compositions]]
     shown = sorted([*ensemble.compositions, *others], key=study.objective, reverse=True)
     selection = setup.dataset.preparation.selection
-    is_binary = target.kind == "binary"
     rates = _class_rates(setup, blend)
-    positive_rates = rates.get(str(target.classes[-1]), {}) if is_binary else {}
+    positive_rates = {} if target.positive is None else rates.get(str(target.positive), {})
     return {
         **setup.outline(),
         "classes": target.labels,
-        "positive": target.classes[-1] if is_binary else None,
-        "threshold": blend.rule.threshold if is_binary else None,
+        "positive": target.positive,
+        **blend.rule.summary(target.classes),
         "precision": positive_rates.get("precision"),
         "recall": positive_rates.get("recall"),
         "class_rates": rates,
         "tuned_for": tuned_for(task.metric) if target.classes else None,
-        "class_weights": dict(zip(map(str, target.classes), blend.rule.class_weights, strict=False)),
-        "cuts": blend.rule.cuts,
-        "costs": _costs(setup, blend.rule, expectation.score) if blend.rule.costs else None,
+        "costs": _costs(setup, blend.rule, expectation.score) if blend.rule.cost_matrix else None,
         "quantiles": target.quantiles,
         "column_selection": selection and asdict(selection),
         "rows": task.n_rows,
@@ -83,12 +81,13 @@ def _class_rates(setup: Setup, blend: Blend) -> dict[str, dict[str, float]]:
     return {}
 
 
-def _costs(setup: Setup, rule: Rule, expected: float) -> dict[str, Any]:
+def _costs(setup: Setup, rule: Decision, expected: float) -> dict[str, Any]:
     classes = setup.dataset.target.classes
-    labels = list(map(str, classes))
+    labels = rule.labels(classes)
+    rows = [dict(zip(map(str, labels), row, strict=True)) for row in rule.cost_matrix]
     return {
-        "matrix": {true: dict(zip(labels, row, strict=True)) for true, row in zip(labels, rule.costs, strict=True)},
-        "constant_decision": classes[rule.decide(constant_guess(setup.context.problem)[:1])[0]],
+        "matrix": dict(zip(map(str, classes), rows, strict=True)),
+        "constant_decision": labels[rule.decide(constant_guess(setup.context.problem)[:1])[0]],
         "saving": setup.baseline - expected,
     }
 

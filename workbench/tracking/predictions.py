@@ -8,6 +8,7 @@ import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
 
+from workbench.data.posing.heads import load_head
 from workbench.data.sampling import sample
 from workbench.store.events import Event
 from workbench.store.folder import POOL
@@ -18,18 +19,20 @@ MOST_VALUES = 40_000  # for one member, which is under 1 MB
 
 class OutOfFold:
     def __init__(self, pool: Pool, start: Event) -> None:
-        self._pool, self._log_target = pool, start.get("log_target", False)
-        self._names = [f"proba_{label}" for label in start.get("classes") or []]
-        self._names += [f"{start['target']}_q{level:g}" for level in start.get("quantiles") or []]
-        self._names = self._names or ["prediction"]
+        self._pool = pool
+        saved = {"name": start["target"], "kind": start["task"]}
+        saved |= {key: start.get(key) or [] for key in ("classes", "quantiles")}
+        self._head = load_head(saved, start.get("log_target", False))
 
     def file_of(self, member: str) -> tuple[str, str] | None:
         """A CSV file's name and text, unless the member's predictions have been freed."""
         if (predictions := self._pool.array(member)) is None:
             return None
         indices, keys = self._chosen
-        values = np.expm1(predictions[indices].clip(0)) if self._log_target else predictions[indices]
-        pyarrow.csv.write_csv(pyarrow.table([*keys, *values.T], ["row", "fold", *self._names]), text := io.BytesIO())
+        values = self._head.to_user_scale(predictions[indices])
+        table = pyarrow.table([*keys, *values.T], ["row", "fold", *self._head.output_names])
+        text = io.BytesIO()
+        pyarrow.csv.write_csv(table, text)
         name = "out_of_fold.csv" if len(indices) == len(predictions) else "out_of_fold_sample.csv"
         return name, text.getvalue().decode()
 
@@ -38,7 +41,7 @@ class OutOfFold:
         """The same rows for every member: their indices among the scored ones, their numbers in the file, and folds."""
         tests = [split.test for split in self._pool.splits()]
         rows, folds = np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
-        indices = np.sort(sample(len(rows), MOST_VALUES // len(self._names)))
+        indices = np.sort(sample(len(rows), MOST_VALUES // self._head.n_outputs))
         chosen = np.argsort(rows)[indices]
         numbers = rows[chosen] + 1
         row_metadata = self._pool.run / POOL / "asides.parquet"

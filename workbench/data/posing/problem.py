@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from workbench.api.records import Task
+from workbench.data.posing.head import Head
+from workbench.data.posing.heads import head_of_task
 from workbench.data.posing.splits import INDEPENDENT, RowStructure, Split, make_folds, tested_rows
 from workbench.data.posing.truth import Truth
+from workbench.data.sampling import Strata
 
 INNER_FOLDS = 5
 LARGE_ROWS = 100_000
 LARGE_WORKLOAD = 3_000_000
 SMALL_HOLDOUT = 0.1
-FEWEST_AT_FLOOR = 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,15 @@ class Problem:
     structure: RowStructure = INDEPENDENT
     weights: np.ndarray | None = None  # with a mean of 1
     further_rows: int = 0  # of --test and --evaluate-on, which are predicted within the budget
+    target: Head | None = None  # the user's, which a made-up problem does without
+
+    @cached_property
+    def head(self) -> Head:
+        return self.target or head_of_task(self.task)
+
+    @property
+    def strata(self) -> Strata:
+        return self.head.strata(self.y)
 
     @property
     def is_ordered(self) -> bool:
@@ -51,18 +62,8 @@ class Problem:
 
     @cached_property
     def floor(self) -> float | None:
-        """The least that may be predicted.
-
-        That is zero if it plainly stops the target: many values are zero, or crowd there under a long tail.
-        """
-        y = self.y
-        if self.task.is_classification or self.task.metric.log_target or y.min() < 0:
-            return None
-        if self.truth.loss.is_positive:
-            return float(min(y.mean() / 100, np.quantile(y[y > 0], 0.05) / 10))
-        at_zero, near_zero = (y == 0).sum(), (y <= y.std() / 4).sum() * (self.task.skew > 1)
-        is_plain = at_zero >= max(0.02 * len(y), FEWEST_AT_FLOOR) or near_zero >= max(0.05 * len(y), FEWEST_AT_FLOOR)
-        return 0.0 if is_plain else None
+        """The least that may be predicted."""
+        return self.head.floor(self.y, self.task.metric)
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -71,7 +72,7 @@ class Problem:
 
     @cached_property
     def truth(self) -> Truth:
-        """Of the scored rows."""
+        """The truth of the scored rows."""
         return self.truth_of(self.scored)
 
     @cached_property
@@ -96,7 +97,7 @@ class Problem:
         return {}
 
     def truth_of(self, rows: np.ndarray) -> Truth:
-        return Truth(self.task.metric, self.y, self.weights)[rows]
+        return Truth(self.head, self.task.metric, self.y, self.weights)[rows]
 
     def fitting_weights(self, rows: np.ndarray) -> np.ndarray | None:
         truth = self.truth_of(rows)
@@ -104,7 +105,7 @@ class Problem:
 
     def as_stored(self, predictions: np.ndarray) -> np.ndarray:
         """Single precision does for probabilities. Values, such as times in seconds, may need every digit."""
-        return predictions.astype(np.float32 if self.task.is_classification else float)
+        return predictions.astype(self.head.precision)
 
     def member_fold(self, scored_fold: int) -> int:
         """The split whose members never saw the rows that this one of the scored splits tests."""
@@ -112,7 +113,8 @@ class Problem:
 
     def splits_within(self, rows: np.ndarray) -> list[Split]:
         """Splits for whatever learns from the target inside these rows, as indices among them. There may be none."""
-        return make_folds(self.y[rows], INNER_FOLDS, self.task.seed + 1, self.structure[rows], 1 / (INNER_FOLDS + 1))
+        first = 1 / (INNER_FOLDS + 1)
+        return make_folds(self.strata[rows], INNER_FOLDS, self.task.seed + 1, self.structure[rows], first)
 
     def with_columns(self, columns: list[str] | None) -> "Problem":
         if columns is None:
@@ -129,7 +131,7 @@ class Problem:
         return self.table.take(rows).reset_index(drop=True)
 
     def standard_error(self, values: np.ndarray) -> float:
-        """Of the mean of one value for each scored row."""
+        """The standard error of the mean of one value for each scored row."""
         sums = np.bincount(self.units, values - values.mean())
         return float(np.sqrt((sums**2).sum() * len(sums) / max(len(sums) - 1, 1)) / len(values))
 

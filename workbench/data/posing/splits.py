@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.data.sampling import Strata
+
 USUAL_FOLDS = 5
 FIRST_SHARE = 0.5  # of the rows in time order, which are only ever trained on
 TIME_BLOCKS = 40
@@ -44,48 +46,45 @@ INDEPENDENT = RowStructure()
 
 
 def tested_rows(splits: Sequence[Split]) -> np.ndarray:
-    """In rising order, as out-of-fold predictions are stored."""
+    """The rows that any split tests, in rising order, as out-of-fold predictions are stored."""
     return np.sort(np.concatenate([split.test for split in splits]))
 
 
 def make_folds(
-    y: np.ndarray, count: int, seed: int, structure: RowStructure = INDEPENDENT, first: float = FIRST_SHARE
+    strata: Strata, count: int, seed: int, structure: RowStructure = INDEPENDENT, first: float = FIRST_SHARE
 ) -> list[Split]:
     """Up to `count` folds: groups or times may allow fewer. In time order, tests start after the `first` share."""
     generator = np.random.default_rng(seed)
     if structure.times is not None:
         return _forward(structure, np.linspace(first, 1, count + 1)[:-1], generator)
-    return from_fold_numbers(_dealt(y, structure, count, generator))
+    return from_fold_numbers(_dealt(strata, structure, count, generator))
 
 
-def halved_folds(y: np.ndarray, count: int, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
+def halved_folds(strata: Strata, count: int, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
     """Twice as many folds of rows that have no times: the two halves of each that `make_folds` gives."""
     generator = np.random.default_rng(seed)
-    fold_of = _dealt(y, structure, count, generator)
+    fold_of = _dealt(strata, structure, count, generator)
     for rows in [fold_of == fold for fold in range(count)]:
-        fold_of[rows] += count * _dealt(y[rows], structure[rows], 2, generator)
+        fold_of[rows] += count * _dealt(strata[rows], structure[rows], 2, generator)
     return from_fold_numbers(fold_of)
 
 
-def make_holdout(y: np.ndarray, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
+def make_holdout(strata: Strata, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
     """One split, or none if none is possible. It tests this share of every class, of the groups, or at the end."""
     generator = np.random.default_rng(seed)
     if structure.times is not None:
         return _forward(structure, np.array([1 - share]), generator)
-    is_test = np.zeros(len(y), bool)
+    is_test = np.zeros(len(strata), bool)
     if structure.groups is None:
-        order, is_drawn = (
-            np.lexsort((generator.random(len(y)), y)),
-            np.diff(np.floor(np.arange(len(y) + 1) * share)) > 0,
-        )
-        is_test[_shuffled_in_runs(order, 2 * math.ceil(1 / share), generator) if y.dtype.kind == "f" else order] = (
-            is_drawn
-        )
+        order = strata.sorted_rows(generator)
+        if not strata.are_classes:
+            order = _shuffled_in_runs(order, 2 * math.ceil(1 / share), generator)
+        is_test[order] = np.diff(np.floor(np.arange(len(strata) + 1) * share)) > 0
     else:
         groups = _numbered(structure.groups)
         shuffled = generator.permutation(groups.max() + 1)[groups]
-        is_test = shuffled <= np.abs(np.bincount(shuffled).cumsum() - share * len(y)).argmin()
-    return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))] if 0 < is_test.sum() < len(y) else []
+        is_test = shuffled <= np.abs(np.bincount(shuffled).cumsum() - share * len(strata)).argmin()
+    return [Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))] if 0 < is_test.sum() < len(strata) else []
 
 
 def enclosing(finer: list[Split], coarser: list[Split]) -> list[int] | None:
@@ -109,31 +108,32 @@ def from_fold_numbers(fold_of: np.ndarray) -> list[Split]:
     return [Split(np.flatnonzero(fold_of != one), np.flatnonzero(fold_of == one)) for one in folds if len(folds) > 1]
 
 
-def _dealt(y: np.ndarray, structure: RowStructure, count: int, generator: np.random.Generator) -> np.ndarray:
+def _dealt(strata: Strata, structure: RowStructure, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each row's fold."""
     if structure.groups is None:
-        return _stratified(y, count, generator)
-    return _grouped(y, structure.groups, count, generator)
+        return _stratified(strata, count, generator)
+    return _grouped(strata, structure.groups, count, generator)
 
 
-def _stratified(y: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+def _stratified(strata: Strata, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each fold gets a like share of every class, or of every range of values."""
-    count = min(count, len(y))
-    order = np.lexsort((generator.random(len(y)), y))
+    count = min(count, len(strata))
+    order = strata.sorted_rows(generator)
     # Deal the sorted rows like cards, shuffling each round so that no fold always gets the largest.
-    rounds = generator.permuted(np.tile(np.arange(count), (len(y) // count + 1, 1)), axis=1)
-    fold_of = np.empty(len(y), int)
-    fold_of[order] = rounds.ravel()[: len(y)] if y.dtype.kind == "f" else np.arange(len(y)) % count
+    rounds = generator.permuted(np.tile(np.arange(count), (len(strata) // count + 1, 1)), axis=1)
+    fold_of = np.empty(len(strata), int)
+    fold_of[order] = np.arange(len(strata)) % count if strata.are_classes else rounds.ravel()[: len(strata)]
     return fold_of
 
 
-def _grouped(y: np.ndarray, groups: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+def _grouped(strata: Strata, groups: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
     """Each group goes to the emptiest fold: the large ones first, and those of like size in the order of their mean."""
     groups = _numbered(groups)
     sizes = np.bincount(groups)
-    order = np.lexsort((generator.random(len(sizes)), np.bincount(groups, y) / sizes, -np.log2(sizes).round()))
+    order = np.lexsort((generator.random(len(sizes)), np.bincount(groups, strata.y) / sizes, -np.log2(sizes).round()))
     order = _shuffled_in_runs(order, count, generator)
-    loads, fold_of = [(0, fold) for fold in range(count)], np.empty(len(sizes), int)
+    loads = [(0, fold) for fold in range(count)]
+    fold_of = np.empty(len(sizes), int)
     for group, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
         load, fold_of[group] = loads[0]
         heapq.heapreplace(loads, (load + size, loads[0][1]))

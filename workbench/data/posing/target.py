@@ -1,20 +1,18 @@
-"""The column to predict: which it is, what kind of task it poses, and how it is encoded."""
+"""The column to predict: which it is, and which head its cells call for."""
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
-from workbench.api.errors import UserError, listed, unknown_name
+from workbench.api.errors import UserError, unknown_name
 from workbench.data.cells import (
     READABLE_SHARE,
     TEXT,
     as_text,
     by_value,
     distinct,
-    each,
     has_codes,
     is_blank,
     is_missing,
@@ -25,69 +23,17 @@ from workbench.data.cells import (
     to_booleans,
     to_numbers,
 )
-from workbench.data.columns.column import LARGEST_NUMBER
 from workbench.data.columns.missing import Stated
 from workbench.data.files.dialect import Sheet
 from workbench.data.files.limits import MOST_CLASSES
 from workbench.data.names import column_meant
-
-Label = str | int | float | bool
+from workbench.data.posing.decision import Label
+from workbench.data.posing.head import Head
+from workbench.data.posing.heads import Classes, TwoClasses, Value, label_order
 
 USUAL_NAMES = ("target", "label", "class", "y")
 LARGEST_CLASS_NUMBER = 100
 MOST_LABELS_IN_SHORTHAND = 30  # so few, such as 5k and 10k, are classes
-
-
-@dataclass(frozen=True)
-class Target:
-    name: str
-    kind: str
-    classes: list[Label] = field(default_factory=list)  # of two, the positive one is last
-    quantiles: list[float] = field(default_factory=list)  # the levels that are predicted in place of one value
-
-    @property
-    def n_outputs(self) -> int:
-        return len(self.classes) or len(self.quantiles) or 1
-
-    @property
-    def value_names(self) -> list[str]:
-        """In regression, a heading for each output."""
-        return [f"{self.name}_q{level:g}" for level in self.quantiles] or [self.name]
-
-    @property
-    def labels(self) -> list[Label]:
-        """The classes in the order that users see."""
-        return sorted(self.classes, key=_label_order)
-
-    def encode(self, cells: pd.Series, decimal: str) -> np.ndarray:
-        """Class numbers or values, for cells that are not blank."""
-        if self.kind == "regression":
-            encoded = to_numbers(cells, decimal).where(lambda values: values.abs() < LARGEST_NUMBER)
-            expected = "a finite number"
-        else:
-            encoded = self.class_numbers(cells, decimal)
-            expected = f"one of the classes {listed(self.classes)}"
-        if (unreadable := encoded.isna().to_numpy()).any():
-            raise UserError(
-                f"The target {self.name!r} holds {listed(as_text(cells)[unreadable].unique(), 3)}, which is not "
-                f"{expected}. Correct or remove such rows ({unreadable.sum():,})."
-            )
-        return encoded.to_numpy(float if self.kind == "regression" else int)
-
-    def is_labelled(self, cells: pd.Series, decimal: str) -> pd.Series:
-        """Of new rows. A word such as NA is a blank, unless it was learnt as a class."""
-        missing = is_missing(cells)
-        return ~missing | self.class_numbers(cells, decimal).notna().to_numpy() if self.classes else ~missing
-
-    def class_numbers(self, cells: pd.Series, decimal: str) -> pd.Series:
-        """NaN for a cell that is no class."""
-        spellings = [str(label) for label in self.classes]
-        known = {key: code for way in (plain_spelling, str) for code, key in enumerate(map(way, spellings))}
-        codes = pd.Series(each(cells, lambda cell: known.get(cell, known.get(plain_spelling(cell))), float))
-        if codes.hasnans and (numbers := to_numbers(pd.Series(spellings, dtype=TEXT), decimal).dropna()).is_unique:
-            by_number = dict(zip(numbers, numbers.index, strict=True))  # 1,5 for 1.5, or 7 for 007
-            codes = codes.fillna(to_numbers(cells, decimal).reset_index(drop=True).map(by_number))
-        return codes
 
 
 def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tuple[str, str]:
@@ -98,14 +44,16 @@ def choose_column(names: Sequence[str], asked: str | None, sheet: Sheet) -> tupl
             "If its columns are run together, give --separator."
         )
     if asked is not None:
-        if (name := column_meant(str(asked).strip(), names)) not in names:
+        name = column_meant(str(asked).strip(), names)
+        if name not in names:
             raise unknown_name("column", name, names, sheet.name)
         return name, "as asked"
     for usual in USUAL_NAMES:
         for name in names:
             if name.lower() == usual:
                 return name, "because of its name"
-    return names[-1], "because it is the last column" + " that is left" * (names[-1] != sheet.cells.columns[-1])
+    is_last = names[-1] == sheet.cells.columns[-1]
+    return names[-1], "because it is the last column" if is_last else "because it is the last column that is left"
 
 
 def is_labelled(cells: pd.Series, decimal: str, kind: str | None = None, real: Sequence[str] = ()) -> pd.Series:
@@ -117,7 +65,8 @@ def is_labelled(cells: pd.Series, decimal: str, kind: str | None = None, real: S
     if blank.equals(missing) or not takes_words_for_blanks(cells, decimal):
         return ~blank
     labelled = ~missing | cells.isin(real)
-    if kind != "regression" and (is_none := says_none(cells)).any():
+    is_none = says_none(cells)
+    if kind != "regression" and is_none.any():
         others = cells[~missing]
         count = distinct(others).map(plain_spelling).nunique()
         has_room = count < 2 or kind != "binary"
@@ -149,13 +98,15 @@ def codes_of_target(cells: pd.Series, decimal: str, kind: str | None, stated: St
 
 def infer_target(
     cells: pd.Series, decimal: str, *, kind: str | None, positive: Label | None, from_file: bool
-) -> tuple[Target, str]:
+) -> tuple[Head, str]:
     """The target for these labelled cells, and the reason for its kind."""
     name = str(cells.name)
     is_numeric = not isinstance(cells.dtype, pd.CategoricalDtype) and _is_numeric(cells, decimal)
     # So many numbers cannot be classes, and need not be looked at one by one.
-    if kind in (None, "regression") and is_numeric and (count := cells.nunique()) > MOST_CLASSES:
-        return Target(name, "regression"), "as asked" if kind else f"because the target has {count:,} different numbers"
+    if kind in (None, "regression") and is_numeric:
+        count = cells.nunique()
+        if count > MOST_CLASSES:
+            return Value(name), "as asked" if kind else f"because the target has {count:,} different numbers"
     firsts = cells.drop_duplicates()
     firsts = firsts[~as_text(firsts).map(plain_spelling).duplicated().to_numpy()]
     count = len(firsts)
@@ -166,7 +117,7 @@ def infer_target(
         )
     kind, reason = (kind, "as asked") if kind else _infer_kind(cells, count, is_numeric, decimal)
     if kind == "regression":
-        return Target(name, kind), reason
+        return Value(name), reason
     if kind == "binary" and count > 2:
         raise UserError(f"--task binary needs two classes, but {name!r} has {count:,}. Use --task multiclass.")
     if count > MOST_CLASSES or count > max(len(cells) / 2, 2):
@@ -176,13 +127,13 @@ def infer_target(
             "or use --task regression if it is a quantity."
         )
     labels = firsts.tolist() if all(isinstance(label, Label) for label in firsts.tolist()) else as_text(firsts).tolist()
-    classes = sorted(_with_types(labels) if from_file else labels, key=_label_order)
+    classes = sorted(_with_types(labels) if from_file else labels, key=label_order)
     if count > 2:
-        return Target(name, "multiclass", classes), reason
-    first = Target(name, "binary", classes)
+        return Classes(name, classes), reason
+    first = TwoClasses(name, classes)
     if _positive_code(first, cells, positive, decimal) == 0:
         classes = classes[::-1]
-    return Target(name, "binary", classes), reason
+    return TwoClasses(name, classes), reason
 
 
 def _infer_kind(cells: pd.Series, count: int, is_numeric: bool, decimal: str) -> tuple[str, str]:
@@ -221,11 +172,7 @@ def _with_types(spellings: list[str]) -> list[Label]:
     return values if is_uniform and [str(value) for value in values] == spellings else list(spellings)
 
 
-def _label_order(label: object) -> tuple[float, str]:
-    return (label, "") if isinstance(label, int | float) else (0, str(label))
-
-
-def _positive_code(target: Target, cells: pd.Series, asked: Label | None, decimal: str) -> int:
+def _positive_code(target: TwoClasses, cells: pd.Series, asked: Label | None, decimal: str) -> int:
     spellings = pd.Series([str(label) for label in target.classes], dtype=TEXT)
     if asked is not None:
         try:

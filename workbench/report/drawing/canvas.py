@@ -64,7 +64,8 @@ def plot(x: str, y: str, height: float = 2.3) -> Axes:
 def lines(labels: Iterable[object], x: str, line: float = LINE) -> Axes:
     """A line for each label from the top down, and a scale across."""
     shown = [short(label) for label in labels]
-    axes = frame(height := line * len(shown), left=room_for(shown), bottom=0.45)
+    height = line * len(shown)
+    axes = frame(height, left=room_for(shown), bottom=0.45)
     axes.set_yticks(range(len(shown)), shown)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     _scale(axes.xaxis, x, 0.5, -0.26 / height, 4)
@@ -107,7 +108,8 @@ def heat_map(
     down = min(across, line)
     is_level, size = room_for(columns) - 0.1 < across, min(9, 62 * down)
     bottom = extra + (0.25 if is_level else room_for(columns) * size / 9)
-    axes = frame(height := down * len(rows), left + extra, bottom, across * len(columns))
+    height = down * len(rows)
+    axes = frame(height, left + extra, bottom, across * len(columns))
     axes.imshow(shades, SHADES, vmin=0, vmax=1, aspect="auto", interpolation="none")
     axes.set_yticks(range(len(rows)), rows, size=size)
     slant: dict[str, Any] = (
@@ -121,7 +123,8 @@ def heat_map(
     axes.xaxis.set_label_coords(0.5, -(bottom - 0.18) / height)
     axes.yaxis.set_label_coords(-left / (across * len(columns)), 0.5)
     written = np.argwhere(texts != "")
-    if len(written) <= MOST_TEXTS and (size := min(size, 115 * across / max(*map(len, texts.ravel()), 1))) >= 6:
+    size = min(size, 115 * across / max(*map(len, texts.ravel()), 1))
+    if len(written) <= MOST_TEXTS and size >= 6:
         for row, column in written:
             colour = "white" if shades[row, column] > 0.45 else INK
             axes.text(column, row, texts[row, column], ha="center", va="center_baseline", size=size, color=colour)

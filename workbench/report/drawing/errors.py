@@ -13,18 +13,18 @@ WHOLE = (-0.02, 1.02)
 
 
 def confusion(run: ReportData, table: pd.DataFrame) -> Chart:
-    """Of many classes, those with the most errors."""
+    """The confusion matrix. Of many classes, it shows those with the most errors."""
     classes = run.tables["classes"].set_index("class")
     wrong = table[table["actual"] != table["predicted"]]
     errors = wrong.melt("rows", value_name="class").groupby("class")["rows"].sum().reindex(classes.index).fillna(0)
     labels = classes.index[classes.index.isin(errors.nlargest(MOST_CLASSES).index)]
-    counts = (
-        table.pivot(index="actual", columns="predicted", values="rows").reindex(index=labels, columns=labels).fillna(0)
-    )
+    decisions = [*labels, *table["predicted"][~table["predicted"].isin(classes.index)].unique()]
+    counts = table.pivot(index="actual", columns="predicted", values="rows")
+    counts = counts.reindex(index=labels, columns=decisions).fillna(0)
     shares = counts.div(classes["rows"][labels], axis=0).fillna(0).to_numpy()
     texts = counts.map(lambda count: f"{count:,.0f}" if count or len(labels) <= 5 else "").to_numpy()
     # The root lets rare mistakes show beside the diagonal.
-    return canvas.heat_map(np.sqrt(shares), list(labels), list(labels), texts, ("Predicted", "Actual"))
+    return canvas.heat_map(np.sqrt(shares), list(labels), decisions, texts, ("Predicted", "Actual"))
 
 
 def roc(_: ReportData, table: pd.DataFrame) -> Chart:
@@ -53,7 +53,8 @@ def calibration(run: ReportData, table: pd.DataFrame) -> Chart:
     margins = 2 * np.sqrt((predicted * (1 - predicted)).clip(lower=0) / table["rows"])
     axes.vlines(predicted, observed - margins, observed + margins, PALE)
     axes.scatter(predicted, observed, 3 + 50 * table["rows"] / table["rows"].max(), BLUE, linewidths=0, zorder=3)
-    if (top := max(predicted.max(), observed.max())) < 0.5:  # a rare class
+    top = max(predicted.max(), observed.max())
+    if top < 0.5:  # a rare class
         axes.set(xlim=(0, 1.2 * top + 1e-3), ylim=(0, 1.2 * top + 1e-3))
     return canvas.finished(axes)
 
@@ -85,7 +86,8 @@ def slices(run: ReportData, table: pd.DataFrame) -> Chart:
     if "score_low" in table:
         axes.hlines(range(len(table)), table["score_low"], table["score_high"], PALE)
     axes.yaxis.grid(True)
-    if (overall := run.summary["validation_score"]) is not None:
+    overall = run.summary["validation_score"]
+    if overall is not None:
         axes.axvline(overall, color=ORANGE, linestyle="--", linewidth=1)
     axes.scatter(
         table["score"], range(len(table)), 12 + 60 * table["rows"] / table["rows"].max(), BLUE, linewidths=0, zorder=3

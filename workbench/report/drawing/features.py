@@ -35,10 +35,12 @@ def importance_by_learner(run: ReportData, table: pd.DataFrame) -> Chart | None:
 
 def dependence(run: ReportData, table: pd.DataFrame, index: int) -> Chart | None:
     """The charts share one scale, so that they can be compared."""
-    if index >= len(columns := table["column"].unique()):
+    columns = table["column"].unique()
+    if index >= len(columns):
         return None
     low, high = table["prediction"].min(), table["prediction"].max()
-    limits = (low - (margin := 0.08 * (high - low) or 0.01), high + margin)
+    margin = 0.08 * (high - low) or 0.01
+    limits = (low - margin, high + margin)
     table = table[table["column"] == columns[index]]
     kind, curves = table["kind"].iloc[0], dict(list(table.groupby("of", sort=False)))
     title = "Mean prediction" if run.summary["task"] == "regression" else "Mean probability"
@@ -81,7 +83,7 @@ def effects(run: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def worked_row(run: ReportData, table: pd.DataFrame) -> Chart:
-    """From the base value, effect by effect, to the prediction."""
+    """A chart that goes from the base value, effect by effect, to the prediction."""
     table = table.iloc[np.argsort(-table["effect"].abs().to_numpy(), kind="stable")]
     pairs = zip(table["column"], table["value"], strict=True)
     labels = [f"{canvas.short(name, 15)} = {canvas.short(value, 10)}" if value else name for name, value in pairs]
@@ -90,7 +92,8 @@ def worked_row(run: ReportData, table: pd.DataFrame) -> Chart:
     axes.barh(range(1, len(ends)), table["effect"], 0.6, ends[:-1], color=np.where(table["effect"] > 0, ORANGE, BLUE))
     axes.vlines(ends, np.arange(len(ends)), np.arange(len(ends)) + 1, GREY, linewidth=0.6)
     axes.plot(ends[[0, -1]], [0, len(ends)], "o", color=INK, markersize=6)
-    axes.set_xlim(ends.min() - (margin := 0.06 * np.ptp(ends) or 0.01), ends.max() + margin)
+    margin = 0.06 * np.ptp(ends) or 0.01
+    axes.set_xlim(ends.min() - margin, ends.max() + margin)
     return canvas.finished(axes, {"Raises it": ORANGE, "Lowers it": BLUE})
 
 

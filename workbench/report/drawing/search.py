@@ -15,18 +15,21 @@ MOST_SETTINGS = 5
 
 def progress(run: ReportData, tries: pd.DataFrame) -> Chart | None:
     """The worst tenth of many members may lie off the chart, or one outlier would flatten the rest."""
-    if (tries := tries.dropna(subset="score")).empty:
+    tries = tries.dropna(subset="score")
+    if tries.empty:
         return None
     axes, legend = canvas.plot("Seconds", run.score), {"A member": GREY}
     sign, scores = 1 if run.summary["greater_is_better"] else -1, tries["score"].astype(float)
     is_shown = sign * scores >= (sign * scores).quantile(0.1, interpolation="lower")
     dots = tries[is_shown].iloc[sample(is_shown.sum(), MOST_DOTS)]
     axes.plot(dots["seconds"], dots["score"], "o", color=GREY, alpha=0.7, markersize=5 if len(dots) < 200 else 3)
-    if (table := run.tables.get("progress")) is not None:
+    table = run.tables.get("progress")
+    if table is not None:
         seconds = [*table["seconds"], max(tries["seconds"].max(), table["seconds"].max())]
         axes.plot(seconds, [*table["ensemble"], table["ensemble"].iloc[-1]], color=BLUE, drawstyle="steps-post")
         legend["The best average so far"] = BLUE
-    if (final := run.summary["validation_score"]) is not None:
+    final = run.summary["validation_score"]
+    if final is not None:
         axes.plot(run.tables["phases"]["seconds"].sum(), final, "D", color=ORANGE, markersize=7)
         legend["The finished model"] = ORANGE
     return canvas.finished(axes, legend)
