@@ -159,8 +159,7 @@ def test_a_member_is_refitted_for_the_loss_that_it_was_validated_with(search, ru
     frame = rows(600, 0).assign(y=lambda frame: np.exp(frame["y"] / 2))
     run = search(frame, target="y", metric="mae", holdout=0.3, learners="lightgbm", combiners="mean", trials=1)
     blend = run_blend([run.folder], None, {"metric": "rmse"}, runtime)
-    ratio = blend.predict(frame) / run.predict(frame)
-    assert ratio.std() < 1e-6  # a calibration may scale it
+    assert blend.predict(frame, member="lightgbm-1").equals(run.predict(frame, member="lightgbm-1"))
 
 
 def test_whenever_a_search_is_killed_its_model_and_its_summary_agree(search, runtime, monkeypatch):
