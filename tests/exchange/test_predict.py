@@ -7,6 +7,7 @@ import pytest
 
 from rare import rare_class
 from samples import table
+from workbench.data.posing.rules import load_decision
 from workbench.exchange import predict
 from workbench.jobs.blend import run_blend
 from workbench.runs.run import member_model
@@ -27,12 +28,12 @@ def test_a_member_alone_decides_by_the_runs_costs_or_by_its_tuned_rule(search, o
     train, new = rare_class(900), rare_class(3000, seed=1)
     run = search(train, **options)
     for name, shown in run.leaderboard.set_index("name")["validation_score"].items():
-        rule = json.loads((run.folder / "pool/members" / name / "member.json").read_text())["rule"]
+        rule = load_decision(json.loads((run.folder / "pool/members" / name / "member.json").read_text())["rule"])
         flagged = run.predict(new, member=name) == 1
-        assert flagged.equals(run.predict_proba(new, member=name)[1] >= rule["threshold"])
+        assert flagged.equals(run.predict_proba(new, member=name)[1] >= rule.positive_from)
         assert flagged.sum() > new["y"].sum() / 2
         if "cost" in options:
-            assert rule["threshold"] == pytest.approx(0.1)
+            assert rule.positive_from == pytest.approx(0.1)
             assert np.where(new["y"], 9 * ~flagged, flagged).mean() < 1.15 * shown
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from posed import make_folds, truth_of
 from samples import task_for
 from workbench import Metric
-from workbench.api.losses import pinball_name
+from workbench.api.losses import get_loss, pinball_name
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.splits import RowStructure
 from workbench.model.calibration import calibrate, calibrated
@@ -52,7 +52,7 @@ def test_a_first_period_of_nearly_constant_predictions_does_not_spoil_the_next(g
     generator, times = np.random.default_rng(0), np.arange(600.0)
     means = 20 + 4 * generator.normal(size=600)
     y, structure = means + 2 * generator.normal(size=600), RowStructure(times=times, gap=gap)
-    task = replace(task_for(y[:, None], y), metric=PINBALL)
+    task = replace(task_for(y[:, None], y), metric=PINBALL, quantiles=get_loss(PINBALL.loss).levels)
     problem = Problem(pd.DataFrame({"t": times}), y, task, make_folds(y, 5, 0, structure), structure)
     values = np.where(times < 360, first_guess + 0.02 * (means - 20), means)[problem.scored]
     _, quantiles = calibrated(problem, values[:, None] + spread * np.array([-1, 0, 1]), always=True)
