@@ -4,7 +4,7 @@ import pytest
 
 from samples import table
 from workbench import SearchError, UserError
-from workbench.host.sources import File
+from workbench.host.sources import File, read_source
 from workbench.workers.discovery import Discovery
 
 FAULTS = """
@@ -92,6 +92,14 @@ def test_a_named_plugin_that_fails_to_load_is_refused(search, plugin, text, expe
 def test_a_plugin_that_hangs_on_import_is_given_up(executor, plugin):
     source = File.read(plugin("import time; time.sleep(3600)"))
     assert "was stopped" in Discovery(executor, [source], seconds=1).catalogue().failures[source]
+
+
+def test_a_stored_run_keeps_a_name_that_a_bundled_plugin_has(executor, plugin):
+    text = plugin("@hookimpl\ndef workbench_metrics(): return [Metric('mape', print)]").read_bytes()
+    with pytest.raises(UserError, match="Two plugins offer a metric called 'mape'"):
+        Discovery(executor, [File.read("mine.py")]).catalogue()
+    stored = read_source({"name": "mine.py", "file": "any"}, lambda name: text)
+    assert Discovery(executor, [stored]).catalogue().source_of("metric", "mape") == stored
 
 
 def test_two_plugins_with_one_name_are_both_named(search, plugin):

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def names(method: Callable[..., Any], argument: str) -> bool:
-    """The first argument does not count: by habit, a combiner's predictions may be called X."""
+    """Whether the method names it. The first argument does not count: a combiner's predictions may be called X."""
     try:
         return argument in list(inspect.signature(method).parameters)[1:]
     except ValueError:  # some built-in functions have no signature

@@ -13,15 +13,62 @@ ONE_FILE = re.compile("workbench_plugin_")  # how the modules of one-file plugin
 
 
 class UserError(ValueError):
-    """Something that the user can fix. The message says how."""
+    """Something that the user can fix. A plugin may raise it too, to be shown as it is.
+
+    Parameters
+    ----------
+    message : str
+        What is wrong, and how to fix it.
+
+    Examples
+    --------
+    >>> try:
+    ...     workbench.get_loss("squared")
+    ... except workbench.UserError as error:
+    ...     print(error)
+    No loss 'squared'. Did you mean 'squared_error'?
+    """
 
 
 class SearchError(RuntimeError):
-    """The search could make no model. The message gives the causes."""
+    """The search could make no model, although its input was sound.
+
+    Parameters
+    ----------
+    message : str
+        The causes, by plugin.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> rows = pd.DataFrame({"x": [n % 17 / 4 for n in range(60)], "y": ["a", "b"] * 30})
+    >>> broken = workbench.Learner("broken", lambda trial, task: 1 / 0)
+    >>> try:
+    ...     workbench.search(rows, "y", learners=[broken], trials=1, jobs=1, tracking=False)
+    ... except workbench.SearchError as error:
+    ...     print(str(error).splitlines()[0])
+    No member could be trained.
+    """
 
 
 class WorkbenchWarning(UserWarning):
-    """Something that the user should know, such as rows that were left out, or a plugin that failed."""
+    """Something that the user should know, such as rows that were left out, or a plugin that failed.
+
+    Parameters
+    ----------
+    message : str
+        What happened.
+
+    Examples
+    --------
+    To have a job stop at any of them:
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=workbench.WorkbenchWarning):
+    ...     warnings.warn("3 rows have no target.", workbench.WorkbenchWarning)
+    Traceback (most recent call last):
+    workbench.api.errors.WorkbenchWarning: 3 rows have no target.
+    """
 
 
 def warn(message: str) -> None:

@@ -1,33 +1,28 @@
-"""The hooks that a plugin may implement. Each returns a list of records."""
+"""The mark of a plugin's hooks. Each kind of record has one hook, which returns a list of them."""
+
+from collections.abc import Callable
+from typing import Any
 
 import pluggy
 
-from workbench.api.records import Clusterer, Combiner, Learner, Metric, View
 
-hookspec = pluggy.HookspecMarker("workbench")
-hookimpl = pluggy.HookimplMarker("workbench")
+def hookimpl(function: Callable[..., Any] | None = None, **options: Any) -> Any:
+    """Mark a function as one of a plugin's hooks.
 
+    Parameters
+    ----------
+    function : callable
+        It takes no arguments, and returns a list of records. Its name says of which kind: `workbench_learners`,
+        `workbench_combiners`, `workbench_views`, `workbench_metrics` or `workbench_clusterers`.
+    **options
+        Those of pluggy's marker, such as `specname`.
 
-@hookspec
-def workbench_learners() -> list[Learner] | None:
-    """Offer ways to build members."""
-
-
-@hookspec
-def workbench_combiners() -> list[Combiner] | None:
-    """Offer ways to join members' predictions."""
-
-
-@hookspec
-def workbench_views() -> list[View] | None:
-    """Offer ways to turn the typed table into a matrix."""
-
-
-@hookspec
-def workbench_metrics() -> list[Metric] | None:
-    """Offer scores for `--metric`."""
-
-
-@hookspec
-def workbench_clusterers() -> list[Clusterer] | None:
-    """Offer ways to group rows, for `workbench cluster`."""
+    Examples
+    --------
+    >>> @workbench.hookimpl
+    ... def workbench_metrics():
+    ...     return [workbench.Metric("hits", lambda y, labels: (y == labels).mean())]
+    >>> [metric.name for metric in workbench_metrics()]
+    ['hits']
+    """
+    return pluggy.HookimplMarker("workbench")(function, **options)

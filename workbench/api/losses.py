@@ -26,7 +26,7 @@ class Loss:
     degree: ClassVar[float] = 1  # values that are c times as large have c ** degree times the loss
     has_corner: ClassVar[bool] = False  # its slope jumps at a margin of 0
     is_positive: ClassVar[bool] = False  # it needs predictions above zero, so it is fitted through a logarithm
-    stand_in: ClassVar[str | None] = None  # a loss that every plugin knows, which they are fitted on in its place
+    stand_in: ClassVar[str | None] = None  # the loss that members are fitted on, if learners do not have this one
     levels: tuple[float, ...] = ()  # of the quantiles that it estimates
 
     def __init_subclass__(cls) -> None:
@@ -60,11 +60,11 @@ class Loss:
         return np.subtract(predictions[..., 0], y, dtype=float)
 
     def clip(self, margins: np.ndarray) -> np.ndarray:
-        """Kept to where the loss is finite."""
+        """The margins, kept to where the loss is finite."""
         return margins
 
     def link(self, predictions: np.ndarray) -> np.ndarray:
-        """On the scale where averaging splits the loss exactly into members' loss and diversity."""
+        """The predictions on the scale where averaging splits the loss exactly into members' loss and diversity."""
         return predictions
 
     def inverse_link(self, scores: np.ndarray) -> np.ndarray:
@@ -80,7 +80,9 @@ class Loss:
 
 
 class SquaredError(Loss):
-    name, estimates, degree = "squared_error", "mean", 2
+    name = "squared_error"
+    estimates = "mean"
+    degree = 2
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         return margins**2
@@ -96,7 +98,9 @@ class SquaredError(Loss):
 
 
 class AbsoluteError(Loss):
-    name, estimates, has_corner = "absolute_error", "median", True
+    name = "absolute_error"
+    estimates = "median"
+    has_corner = True
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         return np.abs(margins)
@@ -111,7 +115,9 @@ class AbsoluteError(Loss):
 class RelativeError(AbsoluteError):
     """Absolute error as a share of the target, which is absolute error under weights."""
 
-    name, degree, stand_in = "relative_error", 0, AbsoluteError.name
+    name = "relative_error"
+    degree = 0
+    stand_in = AbsoluteError.name
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         return np.abs(margins / y)
@@ -131,9 +137,10 @@ class RelativeError(AbsoluteError):
 
 
 class Deviance(Loss):
-    """Of a target whose variance grows with its mean. The margin is the predicted mean itself."""
+    """The loss for a target whose variance grows with its mean. The margin is the predicted mean itself."""
 
-    estimates, is_positive = "mean", True
+    estimates = "mean"
+    is_positive = True
 
     def slope(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         means = self.clip(margins)
@@ -160,9 +167,10 @@ class Poisson(Deviance):
 
 
 class Tweedie(Deviance):
-    """With the power 1.5: amounts that are often exactly zero."""
+    """The deviance of the power 1.5, for amounts that are often exactly zero."""
 
-    name, degree = "tweedie", 0.5
+    name = "tweedie"
+    degree = 0.5
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         roots = np.sqrt(self.clip(margins))
@@ -172,10 +180,13 @@ class Tweedie(Deviance):
 class Pinball(Loss):
     """The mean over its levels, which have one output each. Its margins are one level's after another's."""
 
-    estimates, has_corner, stand_in = "quantiles", True, SquaredError.name
+    estimates = "quantiles"
+    has_corner = True
+    stand_in = SquaredError.name
 
     def __init__(self, levels: Sequence[float]) -> None:
-        self.name, self.levels = pinball_name(levels), tuple(levels)
+        self.name = pinball_name(levels)
+        self.levels = tuple(levels)
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         return self._by_level(margins * self.slope(y, margins)).sum(axis=-2)
@@ -197,7 +208,8 @@ class Pinball(Loss):
 class LogLoss(Loss):
     """Its margin is the true class's probability."""
 
-    name, estimates = "log_loss", "probabilities"
+    name = "log_loss"
+    estimates = "probabilities"
 
     def value(self, y: np.ndarray, margins: np.ndarray) -> np.ndarray:
         return -np.log(self.clip(margins))
@@ -239,7 +251,31 @@ def middle(levels: Sequence[float]) -> int:
 
 @cache
 def get_loss(name: str) -> Loss:
-    """The loss that `task.loss` names: its `value` and `slope` at the `margins`, and what it `estimates`."""
+    """Look up the loss that `task.loss` names.
+
+    Parameters
+    ----------
+    name : str
+        "log_loss", "squared_error", "absolute_error", "relative_error", "poisson", "tweedie", or one such as
+        "pinball:0.9".
+
+    Returns
+    -------
+    Loss
+        `margins(y, predictions)` gives the number for each row that the loss depends on, and `value(y, margins)` and
+        `slope(y, margins)` the loss and its derivative there. `compact(y, predictions)` drops the outputs that do not
+        count. It `estimates` "probabilities", the "mean", the "median", or "quantiles" at its `levels`. It
+        `is_positive` if predictions must be, and values that are c times as large have c ** `degree` times the loss.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> loss, y = workbench.get_loss("squared_error"), np.array([1.0, 2.0])
+    >>> loss.estimates
+    'mean'
+    >>> loss.slope(y, loss.margins(y, np.array([[1.5], [1.0]]))).tolist()
+    [1.0, -2.0]
+    """
     if str(name).startswith(PINBALL):
         return Pinball([float(level) for level in name.removeprefix(PINBALL).split(",")])
     if name not in LOSSES:
@@ -248,21 +284,64 @@ def get_loss(name: str) -> Loss:
 
 
 def row_losses(loss: str, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    """Each row's loss: predictions shaped (..., rows, outputs) give (..., rows)."""
+    """Compute each row's loss.
+
+    Parameters
+    ----------
+    loss : str
+        The loss's name, such as `task.loss`.
+    y : array of shape (rows,)
+        The true values, or classes 0..k-1.
+    predictions : array of shape (..., rows, outputs)
+        Those of one member, or of several.
+
+    Returns
+    -------
+    array of shape (..., rows)
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> workbench.row_losses("absolute_error", np.array([1.0, 2.0]), np.array([[1.5], [4.0]])).tolist()
+    [0.5, 2.0]
+    """
     return get_loss(loss).value(y, get_loss(loss).margins(y, predictions))
 
 
 def solve_weights(
     loss: str, y: np.ndarray, predictions: np.ndarray, sample_weight: np.ndarray | None = None
 ) -> np.ndarray:
-    """The weights, none negative and summing to 1, whose average of the members has the least loss.
+    """Find the weights under which the members' average has the least loss.
 
-    `predictions` is shaped (members, rows, outputs).
+    Parameters
+    ----------
+    loss : str
+        The loss's name, such as `task.loss`.
+    y : array of shape (rows,)
+        The true values, or classes 0..k-1.
+    predictions : array of shape (members, rows, outputs)
+        The members' predictions.
+    sample_weight : array of shape (rows,), optional
+        The rows' weights.
+
+    Returns
+    -------
+    array of shape (members,)
+        None is negative, and they sum to 1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> y = np.arange(5.0)
+    >>> members = np.stack([y + 1, y - 3])[..., None]
+    >>> workbench.solve_weights("squared_error", y, members).round(2).tolist()
+    [0.75, 0.25]
     """
     chosen = get_loss(loss)
     members = chosen.clip(chosen.margins(y, predictions))
     shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
-    alone, margin_shares = chosen.value(y, members) @ shares, np.resize(shares, members.shape[1])
+    alone = chosen.value(y, members) @ shares  # each member's own loss
+    margin_shares = np.resize(shares, members.shape[1])
 
     def objective(weights: np.ndarray, members: np.ndarray) -> tuple[float, np.ndarray]:
         pooled = weights @ members

@@ -1,9 +1,16 @@
 """What plugins offer, and what they are told about the problem. Users' pickles name this module."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
+
+if TYPE_CHECKING:  # the command starts without these libraries
+    import numpy as np
+    import pandas as pd
+    from optuna.trial import BaseTrial
 
 KINDS = ("binary", "multiclass", "regression")
 CLUSTERING = "clustering"
@@ -11,19 +18,272 @@ NEEDS = ("labels", "probabilities", "values")
 MONOTONE = "monotone"
 CONSTRAINTS = (MONOTONE,)
 NAME = re.compile(r"\w[\w.-]{0,79}")
+DEFAULT_VIEW = "dense"
+TABLE_VIEW = "table"  # the typed table as it is
 
 Settings = Mapping[str, Any]
 Presets = Sequence[Settings] | Callable[["Task"], Sequence[Settings]]
 
+RECORD_TYPES: dict[str, type[Record]] = {}  # by kind, in the order in which they are listed
+
+
+class Record:
+    """Something that a plugin offers. Each direct subclass, a frozen dataclass, is one kind of plugin.
+
+    The class's name gives the kind and its hook: `Learner` is the kind "learner", offered by `workbench_learners`.
+    Loading, listing, choosing by name and checking ask a record only for what is declared here.
+    """
+
+    kind: ClassVar[str]
+    hook: ClassVar[str]
+    marks: ClassVar[tuple[str, ...]] = ()  # its options that `workbench plugins` shows where they are true
+
+    name: str
+    tasks: Collection[str] = KINDS
+
+    def __init_subclass__(cls) -> None:
+        if Record in cls.__bases__:
+            cls.kind = cls.__name__.lower()
+            cls.hook = f"workbench_{cls.kind}s"
+            RECORD_TYPES[cls.kind] = cls
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """The names of the views that may feed it."""
+        return ()
+
+    def suits(self, task: str) -> bool:
+        """Whether it can be used for this kind of task."""
+        return task in self.tasks
+
+    def advice_if_unsuited(self, task: str) -> str:
+        """A sentence on a declaration that its author may have forgotten, or else nothing."""
+        return ""
+
+    def try_out(
+        self, trial: BaseTrial, task: Task, table: pd.DataFrame, y: np.ndarray
+    ) -> Callable[[pd.DataFrame], np.ndarray]:
+        """Fit it on these rows for `workbench plugins check`, and return what gives its outputs for other rows.
+
+        A kind that a search fits in a way of its own is checked in that way instead, by a `Case` in `checks/`.
+        """
+        raise NotImplementedError(f"The kind {self.kind!r} does not say how it is checked")
+
+    def _check_basics(self, function: object) -> None:
+        # Names become file names, and items in comma-separated flags.
+        if not isinstance(self.name, str) or not NAME.fullmatch(self.name):
+            raise ValueError(f"{self.name!r} cannot be a name: use letters, digits, '_', '.' and '-'")
+        if not callable(function):
+            raise TypeError(f"{self.name}: the second argument must be a function, not {function!r}")
+
+    def _check_choice(self, option: str, value: str, allowed: Sequence[str]) -> None:
+        if value not in allowed:
+            raise ValueError(f"{self.name}: {option} takes {', '.join(allowed)}, not {value!r}")
+
+    def _settle_set(self, option: str, allowed: Sequence[str]) -> None:
+        """Check an option that takes one word or several, and keep it as a set."""
+        given = getattr(self, option)
+        words = [given] if isinstance(given, str) else list(given or ())
+        for word in words:
+            self._check_choice(option, word, allowed)
+        object.__setattr__(self, option, frozenset(words))
+
 
 @dataclass(frozen=True)
-class Metric:
-    """A score: `score(y, predictions)`, called as scikit-learn's metrics are.
+class Learner(Record):
+    """A way to build members, which the hook `workbench_learners` offers.
 
-    `needs` says what the predictions are: "labels" (classes 0..k-1), "probabilities" (of the positive
-    class when there are two, else one column a class) or "values". In regression, members are fitted
-    for `loss`, on `log(1 + y)` if `log_target` is set. An `ordinal` metric of labels takes the classes
-    to be ranks, and its rule is a set of cut-points on the expected rank.
+    Parameters
+    ----------
+    name : str
+        What `learners=` calls it.
+    build : callable
+        `build(trial, task)` returns a scikit-learn estimator. What it asks of the Optuna trial is its search space.
+    tasks : collection of str, default all
+        Those that it suits, of "binary", "multiclass" and "regression".
+    view : str or sequence of str, default "dense"
+        The view that makes its features, or several for the search to choose from.
+    presets : sequence of dict, or callable
+        Settings to try first, or a function from the task to those.
+    cost : float, default 1
+        Its fitting time beside LightGBM's.
+    late : bool, default False
+        Whether it waits until the others have had their turns, unless the user names it.
+    keeps : collection of str
+        The constraints that its estimator holds to. There is one: "monotone".
+    students : sequence of dict, or callable
+        Settings with which it can learn from an ensemble, for `distill`.
+    needs_text : bool, default False
+        Whether it takes part only if the table has free text, or the user names it.
+    stores_rows : bool, default False
+        Whether, under any settings, its fitted estimator holds training rows, as nearest neighbours do.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> def build(trial, task):
+    ...     return Ridge(trial.suggest_float("alpha", 0.01, 100, log=True))
+    >>> ridge = workbench.Learner("ridge", build, tasks={"regression"}, presets=[{"alpha": 1.0}])
+    >>> ridge.suits("regression"), ridge.suits("binary")
+    (True, False)
+    """
+
+    marks = ("late", "stores_rows")
+
+    name: str
+    build: Callable[[Any, Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+    view: str | Sequence[str] = DEFAULT_VIEW
+    presets: Presets = ()
+    cost: float = 1.0
+    late: bool = False
+    keeps: Collection[str] = ()
+    students: Presets = ()
+    needs_text: bool = False
+    stores_rows: bool = False
+
+    def __post_init__(self) -> None:
+        self._check_basics(self.build)
+        self._settle_set("tasks", KINDS)
+        self._settle_set("keeps", CONSTRAINTS)
+        if not self.cost > 0:
+            raise ValueError(f"{self.name}: cost must be above 0, not {self.cost!r}")
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        return (self.view,) if isinstance(self.view, str) else tuple(self.view)
+
+
+@dataclass(frozen=True)
+class Combiner(Record):
+    """A way to join members' predictions, which the hook `workbench_combiners` offers.
+
+    Parameters
+    ----------
+    name : str
+        What `combiners=` calls it.
+    build : callable
+        `build(trial, task)` returns an object with `fit(predictions, y)` and `predict(predictions)`. They take
+        predictions shaped (members, rows, outputs), and `predict` returns (rows, outputs).
+    tasks : collection of str, default all
+        Those that it suits, of "binary", "multiclass" and "regression".
+    view : str, default "dense"
+        The view that makes the features, if `fit` or `predict` names an argument `X`.
+    presets : sequence of dict, or callable
+        Settings to try first, or a function from the task to those.
+    late : bool, default False
+        Whether it waits until the others have had their turns, unless the user names it.
+    returns_scores : bool, default False
+        Whether its outputs only rise with a class's probability. They are then calibrated.
+    column_subsets : bool, default False
+        Whether it gets only members that each saw their own subset of the columns.
+    keeps : collection of str
+        The constraints that it holds to. There is one: "monotone".
+
+    Examples
+    --------
+    >>> class Mean:
+    ...     def fit(self, predictions, y):
+    ...         return self
+    ...     def predict(self, predictions):
+    ...         return predictions.mean(axis=0)
+    >>> mean = workbench.Combiner("plain_mean", lambda trial, task: Mean(), keeps={"monotone"})
+    >>> sorted(mean.tasks)
+    ['binary', 'multiclass', 'regression']
+    """
+
+    marks = ("late",)
+
+    name: str
+    build: Callable[[Any, Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+    view: str = DEFAULT_VIEW
+    presets: Presets = ()
+    late: bool = False
+    returns_scores: bool = False
+    column_subsets: bool = False
+    keeps: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        self._check_basics(self.build)
+        self._settle_set("tasks", KINDS)
+        self._settle_set("keeps", CONSTRAINTS)
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        return (self.view,)
+
+
+@dataclass(frozen=True)
+class View(Record):
+    """A way to turn the typed table into features, which the hook `workbench_views` offers.
+
+    Parameters
+    ----------
+    name : str
+        What a learner's or a combiner's `view=` calls it.
+    build : callable
+        `build(task)` returns a scikit-learn transformer from the typed table, a data frame, to a matrix.
+    tasks : collection of str, default all
+        Those that it suits, of "binary", "multiclass" and "regression".
+    keeps : collection of str
+        The constraints that it holds to. There is one: "monotone".
+
+    Examples
+    --------
+    >>> from sklearn.preprocessing import FunctionTransformer
+    >>> def numbers_of(table):
+    ...     return table.select_dtypes("number").fillna(0)
+    >>> view = workbench.View("numbers", lambda task: FunctionTransformer(numbers_of))
+    >>> view.suits("binary")
+    True
+    """
+
+    name: str
+    build: Callable[[Task], Any]
+    _: KW_ONLY
+    tasks: Collection[str] = KINDS
+    keeps: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        self._check_basics(self.build)
+        self._settle_set("tasks", KINDS)
+        self._settle_set("keeps", CONSTRAINTS)
+
+
+@dataclass(frozen=True)
+class Metric(Record):
+    """A score to judge models by, which the hook `workbench_metrics` offers.
+
+    Parameters
+    ----------
+    name : str
+        What `metric=` calls it.
+    score : callable
+        `score(y, predictions)` returns a number, as scikit-learn's metrics do. It may name `sample_weight`.
+    greater_is_better : bool, default True
+        False for an error.
+    needs : {"labels", "probabilities", "values"}, default "labels"
+        What the predictions are: classes 0..k-1; the positive class's probability, or with more than two classes
+        a column for each; or the numbers of a regression.
+    tasks : collection of str, default all
+        Those that it suits, of "binary", "multiclass" and "regression", as far as `needs` allows.
+    loss : str, default "squared_error"
+        In regression, the loss that members are fitted for. See `get_loss`.
+    log_target : bool, default False
+        Whether members are fitted on `log(1 + y)`.
+    ordinal : bool, default False
+        Whether labels are ranks. They are then decided by cut-points on the expected rank.
+
+    Examples
+    --------
+    >>> def worst(y, values):
+    ...     return abs(y - values).max()
+    >>> metric = workbench.Metric("worst", worst, needs="values", greater_is_better=False)
+    >>> metric.suits("regression"), metric.suits("binary")
+    (True, False)
     """
 
     name: str
@@ -39,17 +299,80 @@ class Metric:
     def __post_init__(self) -> None:
         from workbench.api.losses import LOSSES, PINBALL  # here, so that the command starts without numpy
 
-        of_values = [name for name, loss in LOSSES.items() if loss.estimates != "probabilities"]
-        _check_choice(self.name, "needs", [self.needs], NEEDS)
-        _check_choice(self.name, "loss", [] if str(self.loss).startswith(PINBALL) else [self.loss], of_values)
-        _check_record(self, self.score)
+        self._check_choice("needs", self.needs, NEEDS)
+        if not str(self.loss).startswith(PINBALL):
+            of_values = [name for name, loss in LOSSES.items() if loss.estimates != "probabilities"]
+            self._check_choice("loss", self.loss, of_values)
+        self._check_basics(self.score)
+        self._settle_set("tasks", KINDS)
+
+    def suits(self, task: str) -> bool:
+        return task in self.tasks and (self.needs == "values") == (task == "regression")
+
+    def advice_if_unsuited(self, task: str) -> str:
+        return "A metric of values needs `needs='values'`." if task == "regression" else ""
+
+
+@dataclass(frozen=True)
+class Clusterer(Record):
+    """A way to group rows for `cluster`, which the hook `workbench_clusterers` offers.
+
+    Parameters
+    ----------
+    name : str
+        What `clusterers=` calls it.
+    build : callable
+        `build(trial, task)` gets a `ClusterTask`, and returns an object with `fit_predict`, in which -1 means noise.
+
+    Examples
+    --------
+    >>> from sklearn.cluster import Birch
+    >>> def build(trial, task):
+    ...     return Birch(n_clusters=task.n_clusters or trial.suggest_int("clusters", 2, 8))
+    >>> workbench.Clusterer("birch", build).suits("clustering")
+    True
+    """
+
+    tasks = frozenset({CLUSTERING})
+
+    name: str
+    build: Callable[[Any, ClusterTask], Any]
+
+    def __post_init__(self) -> None:
+        self._check_basics(self.build)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    """The problem at hand. `n_classes` is 0 in regression.
+    """The problem at hand, as a plugin's `build` is told it.
 
-    `monotone` maps a column to 1 if the prediction must never fall as it rises, or to -1 if it must never rise.
+    Parameters
+    ----------
+    kind : {"binary", "multiclass", "regression"}
+        What is predicted.
+    n_rows, n_columns : int
+        The size of the table.
+    n_classes : int
+        The number of classes, which is 0 in regression.
+    metric : Metric
+        What the model is judged by.
+    seed : int
+        The search's seed.
+    skew : float, default 0
+        The skewness of the values that members are fitted on, if none is negative.
+    quantiles : tuple of float
+        The levels to predict, in rising order.
+    monotone : mapping
+        By column: 1 if the prediction must never fall as it rises, or -1 if it must never rise.
+    stand_in : str, optional
+        The loss to fit on, if it is not the metric's own. Plugins read `loss`, which allows for this.
+
+    Examples
+    --------
+    >>> accuracy = workbench.Metric("hits", lambda y, labels: (y == labels).mean())
+    >>> task = workbench.Task(kind="binary", n_rows=500, n_columns=8, n_classes=2, metric=accuracy, seed=0)
+    >>> task.is_classification, task.n_outputs, task.loss
+    (True, 2, 'log_loss')
     """
 
     kind: str
@@ -58,13 +381,14 @@ class Task:
     n_classes: int
     metric: Metric
     seed: int
-    skew: float = 0.0  # of the values that members are fitted on, if none is negative
-    quantiles: tuple[float, ...] = ()  # the levels to predict, in rising order
+    skew: float = 0.0
+    quantiles: tuple[float, ...] = ()
     monotone: Mapping[str, int] = field(default_factory=dict, hash=False)
-    stand_in: str | None = None  # the loss to fit on, if it is not the metric's own
+    stand_in: str | None = None
 
     @property
     def is_classification(self) -> bool:
+        """Whether the target holds classes."""
         return self.kind != "regression"
 
     @property
@@ -83,122 +407,29 @@ class Task:
         return self.metric.loss
 
 
-@dataclass(frozen=True)
-class Learner:
-    """A way to build members: `build(trial, task)` returns a scikit-learn estimator.
-
-    `view` names the view that feeds it, or several for the search to choose from. `presets` are
-    settings to try first. `cost` is its fitting time beside LightGBM's. A `late` one waits until
-    the others have had their turns. `keeps` names the constraints that its estimator holds to: "monotone".
-    `students` are settings with which it can learn from an ensemble, for `workbench distill`.
-    One that `needs_text` takes part only if the table has free text, or if it is named.
-    It `stores_rows` if, under any settings, its fitted estimator holds training rows, as nearest neighbours do.
-    """
-
-    name: str
-    build: Callable[[Any, Task], Any]
-    _: KW_ONLY
-    tasks: Collection[str] = KINDS
-    view: str | Sequence[str] = "dense"
-    presets: Presets = ()
-    cost: float = 1.0
-    late: bool = False
-    keeps: Collection[str] = ()
-    students: Presets = ()
-    needs_text: bool = False
-    stores_rows: bool = False
-
-    def __post_init__(self) -> None:
-        _check_record(self, self.build)
-        if not self.cost > 0:
-            raise ValueError(f"{self.name}: cost must be above 0, not {self.cost!r}")
-
-    @property
-    def views(self) -> tuple[str, ...]:
-        return (self.view,) if isinstance(self.view, str) else tuple(self.view)
-
-
-@dataclass(frozen=True)
-class Combiner:
-    """A way to join members: `build(trial, task)` returns an object with `fit` and `predict`.
-
-    Those take predictions shaped (members, rows, outputs), and `predict` returns (rows, outputs).
-    If they name an argument `X`, it holds the features as `view` makes them. With `returns_scores`,
-    the outputs need only rise with a class's probability, and the host calibrates them. With
-    `column_subsets`, it gets only members that each saw their own subset of the columns.
-    """
-
-    name: str
-    build: Callable[[Any, Task], Any]
-    _: KW_ONLY
-    tasks: Collection[str] = KINDS
-    view: str = "dense"
-    presets: Presets = ()
-    late: bool = False
-    returns_scores: bool = False
-    column_subsets: bool = False
-    keeps: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        _check_record(self, self.build)
-
-
-@dataclass(frozen=True)
-class View:
-    """A way to feed learners: `build(task)` returns a transformer from the typed table to a matrix."""
-
-    name: str
-    build: Callable[[Task], Any]
-    _: KW_ONLY
-    tasks: Collection[str] = KINDS
-    keeps: Collection[str] = ()
-
-    def __post_init__(self) -> None:
-        _check_record(self, self.build)
-
-
 @dataclass(frozen=True, kw_only=True)
 class ClusterTask:
-    """A table with no target. `n_clusters` is how many the user asked for, if any."""
+    """A table with no target, as a clusterer's `build` is told it.
+
+    Parameters
+    ----------
+    n_rows, n_columns : int
+        The size of the matrix to be clustered.
+    n_clusters : int or None
+        How many clusters the user asked for, if any.
+    seed : int
+        The run's seed.
+    kind : str
+        Always "clustering".
+
+    Examples
+    --------
+    >>> workbench.ClusterTask(n_rows=500, n_columns=8, n_clusters=None, seed=0).kind
+    'clustering'
+    """
 
     n_rows: int
     n_columns: int
     n_clusters: int | None
     seed: int
     kind: str = CLUSTERING
-
-
-@dataclass(frozen=True)
-class Clusterer:
-    """A way to group rows: `build(trial, task)` returns an object with `fit_predict`, in which -1 means noise."""
-
-    name: str
-    build: Callable[[Any, ClusterTask], Any]
-
-    def __post_init__(self) -> None:
-        _check_name(self.name, self.build)
-
-
-Record = Learner | Combiner | View | Metric | Clusterer
-
-
-def _check_name(name: str, function: object) -> None:
-    # Names become file names, and items in comma-separated flags.
-    if not isinstance(name, str) or not NAME.fullmatch(name):
-        raise ValueError(f"{name!r} cannot be a name: use letters, digits, '_', '.' and '-'")
-    if not callable(function):
-        raise TypeError(f"{name}: the second argument must be a function, not {function!r}")
-
-
-def _check_record(record: Learner | Combiner | View | Metric, function: object) -> None:
-    _check_name(record.name, function)
-    for option, allowed in {"tasks": KINDS, "keeps": CONSTRAINTS}.items():
-        if (given := getattr(record, option, None)) is not None:
-            _check_choice(record.name, option, given := [given] if isinstance(given, str) else given, allowed)
-            object.__setattr__(record, option, frozenset(given))
-
-
-def _check_choice(name: str, option: str, given: Collection[str], allowed: Sequence[str]) -> None:
-    for value in given:
-        if value not in allowed:
-            raise ValueError(f"{name}: {option} takes {', '.join(allowed)}, not {value!r}")

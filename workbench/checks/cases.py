@@ -1,16 +1,18 @@
-"""Each kind of plugin, as something to fit on some rows and then apply to others. This runs in workers."""
+"""A plugin as something to fit on some rows and then apply to others. This runs in workers."""
 
 import math
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, TypeVar
 
+import cloudpickle
 import numpy as np
+import optuna
 import pandas as pd
 
-from workbench.api.errors import UserError
-from workbench.api.records import ClusterTask, View
+from workbench.api.errors import UserError, describe
+from workbench.api.records import Clusterer, ClusterTask, Combiner, Learner, Metric, Record, View
 from workbench.checks.held_rows import holds_rows
 from workbench.checks.samples import sample_predictions
 from workbench.clustering.members import fit_clusterer
@@ -19,42 +21,48 @@ from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.fitting.combiner import CombinerFitter
 from workbench.fitting.learner import Fitter, Recipe, fit_view
-from workbench.fitting.proposal import propose_for, view_of
+from workbench.fitting.proposal import propose_for, quiet_optuna, view_of
 from workbench.host.sources import PluginSource
 from workbench.model.fitted import Fitted, FittedCombiner, FittedLearner, Table
 from workbench.model.scoring import Rule, score, signed_score
 
 NOISES = [0.5, 0.8, 1.2]
-CASES: dict[str, type["Case"]] = {}
+CASES: dict[str, type["Case"]] = {}  # by kind, for those that a search fits in a way of its own
+
+Checked = TypeVar("Checked", bound=Record)
 
 
 @dataclass(frozen=True)
-class Case:
-    record: Any
+class Case(Generic[Checked]):
+    """A record on one problem. As it stands, it goes by the record's own `try_out`."""
+
+    record: Checked
     problem: Problem
     views: Mapping[str, View]
     plugins: list[PluginSource]  # those that a model would carry
     saved_as: ClassVar[type[Fitted] | None] = None  # if it becomes a part of a model
 
-    def __init_subclass__(cls, kind: str) -> None:
-        CASES[kind] = cls
+    def __init_subclass__(cls, of: type[Record]) -> None:
+        super().__init_subclass__()
+        CASES[of.kind] = cls
 
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
-        raise NotImplementedError
+        """What it learns from these rows with the settings of this turn, as it would be saved."""
+        with quiet_optuna():
+            trial = optuna.create_study(sampler=optuna.samplers.RandomSampler(turn)).ask()
+        return _saved(self.record.try_out(trial, self.problem.task, self.problem.rows_of(rows), self.problem.y[rows]))
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """The outputs for these rows of what `fit` gave."""
+        return np.asarray(pickle.loads(fitted)(self.problem.rows_of(rows)))
 
     def hides_rows(self, fitted: bytes, rows: np.ndarray, turn: int) -> bool:
         """Whether what `fit` gave for these holds training rows, and does not say so."""
         return False
 
     def has_converter(self, fitted: bytes) -> bool:
-        if not self.saved_as:
-            return False
-        part = self.saved_as.loads(fitted)
-        own = part.transformer if part.estimator is None else getattr(part, "estimators", [part.estimator])[0]
-        return hasattr(own, "to_onnx")
+        """Whether the plugin's own object has a method `to_onnx`."""
+        return False
 
     def exported(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         """What `apply` should give, from ONNX."""
@@ -64,16 +72,16 @@ class Case:
         members = sample_predictions(self.problem, NOISES)[:, rows]
         return exported_outputs(self.saved_as.loads(fitted), self.problem.rows_of(rows), members)
 
-    def _settings(self, turn: int) -> dict[str, Any]:
-        return propose_for(self.record, self.problem.task, turn, turn).settings
 
-
-class LearnerCase(Case, kind="learner"):
+class LearnerCase(Case[Learner], of=Learner):
     saved_as = FittedLearner
 
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         fitter, train, validation = self._plan(rows, turn)
-        return fitter.fit(0, train, validation=validation).dumps()
+        return _saved(fitter.fit(0, train, validation=validation))
+
+    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
+        return FittedLearner.loads(fitted).predict(self.problem.rows_of(rows))
 
     def hides_rows(self, fitted: bytes, rows: np.ndarray, turn: int) -> bool:
         estimator = FittedLearner.loads(fitted).estimator
@@ -83,37 +91,43 @@ class LearnerCase(Case, kind="learner"):
         _, X = fit_view(self.views[fitter.recipe.view], self.problem, train)
         return holds_rows(estimator, X)
 
+    def has_converter(self, fitted: bytes) -> bool:
+        return hasattr(FittedLearner.loads(fitted).estimator, "to_onnx")
+
     def _plan(self, rows: np.ndarray, turn: int) -> tuple[Fitter, np.ndarray, np.ndarray | None]:
         """The fitter, the rows to train on, and any to stop early on."""
-        settings = self._settings(turn)
+        settings = propose_for(self.record, self.problem.task, turn, turn).settings
         recipe = Recipe(self.record.name, settings, view_of(self.record, settings), 0)
-        fitter, inner = Fitter(self.problem, self.record, self.views, recipe), self.problem.splits_within(rows)[0]
-        if fitter.stops_early:
-            return fitter, rows[inner.train], rows[inner.test]
-        return fitter, rows, None
-
-    def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
-        return FittedLearner.loads(fitted).predict(self.problem.rows_of(rows))
+        fitter = Fitter(self.problem, self.record, self.views, recipe)
+        if not fitter.stops_early:
+            return fitter, rows, None
+        inner = self.problem.splits_within(rows)[0]
+        return fitter, rows[inner.train], rows[inner.test]
 
 
-class CombinerCase(Case, kind="combiner"):
+class CombinerCase(Case[Combiner], of=Combiner):
     saved_as = FittedCombiner
 
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
-        fitter = CombinerFitter(self.problem, self.record, self.views[self.record.view], self._settings(turn), 0)
-        return fitter.fit(sample_predictions(self.problem, NOISES), rows, math.inf).dumps()
+        settings = propose_for(self.record, self.problem.task, turn, turn).settings
+        fitter = CombinerFitter(self.problem, self.record, self.views[self.record.view], settings, 0)
+        return _saved(fitter.fit(sample_predictions(self.problem, NOISES), rows, math.inf))
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         members = sample_predictions(self.problem, NOISES)[:, rows]
         return FittedCombiner.loads(fitted).predict(members, Table(self.problem.rows_of(rows)))
 
+    def has_converter(self, fitted: bytes) -> bool:
+        return hasattr(FittedCombiner.loads(fitted).estimators[0], "to_onnx")
 
-class ViewCase(Case, kind="view"):
+
+class ViewCase(Case[View], of=View):
     saved_as = Fitted
 
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         self.problem.fitted_views.clear()
-        return Fitted(None, fit_view(self.record, self.problem, rows)[0], 0).dumps()
+        transformer, _ = fit_view(self.record, self.problem, rows)
+        return _saved(Fitted(None, transformer, 0))
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         matrix = Fitted.loads(fitted).transformer.transform(self.problem.rows_of(rows))
@@ -122,14 +136,17 @@ class ViewCase(Case, kind="view"):
         dense = matrix.toarray() if hasattr(matrix, "toarray") else matrix
         return pd.DataFrame(dense).select_dtypes(["number", "bool"]).to_numpy(float)
 
+    def has_converter(self, fitted: bytes) -> bool:
+        return hasattr(Fitted.loads(fitted).transformer, "to_onnx")
 
-class MetricCase(Case, kind="metric"):
+
+class MetricCase(Case[Metric], of=Metric):
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
-        good, poor = sample_predictions(self.problem, [0.1, 3.0])[:, rows]
-        signed_scores = [signed_score(Truth(self.record, self.problem.y[rows]), one, Rule()) for one in (good, poor)]
-        if not np.isfinite(signed_scores).all():
+        truth = Truth(self.record, self.problem.y[rows])
+        good, poor = (signed_score(truth, one, Rule()) for one in sample_predictions(self.problem, [0.1, 3.0])[:, rows])
+        if not np.isfinite([good, poor]).all():
             raise UserError("It gives NaN or infinity. Return a finite number.")
-        if signed_scores[0] <= signed_scores[1]:
+        if good <= poor:
             raise UserError(
                 "It does not prefer good predictions to poor ones. If a lower score is better, set "
                 "greater_is_better=False, and else leave that True."
@@ -142,11 +159,24 @@ class MetricCase(Case, kind="metric"):
         return np.full((len(rows), 1), whole)
 
 
-class ClustererCase(Case, kind="clusterer"):
+class ClustererCase(Case[Clusterer], of=Clusterer):
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
         X = as_points(self.problem.table)
         task = ClusterTask(n_rows=len(X), n_columns=X.shape[1], n_clusters=None, seed=0)
-        return pickle.dumps(fit_clusterer(self.record, task, X, turn)[0])
+        labels, _, _ = fit_clusterer(self.record, task, X, turn)
+        return _saved(labels)
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         return pickle.loads(fitted)[rows, None]
+
+
+def case_of(record: Record, problem: Problem, views: Mapping[str, View], plugins: list[PluginSource]) -> Case:
+    return CASES.get(record.kind, Case)(record, problem, views, plugins)
+
+
+def _saved(fitted: Any) -> bytes:
+    try:
+        return fitted.dumps() if isinstance(fitted, Fitted) else cloudpickle.dumps(fitted)
+    except Exception as error:
+        advice = "It must be saved, so keep no locks, open files or connections in it."
+        raise UserError(f"{describe(error).rstrip('.')}. {advice}") from None

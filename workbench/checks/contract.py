@@ -49,7 +49,8 @@ def check_in_one_process(case: Case) -> Saved:
 
 
 def check_export(case: Case, fitted: bytes, rows: np.ndarray) -> None:
-    expected, found = case.apply(fitted, rows), case.exported(fitted, rows)
+    expected = case.apply(fitted, rows)
+    found = case.exported(fitted, rows)
     unit = 1 if case.problem.task.is_classification else case.problem.y.std()
     if found.shape != expected.shape:
         raise UserError(f"`to_onnx` gives the shape {found.shape}, not {expected.shape}.")
@@ -75,8 +76,6 @@ def _step(doing: str, advice: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, KeyError):
             advice = "If it reads columns by name, check it on your own table with --data."
-        elif "pickle" in str(error):
-            advice = "It must be saved, so keep no locks, open files or connections in it."
         raise UserError(f"{doing}: {describe(error)[:250].rstrip('.')}. {advice}") from None
 
 

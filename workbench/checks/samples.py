@@ -12,9 +12,17 @@ ROWS = 200
 CLASSES = {"binary": 2, "multiclass": 4, "regression": 0}
 
 
+def sample_metric(kind: str) -> Metric:
+    """A plain metric for this kind of task, so that a check needs no other plugin."""
+    if kind == "regression":
+        return Metric("mean_squared_error", _mean_squared_error, needs="values", greater_is_better=False)
+    return Metric("share_right", _share_right)
+
+
 def sample_problem(kind: str, metric: Metric) -> Problem:
     generator = np.random.default_rng(0)
-    numbers, colours = generator.normal(size=(ROWS, 4)), generator.integers(3, size=ROWS)
+    numbers = generator.normal(size=(ROWS, 4))
+    colours = generator.integers(3, size=ROWS)
     signal = numbers[:, 0] + numbers[:, 1] ** 2 / 2 + colours + generator.normal(0, 0.5, ROWS)
     table = pd.DataFrame(numbers, columns=["size", "price [$]", "age", "noise"])
     table.loc[::9, "age"] = np.nan
@@ -26,8 +34,18 @@ def sample_problem(kind: str, metric: Metric) -> Problem:
 
 def sample_predictions(problem: Problem, noises: list[float]) -> np.ndarray:
     """Members that see the truth through this much noise each, shaped (members, rows, outputs)."""
-    y, task = problem.y, problem.task
-    noise = np.random.default_rng(1).normal(size=(len(noises), len(y), task.n_outputs)) * np.c_[noises][..., None]
+    y = problem.y
+    task = problem.task
+    noise = np.random.default_rng(1).normal(size=(len(noises), len(y), task.n_outputs))
+    noise *= np.reshape(noises, (-1, 1, 1))
     if task.is_classification:
         return np.array([softmax(2 * np.eye(task.n_classes)[y] + 2 * one) for one in noise])
     return np.maximum(y[:, None] + y.std() * noise, y.min())
+
+
+def _mean_squared_error(y: np.ndarray, values: np.ndarray) -> float:
+    return float(np.mean((y - values) ** 2))
+
+
+def _share_right(y: np.ndarray, labels: np.ndarray) -> float:
+    return float(np.mean(y == labels))

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from workbench.api import shell
+from workbench.api.records import KINDS, RECORD_TYPES
 from workbench.cli.output import printed_as_json
 from workbench.cli.parser import Parser, options_of
 
@@ -36,7 +37,9 @@ def run(flags: argparse.Namespace) -> int:
         folder = shell.quote(str(new_package(flags.name)))
         print(f"Wrote {folder}/. Next:\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")
         return 0
-    return (_check if flags.action == "check" else _list)(flags, options_of(flags))
+    if flags.action == "check":
+        return _check(flags, options_of(flags))
+    return _list(flags, options_of(flags))
 
 
 def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
@@ -50,7 +53,7 @@ def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
         (
             one["name"],
             _kind_of(one),
-            "all" if len(one["tasks"]) == 3 else ", ".join(one["tasks"]),
+            "all" if one["tasks"] == list(KINDS) else ", ".join(one["tasks"]),
             one["origin"],
             one["version"],
         )
@@ -64,7 +67,7 @@ def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
 
 
 def _kind_of(plugin: dict[str, Any]) -> str:
-    marks = [mark.replace("_", " ") for mark in ("late", "stores_rows") if plugin[mark]]
+    marks = [mark.replace("_", " ") for mark in RECORD_TYPES[plugin["kind"]].marks if plugin[mark]]
     return f"{plugin['kind']} ({', '.join(marks)})" if marks else plugin["kind"]
 
 

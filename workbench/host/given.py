@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.api.errors import UserError
-from workbench.api.records import KINDS, Learner, Record, Task
+from workbench.api.records import DEFAULT_VIEW, KINDS, TABLE_VIEW, Learner, Record, Task
 from workbench.host.sources import File, Pickled, PluginSource
 
 # scikit-learn's classes and base classes that keep training rows. They go by name, so that none has to be imported.
@@ -24,9 +24,8 @@ def as_records(items: Iterable[Any]) -> list[Any]:
     for item in items:
         if hasattr(item, "fit"):
             learner = _as_learner(item)
-            twins = sum(
-                re.sub(r"\.\d+$", "", one.name) == learner.name for one in converted if isinstance(one, Learner)
-            )
+            earlier = [re.sub(r"\.\d+$", "", one.name) for one in converted if isinstance(one, Learner)]
+            twins = earlier.count(learner.name)
             item = replace(learner, name=f"{learner.name}.{twins + 1}") if twins else learner
         converted.append(item)
     return converted
@@ -57,14 +56,16 @@ def _as_learner(estimator: Any) -> Learner:
     steps = [step for _, step in getattr(estimator, "steps", [("", estimator)])]
     tasks = set(KINDS)
     if hasattr(estimator, "__sklearn_tags__"):
-        tasks -= {"regression"} if is_classifier(estimator) else set()
-        tasks &= {"regression"} if is_regressor(estimator) else tasks
+        if is_classifier(estimator):
+            tasks -= {"regression"}
+        if is_regressor(estimator):
+            tasks &= {"regression"}
 
     def build(trial: Any, task: Task) -> Any:
         return clone(estimator, safe=False)
 
     # A pipeline that starts by picking columns wants them under their own names.
-    view = "table" if isinstance(steps[0], ColumnTransformer) else "dense"
+    view = TABLE_VIEW if isinstance(steps[0], ColumnTransformer) else DEFAULT_VIEW
     return Learner(
         type(steps[-1]).__name__, build, tasks=tasks, view=view, stores_rows=is_known_to_store_rows(estimator)
     )

@@ -1,19 +1,19 @@
 """Loading one plugin, and asking it alone what it offers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, get_args
+from types import ModuleType
+from typing import Any
 
 import pluggy
 
-from workbench.api import hooks
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import Record
+from workbench.api.records import RECORD_TYPES, Record
 from workbench.host.sources import PluginSource
 
-RECORD_TYPES = {record.__name__.lower(): record for record in get_args(Record)}
-HOOKS = {f"workbench_{kind}s": kind for kind in RECORD_TYPES}
+Records = dict[tuple[str, str], Record]  # by kind and name
 
 
 @dataclass(frozen=True)
@@ -33,41 +33,54 @@ class Deferred:
 
 
 @cache
-def load_records(source: PluginSource) -> dict[tuple[str, str], Record]:
-    """A plugin's records by kind and name. With a manager of its own, its faults touch no other plugin."""
+def load_records(source: PluginSource) -> Records:
+    """The records that a plugin offers."""
     plugin = source.load()
-    if isinstance(plugin, Record):
-        return {(type(plugin).__name__.lower(), plugin.name): plugin}
     if isinstance(plugin, type):
         plugin = plugin()
-    manager = pluggy.PluginManager("workbench")
-    manager.add_hookspecs(hooks)
-    manager.register(plugin)
-    for caller in manager.get_hookcallers(plugin) or []:
-        if caller.name not in HOOKS:
-            raise unknown_name("hook", caller.name, HOOKS)
-    records: dict[tuple[str, str], Record] = {}
-    for hook, kind in HOOKS.items():
-        if hasattr(plugin, hook) and not getattr(manager.hook, hook).get_hookimpls():
-            raise UserError(f"{hook} is not marked as a hook. Put @hookimpl above it.")
-        expected = RECORD_TYPES[kind]
-        for offered in getattr(manager.hook, hook)():
-            if not isinstance(offered, list | tuple) or not all(isinstance(one, expected) for one in offered):
-                raise UserError(f"{hook} must return a list of {expected.__name__}, not {offered!r}.")
-            for record in offered:
-                if (kind, record.name) in records:
-                    raise UserError(f"It offers two {kind}s called {record.name!r}. Rename one.")
-                records[kind, record.name] = record
-    if not manager.get_hookcallers(plugin):
-        raise UserError(f"It implements no hook. Add one of {', '.join(HOOKS)}, with @hookimpl above it.")
+    records: Records = {}
+    for record in [plugin] if isinstance(plugin, Record) else _offered_by(plugin):
+        if (record.kind, record.name) in records:
+            raise UserError(f"It offers two {record.kind}s called {record.name!r}. Rename one.")
+        records[record.kind, record.name] = record
     return records
 
 
-def portable_records(source: PluginSource) -> dict[tuple[str, str], Record]:
+def portable_records(source: PluginSource) -> Records:
     """A plugin's records with their functions deferred: safe to hold in a process that runs no plugin."""
     portable = {}
     for (kind, name), record in load_records(source).items():
         functions = [attribute for attribute, value in vars(record).items() if callable(value)]
-        deferred: dict[str, Any] = {attribute: Deferred(source, kind, name, attribute) for attribute in functions}
-        portable[kind, name] = replace(record, **deferred)
+        deferred = {attribute: Deferred(source, kind, name, attribute) for attribute in functions}
+        portable[kind, name] = replace(record, **deferred)  # type: ignore[type-var]
     return portable
+
+
+def _offered_by(plugin: object) -> Iterator[Record]:
+    """What its hooks return. With a manager of its own, its faults touch no other plugin."""
+    hooks = {expected.hook: expected for expected in RECORD_TYPES.values()}
+    manager = _manager_for(list(hooks))
+    manager.register(plugin)
+    implemented = [caller.name for caller in manager.get_hookcallers(plugin) or []]
+    for hook in implemented:
+        if hook not in hooks:
+            raise unknown_name("hook", hook, hooks)
+    for hook, expected in hooks.items():
+        if hasattr(plugin, hook) and hook not in implemented:
+            raise UserError(f"{hook} is not marked as a hook. Put @hookimpl above it.")
+        for offered in getattr(manager.hook, hook)():
+            if not isinstance(offered, list | tuple) or not all(isinstance(one, expected) for one in offered):
+                raise UserError(f"{hook} must return a list of {expected.__name__}, not {offered!r}.")
+            yield from offered
+    if not implemented:
+        raise UserError(f"It implements no hook. Add one of {', '.join(hooks)}, with @hookimpl above it.")
+
+
+def _manager_for(hooks: list[str]) -> pluggy.PluginManager:
+    """A manager that knows these hooks, none of which takes an argument."""
+    specifications = ModuleType("hooks")
+    for hook in hooks:
+        setattr(specifications, hook, pluggy.HookspecMarker("workbench")(lambda: None))
+    manager = pluggy.PluginManager("workbench")
+    manager.add_hookspecs(specifications)
+    return manager

@@ -18,6 +18,7 @@ import cloudpickle
 from workbench.api.errors import UserError, describe
 
 DISTRIBUTION = "ensemble-workbench"
+BUNDLED_PACKAGE = "workbench_plugins"
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class File:
 
     origin: str  # the file's path
     text: str
+    is_stored: bool = field(default=False, compare=False)  # it was read from a run or a model
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> Self:
@@ -89,6 +91,7 @@ class Pickled:
 
     name: str
     data: bytes = field(repr=False)
+    is_stored: bool = field(default=False, compare=False)  # it was read from a run or a model
 
     @classmethod
     def of(cls, name: str, plugin: Any) -> Self:
@@ -113,18 +116,28 @@ PluginSource = Installed | File | Pickled
 
 
 def installed_sources() -> list[Installed]:
+    """Every installed entry point, the bundled ones first."""
     points = entry_points(group="workbench")
     found = {Installed(p.name, p.value, p.dist.name, p.dist.version, bool(p.extras)) for p in points if p.dist}
     return sorted(found, key=lambda source: (source.origin != DISTRIBUTION, source.origin, source.name))
 
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
-    """Of those that are installed."""
-    return {name: found.version for name in packages for found in [*distributions(name=name)][:1]}
+    """The versions of those of these packages that are installed."""
+    versions = {}
+    for name in packages:
+        found = next(iter(distributions(name=name)), None)
+        if found is not None:
+            versions[name] = found.version
+    return versions
 
 
 def is_bundled(source: PluginSource) -> bool:
     return source.origin == DISTRIBUTION
+
+
+def is_of_bundled_class(fitted: object) -> bool:
+    return type(fitted).__module__.partition(".")[0] == BUNDLED_PACKAGE
 
 
 def write_source(source: PluginSource, write: Callable[[str, bytes], str]) -> dict[str, Any]:
@@ -138,7 +151,7 @@ def write_source(source: PluginSource, write: Callable[[str, bytes], str]) -> di
 
 def read_source(saved: dict[str, Any], read: Callable[[str], bytes]) -> PluginSource:
     if "file" in saved:
-        return File(saved.get("path", saved["name"]), read(saved["file"]).decode())
+        return File(saved.get("path", saved["name"]), read(saved["file"]).decode(), is_stored=True)
     if "pickle" in saved:
-        return Pickled(saved["name"], read(saved["pickle"]))
+        return Pickled(saved["name"], read(saved["pickle"]), is_stored=True)
     return Installed(**saved)

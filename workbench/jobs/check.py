@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from workbench.api.errors import UserError, unknown_name
-from workbench.api.records import CLUSTERING, KINDS, Combiner, Learner, Metric, Task
-from workbench.checks.cases import CASES, Case
+from workbench.api.records import CLUSTERING, KINDS, Combiner, Learner, Metric, Record, Task
+from workbench.checks.cases import Case, case_of
 from workbench.checks.contract import check_in_a_new_process, check_in_one_process
-from workbench.checks.samples import sample_problem
+from workbench.checks.samples import sample_metric, sample_problem
 from workbench.data.files.dialect import Source
 from workbench.data.posing.dataset import read_dataset
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.roles import Roles
 from workbench.data.posing.splits import make_folds
-from workbench.host.catalogue import Catalogue, Entry, suits
+from workbench.host.catalogue import Catalogue, Entry
 from workbench.host.given import as_source
 from workbench.host.sources import File
 from workbench.workers.discovery import Discovery
@@ -41,9 +41,28 @@ class CheckResult:
 def check_learner(
     learner: Learner, *, plugins: Sequence[Any] = (), data: Source | None = None, target: str | None = None
 ) -> None:
-    """Raise AssertionError, saying what to change, unless the learner keeps the contract on each of its tasks.
+    """Check that a learner keeps the contract, on 200 made-up rows for each of its tasks.
 
-    `plugins` may add a view that it needs. One that reads columns by name needs `data`, a table that has them.
+    Parameters
+    ----------
+    learner : Learner
+        The learner to check.
+    plugins : sequence, optional
+        Further plugins, such as one that offers a view that it needs.
+    data : path or table, optional
+        A table to check it on instead, if it reads columns by name.
+    target : str, optional
+        That table's target.
+
+    Raises
+    ------
+    AssertionError
+        If it does not. The message says what to change.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> workbench.check_learner(workbench.Learner("ridge", lambda trial, task: Ridge(), tasks={"regression"}))
     """
     _assert_passes(Learner, learner, plugins, data, target)
 
@@ -51,12 +70,54 @@ def check_learner(
 def check_combiner(
     combiner: Combiner, *, plugins: Sequence[Any] = (), data: Source | None = None, target: str | None = None
 ) -> None:
-    """As `check_learner`, for a combiner."""
+    """Check that a combiner keeps the contract, on 200 made-up rows for each of its tasks.
+
+    Parameters
+    ----------
+    combiner : Combiner
+        The combiner to check.
+    plugins : sequence, optional
+        Further plugins, such as one that offers a view that it needs.
+    data : path or table, optional
+        A table to check it on instead, if it reads columns by name.
+    target : str, optional
+        That table's target.
+
+    Raises
+    ------
+    AssertionError
+        If it does not. The message says what to change.
+
+    Examples
+    --------
+    >>> class First:
+    ...     def fit(self, predictions, y):
+    ...         return self
+    ...     def predict(self, predictions):
+    ...         return predictions[0]
+    >>> workbench.check_combiner(workbench.Combiner("first", lambda trial, task: First(), tasks={"binary"}))
+    """
     _assert_passes(Combiner, combiner, plugins, data, target)
 
 
 def check_metric(metric: Metric) -> None:
-    """As `check_learner`, for a metric."""
+    """Check that a metric gives finite scores, and prefers good predictions, for each of its tasks.
+
+    Parameters
+    ----------
+    metric : Metric
+        The metric to check.
+
+    Raises
+    ------
+    AssertionError
+        If it does not. The message says what to change.
+
+    Examples
+    --------
+    >>> misses = workbench.Metric("misses", lambda y, labels: (y != labels).mean(), greater_is_better=False)
+    >>> workbench.check_metric(misses)
+    """
     _assert_passes(Metric, metric, (), None, None)
 
 
@@ -85,14 +146,18 @@ def check_entries(
     data: Source | None = None,
     target: str | None = None,
 ) -> list[CheckResult]:
-    usual = catalogue.of_kind("metric")
-    metrics = {kind: usual["rmse" if kind == "regression" else "accuracy"] for kind in KINDS}
-    problems = [sample_problem(*pair) for pair in metrics.items()] if data is None else [_own(data, target, metrics)]
+    """A result for each entry and each task that it suits, on made-up problems or on the one that `data` poses."""
+    if data is None:
+        problems = {kind: sample_problem(kind, sample_metric(kind)) for kind in KINDS}
+    else:
+        own = _own_problem(data, target)
+        problems = {own.task.kind: own}
+    problems[CLUSTERING] = next(iter(problems.values()))  # any table will do
     cases = [
-        (entry, _case(catalogue, entry, problem))
+        (task, _case(catalogue, entry, problem))
         for entry in entries
-        for problem in problems
-        if suits(entry.record, problem.task.kind) or (entry.kind == "clusterer" and problem is problems[0])
+        for task, problem in problems.items()
+        if entry.record.suits(task)
     ]
     if not cases:
         raise UserError(f"{entries[0].record.name!r} declares no task that this data poses.")
@@ -100,43 +165,52 @@ def check_entries(
     passed = [index for index, job in enumerate(jobs) if not job.exception()]
     executor.renew()
     for index in passed:
-        arguments = cases[index][1], jobs[index].result()
-        jobs[index] = executor.submit(check_in_a_new_process, *arguments, timeout=CHECK_SECONDS)
-    results = []
-    for (entry, case), job in zip(cases, jobs, strict=True):
-        task = CLUSTERING if entry.kind == "clusterer" else case.problem.task.kind
-        results.append(CheckResult(entry.record.name, entry.kind, task, _failure(job)))
-    return results
+        _, case = cases[index]
+        jobs[index] = executor.submit(check_in_a_new_process, case, jobs[index].result(), timeout=CHECK_SECONDS)
+    return [
+        CheckResult(case.record.name, case.record.kind, task, _failure(job))
+        for (task, case), job in zip(cases, jobs, strict=True)
+    ]
 
 
-def _assert_passes(kind: type, record: Any, plugins: Sequence[Any], data: Source | None, target: str | None) -> None:
+def _assert_passes(
+    kind: type[Record], record: Record, plugins: Sequence[Any], data: Source | None, target: str | None
+) -> None:
     if not isinstance(record, kind):
         raise UserError(f"Expected a workbench.{kind.__name__}, not {record!r}.")
     with start_workers(None) as executor:
         catalogue = Discovery(executor, [as_source(plugin) for plugin in plugins]).strict_catalogue()
-        entry = Entry(kind.__name__.lower(), record, as_source(record))
+        entry = Entry(record, as_source(record))
         results = check_entries(executor, catalogue, [entry], data, target)
     if failures := [f"\n  {one.task}: {one.failure}" for one in results if one.failure]:
         raise AssertionError(f"The {entry.kind} {entry.record.name!r} breaks the contract.{''.join(failures)}")
 
 
 def _case(catalogue: Catalogue, entry: Entry, problem: Problem) -> Case:
-    record, known = entry.record, catalogue.of_kind("view")
-    views = record.views if isinstance(record, Learner) else [record.view] if isinstance(record, Combiner) else []
-    for view in views:
+    record = entry.record
+    known = catalogue.of_kind("view")
+    for view in record.views:
         if view not in known:
-            raise UserError(f"The {entry.kind} {record.name!r} cannot be used. {unknown_name('view', view, known)}")
-    plugins = [entry.source, *(catalogue.source_of("view", view) for view in views)]
-    return CASES[entry.kind](record, problem, {view: known[view] for view in views}, plugins)
+            raise UserError(f"The {record.kind} {record.name!r} cannot be used. {unknown_name('view', view, known)}")
+    plugins = [entry.source, *(catalogue.source_of("view", view) for view in record.views)]
+    return case_of(record, problem, {view: known[view] for view in record.views}, plugins)
 
 
-def _own(data: Source, target: str | None, metrics: dict[str, Metric]) -> Problem:
+def _own_problem(data: Source, target: str | None) -> Problem:
     """The problem that a sample of the user's table poses."""
     dataset = read_dataset(data, Roles(target=target))
     rows = np.random.default_rng(0).permutation(len(dataset.y))[:MOST_ROWS]
-    kind, table, y = dataset.target.kind, dataset.table.take(rows).reset_index(drop=True), dataset.y[rows]
-    sizes = {"n_rows": len(y), "n_columns": table.shape[1], "n_classes": len(dataset.target.classes)}
-    return Problem(table, y, Task(kind=kind, metric=metrics[kind], seed=0, **sizes), make_folds(y, 4, 0))
+    table = dataset.table.take(rows).reset_index(drop=True)
+    y = dataset.y[rows]
+    task = Task(
+        kind=dataset.target.kind,
+        n_rows=len(y),
+        n_columns=table.shape[1],
+        n_classes=len(dataset.target.classes),
+        metric=sample_metric(dataset.target.kind),
+        seed=0,
+    )
+    return Problem(table, y, task, make_folds(y, 4, 0))
 
 
 def _failure(job: Future[Any]) -> str:

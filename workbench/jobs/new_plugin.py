@@ -5,6 +5,7 @@ from pathlib import Path
 from string import Template
 
 from workbench.api.errors import UserError
+from workbench.api.records import Learner
 from workbench.jobs.list_plugins import take_inventory
 
 FILES = {
@@ -75,14 +76,15 @@ workbench compare data.csv --learners $name
 
 
 def new_package(asked: str) -> Path:
-    """Write it to a new folder of that name."""
+    """Write a package with one learner into a new folder of that name, and return the folder."""
     if not re.fullmatch(r"[A-Za-z]([A-Za-z0-9_-]{0,60}[A-Za-z0-9])?", asked):
         raise UserError(f"{asked!r} cannot name a package. Use letters, digits, '_' and '-', starting with a letter.")
-    folder, name = Path(asked), asked.lower().replace("-", "_")
+    folder = Path(asked)
+    name = asked.lower().replace("-", "_")
     if folder.exists():
         raise UserError(f"{folder} already exists. Choose another name.")
     for plugin in take_inventory([])["plugins"]:
-        if (plugin["kind"], plugin["name"]) == ("learner", name):
+        if (plugin["kind"], plugin["name"]) == (Learner.kind, name):
             raise UserError(f"{plugin['origin']} already offers a learner called {name!r}. Choose another name.")
     module = f"workbench_{name}_plugin"
     words = {"name": name, "module": module, "package": module.replace("_", "-")}
