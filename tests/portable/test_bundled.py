@@ -119,6 +119,15 @@ def test_boosters_own_parameters_export(name, parameters):
     assert_same(case, model.dumps())
 
 
+@pytest.mark.parametrize("seen", [[1], [0, 2]])
+def test_a_fold_that_lacks_classes_exports(seen):
+    problem = problem_of("multiclass")
+    case = LearnerCase(RECORDS["learner", "linear"], problem, VIEWS, [])
+    saved = case.fit(np.flatnonzero(np.isin(problem.y, seen)), 0)
+    assert case.apply(saved, np.arange(5))[:, seen].sum(axis=1) == pytest.approx(1)
+    assert_same(case, saved)
+
+
 def test_crosses_export():
     problem = problem_of("regression", 1500)
     steps, colours = problem.table["steps"].fillna(0) * 10, problem.table["colour"].cat.codes

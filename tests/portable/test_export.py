@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pandas as pd
 import pytest
+from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -26,6 +27,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import workbench
 from samples import ROOT, table
+from workbench.portable.scikit import import_skl2onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.WorkbenchWarning")
 
@@ -138,6 +140,22 @@ def test_a_missing_library_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "skl2onnx", None)
     with pytest.raises(workbench.UserError, match=r"extra \[onnx\].*pip install onnx onnxruntime skl2onnx"):
         workbench.export("run", onnx="model.onnx")
+
+
+def test_an_ordinary_estimator_exports_beside_this_version_of_scikit_learn(search):
+    before = set(vars(linear_model))
+    assert_as_predicted(search(table(), learners=[LogisticRegression()], trials=1), table())
+    assert set(vars(linear_model)) == before
+
+
+def test_a_library_that_cannot_be_imported_is_blamed_and_not_the_plugin(search, monkeypatch):
+    run = search(table(), learners=[LogisticRegression()], trials=1)
+    Path("skl2onnx.py").write_text("from sklearn.linear_model import Gone")
+    monkeypatch.syspath_prepend(".")
+    monkeypatch.delitem(sys.modules, "skl2onnx", raising=False)
+    import_skl2onnx.cache_clear()
+    with pytest.raises(workbench.UserError, match=r"^Exporting .* needs skl2onnx.*cannot import name 'Gone'"):
+        workbench.export(run, onnx="model.onnx")
 
 
 BY_NAME = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["colour"]), (StandardScaler(), ["steady"]))

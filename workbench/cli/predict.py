@@ -34,9 +34,7 @@ def add_flags(parser: Parser) -> None:
 def run(flags: argparse.Namespace) -> None:
     from workbench.exchange.predict import predictions, submission
     from workbench.model.model import PredictOptions
-    from workbench.model.quick_start import import_boosters_alone
-    from workbench.runs.run import member_model, model_folder, open_run_model, with_reference
-    from workbench.tracking.fetch import is_address
+    from workbench.runs.run import member_model, open_run_model, with_reference
 
     if flags.like and (flags.id or flags.interval or flags.reasons is not None):
         raise UserError("--like decides the columns, so it does not go with --id, --interval or --reasons.")
@@ -44,12 +42,12 @@ def run(flags: argparse.Namespace) -> None:
         raise UserError("--submit needs --like. For probabilities without it, pass --proba.")
     if flags.member and flags.interval is not None:
         raise UserError("Intervals are measured for the whole model, so --interval does not go with --member.")
-    sizes, is_on_screen = list[int](), not flags.out and sys.stdout.isatty()
+    sizes: list[int] = []
+    is_on_screen = not flags.out and sys.stdout.isatty()
     with open_output(flags.out, flags.file, flags.like) as write, redirect_stdout(sys.stderr):  # a plugin may print
-        if flags.is_whole_process and not flags.member and not is_address(flags.run):
-            import_boosters_alone(model_folder(Path(flags.run)))
         model = member_model(Path(flags.run), flags.member) if flags.member else open_run_model(flags.run)
-        model = model if flags.reasons is None else with_reference(model, flags.run)
+        if flags.reasons is not None:
+            model = with_reference(model, flags.run)
         if flags.like:
             submit = flags.submit or ("probabilities" if flags.proba else None)
             filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.add)
@@ -63,7 +61,7 @@ def run(flags: argparse.Namespace) -> None:
 
 
 def _with_progress(pieces: Iterable[tuple[Any, float]], sizes: list[int], is_hidden: bool) -> Iterator[Any]:
-    """Each piece's number of rows is added to `sizes`."""
+    """Yield each piece's table, under a progress bar. Its number of rows is added to `sizes`."""
     from rich.progress import Progress
 
     from workbench.cli.terminal import console

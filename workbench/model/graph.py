@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import chain
@@ -11,13 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.api.columns import Columns
+from workbench.host.sources import is_of_bundled_class
 from workbench.model.calibration import Calibration
-from workbench.model.fitted import FittedCombiner, FittedLearner, Table
+from workbench.model.fitted import Call, FittedCombiner, FittedLearner, Table, call_method
 
 
 class Node:
     def __getstate__(self) -> dict[str, Any]:
-        """Without what it has unpickled: a worker can open that only once it has loaded the plugins."""
+        """Leave out what it has unpickled: a worker can open that only once it has loaded the plugins."""
         return {name: value for name, value in vars(self).items() if name != "fitted"}
 
 
@@ -34,9 +37,11 @@ class MemberNode(Node):
         return [FittedLearner.loads(pickled) for pickled in self.fold_models]
 
     def mean_of(self, folds: Sequence[np.ndarray]) -> np.ndarray:
-        """From its fold models' predictions, which are calibrated in one go."""
+        """The member's predictions, from those of its fold models, which are calibrated in one go."""
         calibrated = self.calibration.apply(np.concatenate(folds))
-        return calibrated.reshape(len(folds), *folds[0].shape).mean(axis=0) if folds[1:] else calibrated
+        if len(folds) == 1:
+            return calibrated
+        return calibrated.reshape(len(folds), *folds[0].shape).mean(axis=0)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,8 @@ OutsidePredictions = Mapping[str, np.ndarray]  # the predictions of members that
 NONE_OUTSIDE: OutsidePredictions = {}
 FINAL = ""  # the last layer's name
 
+Watch = Callable[[Any], AbstractContextManager[object]]  # it is given a node, and surrounds that node's work
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -66,6 +73,7 @@ class Graph:
 
     @property
     def outside(self) -> list[str]:
+        """The names of the members whose predictions are made elsewhere."""
         return [member.name for member in self.members if not member.fold_models]
 
     @cached_property
@@ -74,7 +82,7 @@ class Graph:
         folds = [fitted for member in self.members for fitted in member.fitted]
         parts = [part for one in folds for part in (one.estimator, one.transformer)]
         parts += [part for one in self.compositions for part in (*one.fitted.estimators, one.fitted.transformer)]
-        return all(part is None or type(part).__module__.startswith("workbench_plugins.") for part in parts)
+        return all(part is None or is_of_bundled_class(part) for part in parts)
 
     def predict(
         self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
@@ -83,31 +91,54 @@ class Graph:
         return self.layers(table, mapper, outside)[FINAL]
 
     def layers(
-        self, table: pd.DataFrame, mapper: Callable = map, outside: OutsidePredictions = NONE_OUTSIDE
+        self,
+        table: pd.DataFrame | Columns,
+        mapper: Callable = map,
+        outside: OutsidePredictions = NONE_OUTSIDE,
+        call: Call = call_method,
+        watch: Watch = nullcontext,
     ) -> dict[str, np.ndarray]:
-        """What every member and composition predicts, and under FINAL the whole."""
-        rows, folds = Table(table), defaultdict(list)
-        for member, predictions in self.fold_outputs(rows, mapper):
+        """What every member and composition predicts, and under FINAL the whole.
+
+        An export gives `Columns` of tensors and its own `call`, and learns through `watch` which node has failed.
+        """
+        rows = table if isinstance(table, Columns) else Table(table)
+        folds = defaultdict(list)
+        for member, predictions in self.fold_outputs(rows, mapper, call, watch):
             folds[member.name].append(predictions)
-        outputs = {one.name: one.mean_of(folds.pop(one.name, []) or [outside[one.name]]) for one in self.members}
+        outputs = {}
+        for member in self.members:
+            with watch(member):
+                outputs[member.name] = member.mean_of(folds.pop(member.name, []) or [outside[member.name]])
         for node in self.compositions:
-            inputs = np.stack([outputs[name] for name in node.members])
-            outputs[node.name] = node.calibration.apply(node.fitted.predict(inputs, rows))
+            with watch(node):
+                inputs = np.stack([outputs[name] for name in node.members])
+                outputs[node.name] = node.calibration.apply(node.fitted.predict(inputs, rows, call))
         return outputs | {FINAL: self.blended(outputs)}
 
     def blended(self, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The last layer, from what the members and compositions predict."""
         return self.calibration.apply(reduce(add, [weight * outputs[name] for name, weight in self.blend.items()]))
 
-    def fold_outputs(self, table: Table, mapper: Callable = map) -> Iterator[tuple[MemberNode, np.ndarray]]:
+    def fold_outputs(
+        self, table: Table | Columns, mapper: Callable = map, call: Call = call_method, watch: Watch = nullcontext
+    ) -> Iterator[tuple[MemberNode, np.ndarray]]:
         """Each fold model's predictions, not yet calibrated. Those that share a view share its matrix."""
 
         def predict(users: list[tuple[MemberNode, FittedLearner]]) -> list[tuple[MemberNode, np.ndarray]]:
-            X, rows = users[0][1].matrix(table), len(table.frame)
+            member, fitted = users[0]
+            with watch(member):
+                X = fitted.matrix(table, call)
             is_shared = len(users) > 1 and hasattr(X, "copy")  # an estimator may work in place
-            return [(member, fitted.predict_matrix(X.copy() if is_shared else X, rows)) for member, fitted in users]
+            outputs = []
+            for member, fitted in users:
+                with watch(member):
+                    outputs.append((member, fitted.predict_matrix(X.copy() if is_shared else X, table.shape[0], call)))
+            return outputs
 
         by_view = defaultdict(list)
         for member in self.members:
-            for fitted in member.fitted:
-                by_view[fitted.view_key or id(fitted)].append((member, fitted))
+            with watch(member):
+                for fitted in member.fitted:
+                    by_view[fitted.view_key or id(fitted)].append((member, fitted))
         return chain.from_iterable(mapper(predict, by_view.values()))

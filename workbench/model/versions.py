@@ -19,18 +19,21 @@ class MadeWith:
 
     @classmethod
     def now(cls, plugins: Sequence[PluginSource]) -> Self:
-        """An optional plugin has its library's name."""
+        """The versions here, for a model with these plugins. An optional plugin has its library's name."""
         installed = [one for one in plugins if isinstance(one, Installed)]
         own = [one.origin for one in installed] + [one.name for one in installed if one.is_optional]
         return cls(platform.python_version(), versions_of([*LIBRARIES, *own]))
 
     def remedy(self) -> str:
-        """Empty, if the libraries here are the same."""
+        """What to install to get those versions, or nothing if the libraries here are the same."""
         made_with = _as_one_build({name: number for name, number in self.libraries.items() if name != DISTRIBUTION})
         here = _as_one_build(versions_of([*made_with, "xgboost-cpu"]))
         others = {name: number for name, number in made_with.items() if here.get(name) != number}
+        if not others:
+            return ""
         changes = ", ".join(f"{name} {number} (here: {here.get(name, 'none')})" for name, number in others.items())
-        return f"It was made with {changes}. Run: pip install {' '.join(map('=='.join, others.items()))}" * bool(others)
+        pins = " ".join(f"{name}=={number}" for name, number in others.items())
+        return f"It was made with {changes}. Run: pip install {pins}"
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
@@ -38,7 +41,8 @@ class MadeWith:
         try:
             yield
         except Exception as error:
-            if isinstance(error, UserError | MemoryError) or not (remedy := self.remedy()):
+            remedy = "" if isinstance(error, UserError | MemoryError) else self.remedy()
+            if not remedy:
                 raise
             raise UserError(f"The model cannot predict. {describe(error)}. {remedy}") from error
 

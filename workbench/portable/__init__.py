@@ -12,6 +12,10 @@ TOLERANCE = 1e-4  # of a probability, or of the target's standard deviation
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
+class LibraryError(UserError):
+    """A library that an export needs does not work here, which is no fault of the part that needs it."""
+
+
 def missing_libraries() -> list[str]:
     return [name for name in LIBRARIES if not find_spec(name)]
 

@@ -11,17 +11,20 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+from workbench.model.fitted import UNKNOWN
+
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}  # the first whose trees work in double precision, and split on sets of categories
 IR_VERSION = 12  # so that onnxruntime 1.21 to 1.23, which misread some trees, refuse the file
-ROWS = -1  # in a shape: a length that is known only when the graph runs
+ROWS = UNKNOWN  # in a shape, the length that is unknown is nearly always the number of rows
 WORTH_NARROWING = 1000  # values
 
 
 class Builder:
     def __init__(self, taken: Sequence[str] = ()) -> None:
         """`taken` are the names of the inputs, which are the user's to choose."""
-        self._names = (name for number in count() if (name := f"t{number}") not in taken)
+        names = (f"t{number}" for number in count())
+        self._names = (name for name in names if name not in taken)
         self._nodes: list[onnx.NodeProto] = []
         self._known: ChainMap[bytes, str] = ChainMap()
         self._constants: dict[bytes, onnx.TensorProto] = {}
@@ -33,15 +36,18 @@ class Builder:
         if array.dtype == float and array.size >= WORTH_NARROWING and _fits_single_precision(array):
             return self.add("Cast", [self.constant(array.astype(np.float32))], to=type_of(np.dtype(float)))
         stored = numpy_helper.from_array(array)
-        if (key := _digest(stored)) not in self._constants:
-            stored.name, self._constants[key] = self.new_name(), stored
+        key = _digest(stored)
+        if key not in self._constants:
+            stored.name = self.new_name()
+            self._constants[key] = stored
         return self._constants[key].name
 
     def add(self, operator: str, inputs: Sequence[str], domain: str = "", outputs: int = 1, **attributes: Any) -> str:
-        """The name of the node's last output."""
+        """Add a node, and return the name of its last output."""
         node = helper.make_node(operator, inputs, [], domain=domain)
         node.attribute.extend(_attribute(name, value) for name, value in attributes.items() if value is not None)
-        if (key := _digest(node)) not in self._known:
+        key = _digest(node)
+        if key not in self._known:
             node.output.extend(self.new_name() for _ in range(outputs))
             self._known[key] = node.output[-1]
             self.append(node)
@@ -54,7 +60,8 @@ class Builder:
     def nested(self) -> Iterator[list[onnx.NodeProto]]:
         """The nodes that are added meanwhile, for the body of a loop."""
         outer = self._nodes, self._known
-        self._nodes, self._known = [], self._known.new_child()
+        self._nodes = []
+        self._known = self._known.new_child()
         try:
             yield self._nodes
         finally:
@@ -70,7 +77,7 @@ class Builder:
 
 
 def needed_nodes(nodes: Sequence[onnx.NodeProto], needed: set[str]) -> list[onnx.NodeProto]:
-    """Those that these values come from. What they read is added to `needed`."""
+    """The nodes that the `needed` values come from. What they read is added to `needed`."""
     kept = []
     for node in reversed(nodes):
         if not needed.isdisjoint(node.output):

@@ -17,7 +17,7 @@ DOUBLE = np.dtype(float)
 
 
 def embed(builder: Builder, model: onnx.ModelProto, inputs: Sequence[str]) -> str:
-    """The name of its last output. The inputs are cast to the types that it declares."""
+    """Add its nodes, and return the name of its last output. The inputs are cast to the types that it declares."""
     if unknown := {node.domain for node in model.graph.node} - OPSETS.keys():
         raise UserError(f"Its graph needs operators from {unknown.pop()}, which are not standard ONNX.")
     if any(one.domain == "" and one.version < OPSETS[""] for one in model.opset_import):
@@ -45,7 +45,8 @@ def _upgrade(builder: Builder, node: onnx.NodeProto) -> None:
     found = {
         key: numpy_helper.to_array(one) if isinstance(one, onnx.TensorProto) else one for key, one in found.items()
     }
-    prefix, link = FORMER_TREES[node.op_type], found.get("post_transform", b"NONE")
+    prefix = FORMER_TREES[node.op_type]
+    link = found.get("post_transform", b"NONE")
     if {*found["nodes_modes"]} - {b"BRANCH_LEQ", b"LEAF"} or link not in (b"NONE", b"LOGISTIC", b"SOFTMAX"):
         raise UserError("Its trees have a kind of split or of link that is not supported.")
 
@@ -53,7 +54,8 @@ def _upgrade(builder: Builder, node: onnx.NodeProto) -> None:
         names = [one if isinstance(one, str) else builder.constant(np.asarray(one)) for one in inputs]
         return builder.add(operator, names, **attributes)
 
-    trees, labels = _trees_of(found, prefix), found.get("classlabels_int64s", [])
+    trees = _trees_of(found, prefix)
+    labels = found.get("classlabels_int64s", [])
     is_one_of_two = len(labels) == 2 and len({*found["class_ids"]}) == 1
     width = 1 if is_one_of_two else len(labels) or found["n_targets"]
     trees = [tree | {"output": tree["output"] % width} for tree in trees]

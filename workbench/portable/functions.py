@@ -70,7 +70,8 @@ TRANSLATIONS |= {
 
 @translation
 def where(condition: Any, chosen: Any, other: Any) -> Tensor:
-    like, graph = outcome(np.where, condition, chosen, other), _any_tensor([condition, chosen, other])
+    like = outcome(np.where, condition, chosen, other)
+    graph = _any_tensor([condition, chosen, other])
     return graph.lifted(condition, bool).op(
         "Where", *(graph.lifted(one, like[1]) for one in (chosen, other)), like=like
     )
@@ -117,11 +118,13 @@ def transpose(X: Tensor, axes: Sequence[int] | None = None) -> Tensor:
 
 @translation
 def getitem(X: Tensor, index: Any) -> Tensor:
-    """Numbers, slices, None, an ellipsis, and at most one array."""
+    """The index may hold numbers, slices, None, an ellipsis, and at most one array."""
     parts = list(index) if isinstance(index, tuple) else [index]
     if sum(np.ndim(one) > 0 for one in parts) > 1:
         raise UserError("An export can index by one array at a time. Use np.take_along_axis.")
-    X, axis, rest = X.copy(), 0, X.ndim - sum(one is not None and one is not ... for one in parts)
+    X = X.copy()
+    axis = 0
+    rest = X.ndim - sum(one is not None and one is not ... for one in parts)  # the axes that an ellipsis stands for
     for part in parts:
         before = X.ndim
         if part is ...:
@@ -180,7 +183,7 @@ def flatnonzero(X: Tensor) -> Tensor:
 
 @translation
 def add_at(X: Tensor, rows: Tensor, added: Tensor) -> Tensor:
-    """For rows that differ: onnxruntime may add to them side by side."""
+    """The rows must differ, since onnxruntime may add to them side by side."""
     return X.op("ScatterND", rows[:, None], (X[rows] + added).astype(X.dtype))
 
 
@@ -196,7 +199,7 @@ def cumsum(X: Tensor, axis: int) -> Tensor:
 
 @translation
 def argpartition(X: Tensor, kth: int, axis: int = -1) -> Tensor:
-    """Only up to the kth place, and in order."""
+    """It gives the places only up to the kth, and in order."""
     shape = list(X.shape)
     shape[_static(X, axis)] = kth + 1
     return X.op("TopK", [kth + 1], like=(shape, int), outputs=2, axis=axis, largest=0)

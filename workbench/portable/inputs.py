@@ -21,7 +21,7 @@ MICROSECONDS = 1e6
 
 
 def input_names(schema: Schema) -> list[str]:
-    """The columns' own, except that no input can have the name of an output."""
+    """The inputs have the columns' names, except that no input can have the name of an output."""
     names = [column.name for column in schema.columns]
     for place in [place for place, name in enumerate(names) if name in OUTPUTS]:
         while names[place] in [*OUTPUTS, *names[:place], *names[place + 1 :]]:
@@ -35,7 +35,7 @@ def declared_inputs(schema: Schema) -> list[onnx.ValueInfoProto]:
 
 
 def typed_inputs(builder: Builder, schema: Schema) -> Columns:
-    """As `TableReader.read`."""
+    """The typed table that `TableReader.read` would make of the inputs."""
     pairs = zip(input_names(schema), schema.columns, strict=True)
     values = np.hstack([_typed(Tensor(builder, name, (ROWS, 1), float), column, schema) for name, column in pairs])
     empty = pd.DataFrame({column.name: column.read(pd.Series([], dtype=TEXT)) for column in schema.columns})
@@ -43,7 +43,7 @@ def typed_inputs(builder: Builder, schema: Schema) -> Columns:
 
 
 def feeds_for(schema: Schema, rows: pd.DataFrame) -> dict[str, np.ndarray]:
-    """From a frame of numbers, categories or their labels, and dates."""
+    """The inputs' values, from a frame of numbers, categories or their labels, and dates."""
     feeds = {}
     for name, column in zip(input_names(schema), schema.columns, strict=True):
         cells = rows[column.name]
@@ -58,7 +58,8 @@ def _typed(cells: Any, column: Column, schema: Schema) -> np.ndarray:
     if column.kind == "category":
         spellings = pd.DataFrame({column.name: pd.Series(_spellings(column.levels), dtype=TEXT)})
         codes = column.read(blanked(spellings, schema.missing, schema.decimal)[column.name]).codes
-        keys, values = spellings[column.name].tolist(), np.where(codes < 0, np.nan, codes)
+        keys = spellings[column.name].tolist()
+        values = np.where(codes < 0, np.nan, codes)
         return cells.op("LabelEncoder", domain=ML, keys_strings=keys, values_tensor=values, default_tensor=_BLANK)
     if column.kind == "date":
         return np.rint(cells * MICROSECONDS)

@@ -3,31 +3,38 @@
 import copy
 import warnings
 from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 import onnx
+from sklearn import linear_model
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from workbench.api.columns import CATEGORY, Columns
-from workbench.api.errors import UserError
+from workbench.api.errors import UserError, describe
 from workbench.api.losses import softmax
+from workbench.portable import LibraryError
 from workbench.portable.builder import ML, OPSETS, ROWS
 from workbench.portable.tensor import Tensor
 
 IN_ANY_PRECISION = ("ArrayFeatureExtractor", "OneHotEncoder", "LabelEncoder")  # of ONNX's operators for models
+REMOVED = ("PassiveAggressiveClassifier", "PassiveAggressiveRegressor")  # from scikit-learn 1.10
 
 
 def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
-    """In double precision, if the operators that it needs have that."""
-    import skl2onnx
-    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
-
+    """What the method gives, in double precision if the operators that it needs have that."""
     inputs = _inputs_of(fitted, X)
     if isinstance(fitted, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         return _boosted(fitted, inputs["X"])
-    options = {"raw_scores": True} if (wants_scores := method == "decision_function") else None
+    skl2onnx = import_skl2onnx()
+    from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
+
+    wants_scores = method == "decision_function"
+    options = {"raw_scores": True} if wants_scores else None
 
     def convert(number: type) -> onnx.ModelProto:
         types = [
@@ -54,14 +61,39 @@ def converted(fitted: Any, X: Tensor | Columns, method: str) -> Tensor:
     return outputs
 
 
+@cache
+def import_skl2onnx() -> ModuleType:
+    """skl2onnx 1.20 imports classes that scikit-learn has removed, only to list them. It is lent empty ones."""
+    lent = [name for name in REMOVED if not hasattr(linear_model, name)]
+    for name in lent:
+        setattr(linear_model, name, type(name, (), {}))
+    try:
+        import skl2onnx
+    except Exception as error:
+        raise LibraryError(
+            f"Exporting a scikit-learn estimator needs skl2onnx, and its version {version('skl2onnx')} cannot be "
+            f"imported beside scikit-learn {version('scikit-learn')} and onnx {onnx.__version__}. {describe(error)}"
+        ) from error
+    finally:
+        for name in lent:
+            delattr(linear_model, name)
+    return skl2onnx
+
+
 def _boosted(fitted: Any, X: Tensor) -> Any:
     """These split in double precision, often at a value that new rows have. skl2onnx would round the thresholds."""
     if fitted.is_categorical_ is not None:
         raise UserError("Its splits on categories are not supported. Give it the view `target_encoded`.")
-    keys = {"right": "right", "feature": "feature_idx", "threshold": "num_threshold", "value": "value"}
     trees = [
-        {name: tree.nodes[key] for name, key in (keys | {"blanks_left": "missing_go_to_left"}).items()}
-        | {"left": np.where(tree.nodes["is_leaf"], -1, tree.nodes["left"].astype(int)), "output": output}
+        {
+            "left": np.where(tree.nodes["is_leaf"], -1, tree.nodes["left"].astype(int)),
+            "right": tree.nodes["right"],
+            "feature": tree.nodes["feature_idx"],
+            "threshold": tree.nodes["num_threshold"],
+            "blanks_left": tree.nodes["missing_go_to_left"],
+            "value": tree.nodes["value"],
+            "output": output,
+        }
         for one_round in fitted._predictors
         for output, tree in enumerate(one_round)
     ]

@@ -25,8 +25,13 @@ Operators: Any = NDArrayOperatorsMixin  # so that a type checker lets a tensor s
 
 
 class Tensor(Operators):
+    """What a plugin's method gets in place of an array. Plugins may also call `through`, `trees`, `reduce` and `op`."""
+
     def __init__(self, builder: Builder, name: str, shape: Sequence[int], dtype: Any) -> None:
-        self.builder, self.name, self.shape, self.dtype = builder, name, tuple(shape), np.dtype(dtype)
+        self.builder = builder
+        self.name = name
+        self.shape = tuple(shape)
+        self.dtype = np.dtype(dtype)
 
     def through(self, model: onnx.ModelProto, *others: "Tensor") -> "Tensor":
         """The last output of an ONNX model that reads this tensor, and any others: doubles, shaped (rows, outputs)."""
@@ -45,7 +50,8 @@ class Tensor(Operators):
 
     def reduce(self, step: Callable[["Tensor", "Tensor"], "Tensor"], start: "Tensor") -> "Tensor":
         """As functools.reduce over this vector, whose length may be known only when the graph runs."""
-        builder, length = self.builder, self.op("Size", like=((), int))
+        builder = self.builder
+        length = self.op("Size", like=((), int))
         with builder.nested() as nodes:
             carried = [((), int), ((), bool), (start.shape, start.dtype)]
             turn, goes_on, state = (Tensor(builder, builder.new_name(), *like) for like in carried)
@@ -120,7 +126,8 @@ class Tensor(Operators):
         result = _translated(ufunc.__name__ + ("" if method == "__call__" else f"_{method}"), *inputs, **options)
         for changed in inputs[:1] if method == "at" else out:
             if isinstance(changed, Tensor):
-                changed.name = (result := result.astype(changed.dtype)).name
+                result = result.astype(changed.dtype)
+                changed.name = result.name
         return result
 
 
