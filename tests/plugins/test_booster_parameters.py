@@ -64,7 +64,7 @@ def test_interaction_constraints_keep_columns_apart(name, groups):
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
 def test_monotone_holds_under_absolute_error(name):
     y = X["a"].to_numpy() + np.sin(4 * X["a"].to_numpy())
-    booster = fit(name, y, monotone={"a": 1}, loss="absolute_error")
+    booster = fit(name, y, parameters={"monotone_constraints": {"a": 1}}, loss="absolute_error")
     line = booster.predict(pd.DataFrame({"a": np.linspace(-2, 2, 200), "b": 0.0, "c": 0.0}))
     assert np.diff(line).min() >= -1e-6
     assert np.ptp(line) > 3
@@ -79,7 +79,7 @@ def test_monotone_holds_under_absolute_error(name):
         ("lightgbm", {"parameters": {"metric": "None"}}, "no score"),
         ("xgboost", {"parameters": {"booster": "gblinear"}}, "library fails"),
         ("xgboost", {"parameters": {"interaction_constraints": [["aa"]]}}, "'aa', which is no feature"),
-        ("lightgbm", {"parameters": {"objective": "quantile"}, "monotone": {"a": 1}}, "cannot keep to `monotone`"),
+        ("lightgbm", {"parameters": {"objective": "quantile", "monotone_constraints": {"a": 1}}}, "cannot keep"),
     ],
     ids=str,
 )

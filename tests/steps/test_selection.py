@@ -1,11 +1,16 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.svm import SVC
 
+import workbench
 from samples import table
 from workbench import Metric, UserError
+from workbench.jobs.blend import run_blend
+from workbench.jobs.refit import run_refit
 from workbench.options.config import with_config
 
 
@@ -17,8 +22,9 @@ from workbench.options.config import with_config
         ({"learners": "ecoc"}, "does not suit a binary task"),
         ({"metric": "rmse"}, "does not suit a binary task"),
         ({"settings": {"lightgbm": {"num_leafs": 4}}}, "Did you mean 'num_leaves'?"),
-        ({"settings": {"lightgbm": {"monotone": {"sise": 1}}}}, "Did you mean 'size'?"),
-        ({"settings": {"lightgbm": {"monotone": {"colour": 1}}}}, "not a numeric feature"),
+        ({"settings": {"lightgbm": {"monotone": {"size": 1}}}}, "Use --monotone"),
+        ({"learners": "xgboost", "members": [{"learner": "xgboost", "monotone": {"size": 1}}]}, "Use --monotone"),
+        ({"learners": [SVC()], "settings": {"SVC": {"C": -1}}}, "The settings for 'SVC' do not work"),
         ({"members": [{"learner": "knn"}]}, "which --learners leaves out"),
         ({"subsets": ["size"]}, "--subset needs a combiner"),
         ({"holdout": 0.001}, "under 5 rows"),
@@ -44,14 +50,21 @@ def test_pinned_members_and_fixed_settings_hold(search):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("learner", "metric"), [("lightgbm", "rmse"), ("lightgbm", "mae"), ("xgboost", "rmse")])
-def test_monotone_constraints_go_by_column_name(search, learner, metric):
+@pytest.mark.parametrize(("learner", "metric"), [("lightgbm", "mae"), ("xgboost", "rmse")])
+def test_a_run_that_was_stored_with_the_setting_monotone_keeps_to_it(search, runtime, learner, metric):
     data = table("regression")
     data["outcome"] = data["size"] + 2 * np.sin(3 * data["size"])
-    run = search(data, learners=learner, metric=metric, trials=3, settings={learner: {"monotone": {"size": 1}}})
-    curve = run.predict(pd.DataFrame({"noise": 0.0, "colour": "red", "size": np.linspace(-3, 3, 200)}))
-    assert curve.diff().min() >= -1e-9
-    assert curve.iloc[-1] > curve.iloc[0] + 1
+    settings = {"parameters": {"monotone_constraints": {"size": 1}}}
+    run = search(data, learners=learner, metric=metric, settings={learner: settings}, members=[{"learner": learner}])
+    for path in (run.folder / "pool").rglob("*.json"):
+        text = json.dumps(json.loads(path.read_text()))
+        path.write_text(text.replace(json.dumps(settings)[1:-1], '"monotone": {"size": 1}'))
+    assert '"monotone": {"size": 1}' in (run.folder / "pool/members" / f"{learner}-1/member.json").read_text()
+    workbench.write_report(run)
+    for later in (run_blend([run.folder], None, {}, runtime), run_refit(run.folder, data, {}, runtime)):
+        curve = later.predict(pd.DataFrame({"noise": 0.0, "colour": "red", "size": np.linspace(-3, 3, 200)}))
+        assert curve.diff().min() >= -1e-9
+        assert curve.iloc[-1] > curve.iloc[0] + 1
 
 
 @pytest.mark.slow

@@ -1,16 +1,16 @@
 """From the user's options to the plugins that a search will use, each checked before any training."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from workbench.api import arguments
-from workbench.api.errors import UserError, describe, listed, unknown_name
-from workbench.api.records import MONOTONE, Combiner, Learner, Settings, Task
+from workbench.api.errors import UserError, listed, unknown_name
+from workbench.api.records import MONOTONE, Combiner, Learner, Settings, Task, View
 from workbench.data.posing.problem import Problem
 from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
@@ -27,63 +27,99 @@ BUILD_SECONDS = 5.0
 NOT_MONOTONE = "It does not declare that it keeps --monotone, or its view does not."
 
 EarlierMembers = Mapping[int, Recipe | None]  # of a resumed search, by number; None if it cannot be used
+Tuned = TypeVar("Tuned", Learner, Combiner)
 
 
 def select_plugins(
     catalogue: Catalogue, options: Options, problem: Problem, executor: Executor, earlier: EarlierMembers
 ) -> tuple[SelectedPlugins, dict[str, str]]:
     """The selection, and why any plugin that the user did not name is left out of it."""
-    kind, left_out, unconstrained = problem.task.kind, {}, []
-    views = {view.name: view for view in catalogue.choose("view", None, kind)}
-    has_text = any(isinstance(dtype, pd.StringDtype) for dtype in problem.table.dtypes)
-
-    def usable(role: str, names: Sequence[str]) -> list[Any]:
-        records = []
-        for record in catalogue.choose(role, names, kind):
-            wanted = record.views if role == "learner" else [record.view]
-            if missing := [view for view in wanted if view not in views]:
-                left_out[record.name] = str(unknown_name("view", missing[0], views, f"a {kind} task"))
-                if names:
-                    raise UserError(f"The {role} {record.name!r} cannot be used. {left_out[record.name]}")
-            elif getattr(record, "needs_text", False) and not has_text and not names:
-                continue
-            elif options.monotone and not all(MONOTONE in one.keeps for one in [record, *(views[v] for v in wanted)]):
-                if names:
-                    raise UserError(f"The {role} {record.name!r} cannot be used. {NOT_MONOTONE}")
-                if not is_bundled(catalogue.source_of(role, record.name)):
-                    left_out[record.name] = NOT_MONOTONE
-                elif not record.late:
-                    unconstrained.append(record.name)
-            elif names or (options.subsets and getattr(record, "column_subsets", False)):
-                records.append(replace(record, late=False))
-            elif not record.late or options.time or options.trials:
-                records.append(record)
-        unweighted = [] if problem.weights is None else _unweighted(records, problem.task, executor)
-        if unweighted and len(unweighted) == len(records):
-            raise UserError(f"--sample-weight leaves no {role}: {listed(unweighted)} cannot take weights.")
-        # A late one would hardly have had a turn, so it is not worth a line.
-        left_out.update({one.name: NO_WEIGHTS for one in records if one.name in unweighted and not one.late})
-        return [record for record in records if record.name not in unweighted]
-
-    learners = sorted(usable("learner", options.learners), key=lambda learner: (learner.late, learner.cost))
+    sieve = _Sieve(catalogue, options, problem, executor)
+    learners = sorted(sieve.usable(Learner, options.learners), key=lambda learner: (learner.late, learner.cost))
     if not learners:
-        raise UserError(f"No learner suits a {kind} task. `workbench plugins` shows what is loaded.")
+        raise UserError(f"No learner suits a {problem.task.kind} task. `workbench plugins` shows what is loaded.")
     # A cheap one first, so that a model exists early. Then the user's own, so that time cannot run out on them.
-    own = _own(catalogue, "learner", learners, options.learners)
-    rest = sorted(learners[1:], key=lambda learner: learner.name not in own)
-    combiners = usable("combiner", options.combiners)
+    own = _own(catalogue, learners, options.learners)
+    learners[1:] = sorted(learners[1:], key=lambda learner: learner.name not in own)
+    combiners = sieve.usable(Combiner, options.combiners)
     pinned: dict[int, PinnedMember] = {}
     for member in options.members:
         if options.learners and member["learner"] not in options.learners:
             raise UserError(f"A pinned member uses {member['learner']!r}, which --learners leaves out.")
-        (learner,) = usable("learner", [str(member["learner"])])
+        (learner,) = sieve.usable(Learner, [str(member["learner"])])
         settings = {name: value for name, value in member.items() if name != "learner"}
-        pin = PinnedMember(learner, _on_own_columns(learner, settings))
+        pin = PinnedMember(learner, _checked_settings(catalogue, learner, settings))
         pinned[_number_for(pin, earlier, pinned)] = pin
-    subsets, fixed = _checked_subsets(options.subsets, problem, combiners), _fixed(catalogue, options)
-    learners, own_combiners = [learners[0], *rest], _own(catalogue, "combiner", combiners, options.combiners)
-    selected = SelectedPlugins(learners, combiners, views, fixed, pinned, subsets, own, own_combiners, unconstrained)
-    return selected, left_out
+    selected = SelectedPlugins(
+        learners,
+        combiners,
+        sieve.views,
+        subsets=_checked_subsets(options.subsets, problem, combiners),
+        fixed=_fixed(catalogue, options),
+        pinned=pinned,
+        own=own,
+        own_combiners=_own(catalogue, combiners, options.combiners),
+        unconstrained=sieve.unconstrained,
+    )
+    return selected, sieve.left_out
+
+
+@dataclass
+class _Sieve:
+    """It finds the learners and combiners that can take part, and notes why others cannot."""
+
+    catalogue: Catalogue
+    options: Options
+    problem: Problem
+    executor: Executor
+    left_out: dict[str, str] = field(default_factory=dict)  # reasons, by name
+    unconstrained: list[str] = field(default_factory=list)  # the bundled ones that cannot keep --monotone
+
+    @property
+    def views(self) -> dict[str, View]:
+        return {view.name: view for view in self.catalogue.choose(View.kind, None, self.problem.task.kind)}
+
+    def usable(self, role: type[Tuned], names: Sequence[str]) -> list[Tuned]:
+        """The named ones, or else all that can take part. One that is named and cannot is an error."""
+        records = []
+        for record in self.catalogue.choose(role.kind, names, self.problem.task.kind):
+            if not self._admits(record, is_named=bool(names)):
+                continue
+            is_for_subsets = isinstance(record, Combiner) and record.column_subsets and self.options.subsets
+            if names or is_for_subsets:
+                records.append(replace(record, late=False))
+            elif not record.late or self.options.time or self.options.trials:
+                records.append(record)
+        if self.problem.weights is None:
+            return records
+        unweighted = _unweighted(records, self.problem.task, self.executor)
+        if unweighted and len(unweighted) == len(records):
+            raise UserError(f"--sample-weight leaves no {role.kind}: {listed(unweighted)} cannot take weights.")
+        # A late one would hardly have had a turn, so it is not worth a line.
+        self.left_out |= {one.name: NO_WEIGHTS for one in records if one.name in unweighted and not one.late}
+        return [record for record in records if record.name not in unweighted]
+
+    def _admits(self, record: Learner | Combiner, is_named: bool) -> bool:
+        views = self.views
+        if missing := [view for view in record.views if view not in views]:
+            reason = unknown_name("view", missing[0], views, f"a {self.problem.task.kind} task")
+            self._leave_out(record, str(reason), is_named)
+            return False
+        if isinstance(record, Learner) and record.needs_text and not is_named and not _has_text(self.problem):
+            return False
+        keeps_monotone = MONOTONE in record.keeps and all(MONOTONE in views[view].keeps for view in record.views)
+        if self.options.monotone and not keeps_monotone:
+            if is_named or not _is_bundled(self.catalogue, record):
+                self._leave_out(record, NOT_MONOTONE, is_named)
+            elif not record.late:
+                self.unconstrained.append(record.name)
+            return False
+        return True
+
+    def _leave_out(self, record: Learner | Combiner, reason: str, is_named: bool) -> None:
+        if is_named:
+            raise UserError(f"The {record.kind} {record.name!r} cannot be used. {reason}")
+        self.left_out[record.name] = reason
 
 
 def check_settings(context: SearchContext) -> None:
@@ -99,22 +135,30 @@ def check_settings(context: SearchContext) -> None:
             raise UserError(f"The settings for {record.name!r} do not work. {error}") from None
 
 
-def _own(catalogue: Catalogue, role: str, records: Sequence[Any], named: Sequence[str]) -> list[str]:
-    return [one.name for one in records if named or not is_bundled(catalogue.source_of(role, one.name))]
+def _has_text(problem: Problem) -> bool:
+    return any(isinstance(dtype, pd.StringDtype) for dtype in problem.table.dtypes)
+
+
+def _is_bundled(catalogue: Catalogue, record: Learner | Combiner) -> bool:
+    return is_bundled(catalogue.source_of(record.kind, record.name))
+
+
+def _own(catalogue: Catalogue, records: Sequence[Learner | Combiner], named: Sequence[str]) -> list[str]:
+    """The names of those that the user named or brought."""
+    return [record.name for record in records if named or not _is_bundled(catalogue, record)]
 
 
 def _number_for(pin: PinnedMember, earlier: EarlierMembers, taken: Collection[int]) -> int:
-    """That of a member which has the pin's settings already, or else the next that is free."""
+    """The number of a member that has the pin's settings already, or else the next that is free."""
 
     def is_it(recipe: Recipe | None) -> bool:
         if recipe is None or recipe.learner != pin.learner.name:
             return False
         return all(repr(recipe.settings.get(name)) == repr(value) for name, value in pin.settings.items())
 
-    numbers = chain(
-        (one for one in sorted(earlier) if is_it(earlier[one])), (one for one in count() if one not in earlier)
-    )
-    return next(number for number in numbers if number not in taken)
+    matching = (number for number in sorted(earlier) if is_it(earlier[number]))
+    free = (number for number in count() if number not in earlier)
+    return next(number for number in chain(matching, free) if number not in taken)
 
 
 def _unweighted(records: Sequence[Learner | Combiner], task: Task, executor: Executor) -> list[str]:
@@ -129,6 +173,9 @@ def _takes_weights(record: Learner | Combiner, task: Task) -> bool:
 
 
 def _try(problem: Problem, selected: SelectedPlugins, record: Learner | Combiner, fixed: Settings) -> None:
+    """A worker's job: it raises if the settings are wrong."""
+    from sklearn.utils._param_validation import InvalidParameterError
+
     settings = propose_for(record, problem.task, 0, 0, fixed=fixed).settings
     build_with(record.build, settings, problem.task)
     if isinstance(record, Learner):
@@ -138,10 +185,10 @@ def _try(problem: Problem, selected: SelectedPlugins, record: Learner | Combiner
         fitter = Fitter(problem, record, selected.views, Recipe(record.name, settings, view, 0))
         try:
             fitter.fit(0, rows, deadline=0)
-        except Exception as error:
-            # Other faults may come only from having so few rows.
-            if isinstance(error, UserError) or "parameter" in describe(error).lower():
-                raise
+        except (UserError, InvalidParameterError):
+            raise
+        except Exception:  # other faults may come only from having so few rows
+            return
 
 
 def _fixed(catalogue: Catalogue, options: Options) -> dict[str, Settings]:
@@ -149,7 +196,15 @@ def _fixed(catalogue: Catalogue, options: Options) -> dict[str, Settings]:
     for name in options.settings:
         if name not in known:
             raise unknown_name("learner or combiner", name, known, "`settings`")
-    return {name: _on_own_columns(known[name], settings) for name, settings in options.settings.items()}
+    return {name: _checked_settings(catalogue, known[name], settings) for name, settings in options.settings.items()}
+
+
+def _checked_settings(catalogue: Catalogue, record: Learner | Combiner, settings: Settings) -> Settings:
+    if MONOTONE in settings and _is_bundled(catalogue, record):
+        raise UserError(
+            f"{record.name!r} has no setting `monotone`. Use --monotone COLUMN=+,COLUMN=-, which binds the whole model."
+        )
+    return _on_own_columns(record, settings)
 
 
 def _on_own_columns(record: Learner | Combiner, settings: Settings) -> Settings:

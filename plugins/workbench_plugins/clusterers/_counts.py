@@ -25,7 +25,7 @@ def suggest_sharpness(trial: BaseTrial, task: ClusterTask) -> float:
 
 
 def clearest(X: np.ndarray, clusterings: Sequence[np.ndarray], sharpness: float) -> np.ndarray:
-    """Of ever finer clusterings, that with the widest silhouette (Rousseeuw 1987), plus a reward for its fall after.
+    """The one of these ever finer clusterings with the widest silhouette (Rousseeuw 1987), plus a reward for its fall.
 
     The silhouette alone takes two clusters that lie near each other for one. It falls most when a true one is cut.
     """

@@ -19,7 +19,8 @@ class Mixture(BaseEstimator):
         self.random_state = random_state
 
     def fit_predict(self, X: np.ndarray) -> np.ndarray:
-        models, criteria = [], []
+        models = []
+        criteria = []
         for count in self.counts:
             model = GaussianMixture(
                 count, covariance_type=self.covariance, reg_covar=self.blur, tol=0.01, random_state=self.random_state

@@ -29,7 +29,8 @@ def shares_of(y: np.ndarray, sample_weight: np.ndarray | None) -> np.ndarray:
 
 def cross_entropy(logits: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean log loss of logits shaped (classes, rows), and its slope at each of them."""
-    slopes, truth = softmax(logits, axis=0), (y, np.arange(len(y)))
+    slopes = softmax(logits, axis=0)
+    truth = (y, np.arange(len(y)))
     loss = -np.log(np.maximum(slopes[truth], 1e-300)) @ shares
     slopes[truth] -= 1
     return loss, slopes * shares

@@ -37,14 +37,17 @@ class Gating:
         deadline: float = math.inf,
     ) -> Self:
         """It starts at the best fixed weights, and stays there unless the features help on the last split."""
-        generator, X = np.random.default_rng(self.seed), X.astype(np.float32)
+        generator = np.random.default_rng(self.seed)
+        X = X.astype(np.float32)
         self.sizes_ = [X.shape[1], self.width, len(predictions)]
         self.parameters_ = initial_parameters(self.sizes_, generator)
-        layers, optimiser = as_layers(self.parameters_, self.sizes_), Adam(self.parameters_, decay=0.1)
+        layers = as_layers(self.parameters_, self.sizes_)
+        optimiser = Adam(self.parameters_, decay=0.1)
         layers[-1][1][:] = np.log(solve_weights(self.loss, y, predictions, sample_weight) + 0.02)
         if not cv:
             return self
-        (rows, checked), shares = cv[-1], shares_of(y, sample_weight)
+        (rows, checked) = cv[-1]
+        shares = shares_of(y, sample_weight)
         unit = float(row_losses(self.loss, y, predictions).mean(axis=0) @ shares) or 1.0
         batches = generator.choice(rows, (STEPS + 1, BATCH), p=shares[rows] / shares[rows].sum())
         best = math.inf, self.parameters_
@@ -67,7 +70,7 @@ class Gating:
         return (softmax(logits, axis=1).T[..., None] * predictions).sum(axis=0)
 
     def _slope(self, weights: np.ndarray, predictions: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """Of each row's loss, at the gate's logits."""
+        """The slope of each row's loss, at the gate's logits."""
         loss = get_loss(self.loss)
         margins = loss.margins(y, predictions).T
         mixed = (weights * margins).sum(axis=1, keepdims=True)
@@ -76,10 +79,8 @@ class Gating:
 
 
 def build(trial: Trial, task: Task) -> Gating:
-    width, rate = (
-        trial.suggest_int("width", 8, 64, log=True),
-        trial.suggest_float("learning_rate", 3e-3, 3e-2, log=True),
-    )
+    width = trial.suggest_int("width", 8, 64, log=True)
+    rate = trial.suggest_float("learning_rate", 3e-3, 3e-2, log=True)
     return Gating(task.loss, width, rate, task.seed)
 
 

@@ -17,14 +17,16 @@ class Greedy(WeightedAverage):
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         y, predictions = get_loss(self.loss).compact(y, predictions)
         predictions = np.ascontiguousarray(predictions)
-        counts, total = np.zeros(len(predictions)), np.zeros(predictions.shape[1:])
+        counts = np.zeros(len(predictions))
+        total = np.zeros(predictions.shape[1:])
         best = np.inf
         for picks in range(1, self.picks + 1):
             losses = np.average(row_losses(self.loss, y, (total + predictions) / picks), axis=1, weights=sample_weight)
             counts[losses.argmin()] += 1
             total += predictions[losses.argmin()]
             if losses.min() < best:
-                best, self.weights_ = losses.min(), counts / picks
+                best = losses.min()
+                self.weights_ = counts / picks
         return self
 
 

@@ -26,7 +26,8 @@ class LinearStack:
         return get_loss(self.loss).estimates == "probabilities"
 
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        shares, is_positive = shares_of(y, sample_weight), get_loss(self.loss).is_positive
+        shares = shares_of(y, sample_weight)
+        is_positive = get_loss(self.loss).is_positive
         if not self.has_classes:  # work in units of the best member's error, so that the penalty has one meaning
             self.centre_ = float(y @ shares)
             self.unit_ = float(np.sqrt(((predictions[..., 0] - y) ** 2 @ shares).min())) or 1.0
@@ -45,7 +46,8 @@ class LinearStack:
 
         bounds = [(0, None)] * count + [(0 if is_positive else None, None)] * outputs
         found = scipy.optimize.minimize(objective, prior, jac=True, method="SLSQP", bounds=bounds).x
-        self.weights_, self.offsets_ = found[:count], found[count:]
+        self.weights_ = found[:count]
+        self.offsets_ = found[count:]
         return self
 
     def predict(self, predictions: np.ndarray) -> np.ndarray:
@@ -66,7 +68,8 @@ class LinearStack:
     def _loss(self, scores: np.ndarray, y: np.ndarray, shares: np.ndarray) -> tuple[float, np.ndarray]:
         if self.has_classes:
             return cross_entropy(scores, y, shares)
-        loss, errors = get_loss(self.loss), scores - y
+        loss = get_loss(self.loss)
+        errors = scores - y
         if loss.is_positive:
             return loss.value(y, scores)[0] @ shares / 2, loss.slope(y, scores) / 2 * shares
         if not loss.has_corner:

@@ -16,7 +16,8 @@ from workbench_plugins.learners._network import softmax
 
 class Product:
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        logits, shares = centred_logs(predictions), shares_of(y, sample_weight)
+        logits = centred_logs(predictions)
+        shares = shares_of(y, sample_weight)
 
         def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
             loss, slopes = cross_entropy(np.tensordot(weights, logits, axes=1), y, shares)

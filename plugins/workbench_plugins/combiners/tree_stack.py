@@ -50,8 +50,10 @@ class TreeStack(SavedTrees):
         directions: np.ndarray | None = None,
     ) -> Self:
         """Under constraints, the trees may only rise with the stack's output, and do not see each member's."""
-        linear, self.is_monotone_ = self.linear.fit(predictions, y, sample_weight), directions is not None
-        start, self.origins_ = self._start(predictions), table_origins(X)
+        linear = self.linear.fit(predictions, y, sample_weight)
+        self.is_monotone_ = directions is not None
+        start = self._start(predictions)
+        self.origins_ = table_origins(X)
         n_classes = predictions.shape[2] if linear.has_classes else 0
         parameters = {
             **objective(linear.loss, n_classes),
@@ -68,9 +70,11 @@ class TreeStack(SavedTrees):
         if directions is not None:
             parameters["monotone_constraints"] = [1, *directions.tolist()]
         labels = y if n_classes else (y - linear.centre_) / linear.unit_
-        loss, gradients = get_loss(linear.loss), None
+        loss = get_loss(linear.loss)
+        gradients = None
         if directions is not None and loss.has_corner:  # LightGBM's own objectives for those ignore constraints
-            parameters["objective"], weights = "custom", np.ones(len(y)) if sample_weight is None else sample_weight
+            parameters["objective"] = "custom"
+            weights = np.ones(len(y)) if sample_weight is None else sample_weight
 
             def gradients(scores: np.ndarray, _: object) -> tuple[np.ndarray, np.ndarray]:
                 return weights * loss.slope(labels, scores - labels), weights
@@ -92,7 +96,8 @@ class TreeStack(SavedTrees):
 
     def predict(self, predictions: np.ndarray, X: pd.DataFrame | Columns) -> np.ndarray:
         start = self._start(predictions)
-        if is_traced(inputs := self._inputs(predictions, start, X)):
+        inputs = self._inputs(predictions, start, X)
+        if is_traced(inputs):
             changes = lightgbm_scores(self.model_, inputs)
         else:
             changes = self._booster.predict(inputs, raw_score=True, num_threads=1)
@@ -118,7 +123,8 @@ class TreeStack(SavedTrees):
 
 
 def build(trial: Trial, task: Task) -> TreeStack:
-    rounds, leaves = (trial.suggest_int("rounds", 5, 120, log=True), trial.suggest_int("leaves", 3, 24, log=True))
+    rounds = trial.suggest_int("rounds", 5, 120, log=True)
+    leaves = trial.suggest_int("leaves", 3, 24, log=True)
     return TreeStack(task.loss, rounds, leaves, task.seed)
 
 

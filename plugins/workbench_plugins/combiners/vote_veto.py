@@ -18,7 +18,8 @@ class VoteVeto:
         self.least_recall = least_recall
 
     def fit(self, predictions: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        said, truth = votes(predictions), y[:, None] == np.arange(predictions.shape[2])
+        said = votes(predictions)
+        truth = y[:, None] == np.arange(predictions.shape[2])
         weights = (np.ones(len(y)) if sample_weight is None else sample_weight)[None]
         hits = weights @ (said & truth)
         precision, recall = (hits / np.maximum(weights @ flags, 1e-300) for flags in (said, truth))

@@ -32,5 +32,6 @@ def build(trial: Trial, task: Task) -> WeightedVote:
 
 @hookimpl
 def workbench_combiners() -> list[Combiner]:
-    tasks, presets = {"binary", "multiclass"}, [{"sharpness": 1.0}]
+    tasks = {"binary", "multiclass"}
+    presets = [{"sharpness": 1.0}]
     return [Combiner("weighted_vote", build, tasks=tasks, presets=presets, returns_scores=True, late=True)]

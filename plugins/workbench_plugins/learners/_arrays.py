@@ -32,7 +32,7 @@ class FromScores:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """In regression."""
+        """In regression, the scores are the values."""
         return self.decision_function(X)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -71,7 +71,8 @@ class Boosted(FromScores):
 
     def _scores(self, X: np.ndarray) -> np.ndarray:
         def of(rows: slice) -> np.ndarray:
-            leaves, count = leaf_values(self.grove, X[rows]), self.trees_a_round
+            leaves = leaf_values(self.grove, X[rows])
+            count = self.trees_a_round
             if count == 1:
                 return leaves.sum(axis=0)
             return leaves.reshape(len(leaves) // count, count, leaves.shape[1]).sum(axis=0).T

@@ -23,7 +23,8 @@ def lightgbm_header(text: str) -> dict[str, str]:
 
 def lightgbm_scores(text: str, X: Any) -> Any:
     """LightGBM reads single precision, and then works in double."""
-    header, blocks = lightgbm_header(text), text[: text.index("end of trees")].split("\nTree=")[1:]
+    header = lightgbm_header(text)
+    blocks = text[: text.index("end of trees")].split("\nTree=")[1:]
     width = int(header["num_tree_per_iteration"])
     trees = [_lightgbm_tree(_fields(block)) | {"output": number % width} for number, block in enumerate(blocks)]
     sums = X.astype(float).trees(trees, width)
@@ -51,10 +52,14 @@ def _lightgbm_tree(fields: dict[str, str]) -> dict[str, Any]:
     def read(name: str, kind: type = int) -> np.ndarray:
         return np.array(fields.get(name, "").split(), kind)
 
-    values, thresholds, kinds = read("leaf_value", float), read("threshold", float), read("decision_type")
+    values = read("leaf_value", float)
+    thresholds = read("threshold", float)
+    kinds = read("decision_type")
     if fields.get("is_linear") == "1" or (kinds >> 2 == ZERO_IS_BLANK).any():
         raise UserError("LightGBM's `linear_tree` and `zero_as_missing` are not supported.")
-    bounds, bits, is_categorical = read("cat_boundaries"), read("cat_threshold", np.uint32), kinds & IS_CATEGORICAL > 0
+    bounds = read("cat_boundaries")
+    bits = read("cat_threshold", np.uint32)
+    is_categorical = kinds & IS_CATEGORICAL > 0
     sets = {node: int(thresholds[node]) for node in np.flatnonzero(is_categorical)}
     # A column that had no blanks in training takes one for a zero.
     blanks_left = np.where(kinds >> 2 == NO_BLANKS, thresholds >= 0, kinds & BLANKS_LEFT > 0) & ~is_categorical
@@ -73,7 +78,8 @@ def _lightgbm_tree(fields: dict[str, str]) -> dict[str, Any]:
 
 def _xgboost_tree(saved: dict[str, Any], weight: float) -> dict[str, Any]:
     """It goes left below a threshold, and right for a split's categories."""
-    conditions, is_categorical = np.array(saved["split_conditions"], np.float32), np.array(saved["split_type"], bool)
+    conditions = np.array(saved["split_conditions"], np.float32)
+    is_categorical = np.array(saved["split_type"], bool)
     sets = zip(saved["categories_nodes"], saved["categories_segments"], saved["categories_sizes"], strict=True)
     return {
         "left": np.where(is_categorical, saved["right_children"], saved["left_children"]),

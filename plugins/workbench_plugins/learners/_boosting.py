@@ -25,7 +25,8 @@ USUAL_DISTANCE = 20.0  # the learning rate times the rounds, at which boosting h
 HIGHEST_RATE = 0.25
 TIMED_ROUNDS = 5
 # One fold that has hardly begun spoils its whole member, so it may take these steps late, if they are quick.
-FEWEST_STEPS, GRACE_SECONDS = USUAL_DISTANCE / HIGHEST_RATE, 0.3
+FEWEST_STEPS = USUAL_DISTANCE / HIGHEST_RATE
+GRACE_SECONDS = 0.3
 CURVE_SPACING = 1.4  # the training loss costs a pass over the rows, so it is taken ever more rarely
 
 
@@ -33,6 +34,12 @@ class Rows(NamedTuple):
     X: np.ndarray
     y: np.ndarray
     weights: np.ndarray | None
+
+
+class _Progress(NamedTuple):
+    loss: float
+    steps: int
+    rounds: float
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,7 @@ class SavedTrees(Caching):
 
 @dataclass(eq=False, repr=False)
 class Booster(SavedTrees, Estimator):
-    """Users may set `monotone`, from a column's name to 1 or -1, and `parameters`, which go to the library."""
+    """Users may set `parameters`, which go to the library. Constraints among those may name columns."""
 
     criteria: ClassVar[Criteria]
     reports_root = False  # of the squared error
@@ -80,7 +87,6 @@ class Booster(SavedTrees, Estimator):
     learning_rate: float
     settings: dict[str, Any]
     power: float = 1.0
-    monotone: dict[str, int] | None = None
     parameters: dict[str, Any] | None = None
     random_state: int | None = None
 
@@ -100,19 +106,19 @@ class Booster(SavedTrees, Estimator):
         """Rounds are counted at `learning_rate`: one at twice that rate, to meet the deadline, counts as two."""
         if not isinstance(self.parameters or {}, dict):
             raise UserError("`parameters` takes a table from the library's parameter names to their values.")
-        own, validation = self._own_parameters(), None
-        standardised, self.origins_ = self._fit_target(y, sample_weight, teacher), table_origins(X)
+        own = self._own_parameters()
+        standardised = self._fit_target(y, sample_weight, teacher)
+        self.origins_ = table_origins(X)
         if self._needs_raw_target(own):
-            self.power, self.centre_, self.spread_, standardised = 1.0, 0.0, 1.0, y
+            self.power = 1.0
+            self.centre_ = 0.0
+            self.spread_ = 1.0
+            standardised = y
+        validation = None
         if X_val is not None and y_val is not None:
             validation = Rows(as_matrix(X_val, self.origins_), self._target(y_val), sample_weight_val)
         is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in X.dtypes]
-        own |= {"monotone_constraints": self._directions(X)} if self.monotone else {}
-        if directions is not None and directions.any():  # the task's win over the setting's
-            setting = self._directions(X) if self.monotone else 0
-            own["monotone_constraints"] = tuple(np.where(directions, directions, setting).tolist())
-        if isinstance(groups := own.get("interaction_constraints"), list | tuple):
-            own["interaction_constraints"] = [[_index_of(column, X) for column in group] for group in groups]
+        own |= _constraints_by_place(own, X, directions)
         self._check_objective(own)
         with _blaming(self.parameters):
             training = Rows(as_matrix(X, self.origins_), standardised, sample_weight)
@@ -121,10 +127,8 @@ class Booster(SavedTrees, Estimator):
                 training = _with_soft_labels(training, teacher) if self.n_classes_ else training
             session = self._start(training, validation, is_category, own)
             if not session.can_stop:
-                validation, rounds = (
-                    None,
-                    rounds or min(round(USUAL_DISTANCE / self.learning_rate), MOST_DROPOUT_ROUNDS),
-                )
+                validation = None
+                rounds = rounds or min(round(USUAL_DISTANCE / self.learning_rate), MOST_DROPOUT_ROUNDS)
             self._train(session, validation is not None, rounds, deadline)
             if self.parameters:  # some give a model that cannot predict, or not in the usual shape
                 self._outputs(X.iloc[:2]).reshape(len(X.iloc[:2]), self.n_classes_ or len(self._levels) or 1)
@@ -143,7 +147,8 @@ class Booster(SavedTrees, Estimator):
     def _check_objective(self, own: dict[str, Any]) -> None:
         known = self.criteria
         suitable = {0: [*known.of_residuals, *known.of_values], 2: known.binary}.get(self.n_classes_, known.multiclass)
-        if (objective := own.get("objective")) is not None and objective not in suitable:
+        objective = own.get("objective")
+        if objective is not None and objective not in suitable:
             raise UserError(
                 f"The objective {objective!r} in `parameters` does not suit this task.{_hint(str(objective), suitable)}"
             )
@@ -151,14 +156,17 @@ class Booster(SavedTrees, Estimator):
             raise UserError("With an objective in `parameters`, also set `direct = false`: quantiles have their own.")
         if objective in known.of_quantiles and "monotone_constraints" in own:
             raise UserError(
-                f"The objective {objective!r} cannot keep to `monotone`. Leave it out, and use --metric mae."
+                f"The objective {objective!r} cannot keep monotone constraints. Leave it out, and use --metric mae."
             )
 
     def _train(self, session: Training, validates: bool, rounds: int | None, deadline: float) -> None:
         curves: Curves = {"training": [], "validation": []}
         usual = rounds or USUAL_DISTANCE / self.learning_rate
         limit = MOST_ROUNDS if validates and not rounds else usual
-        pace, steps, done, best = 1.0, 0, 0.0, (math.inf, 1, 1.0)
+        pace = 1.0  # the rounds that one step counts for
+        steps = 0
+        done = 0.0
+        best = _Progress(math.inf, 1, 1.0)
         grace = max(deadline, time.monotonic() + GRACE_SECONDS)
         while done < limit and (steps == 0 or time.monotonic() < (grace if steps < FEWEST_STEPS else deadline)):
             if steps == 1:  # the first round also sets things up
@@ -167,32 +175,22 @@ class Booster(SavedTrees, Estimator):
                 affordable = TIMED_ROUNDS * (deadline - time.monotonic()) / (time.perf_counter() - began)
                 pace = max(1, min(usual / max(affordable, 1), HIGHEST_RATE / self.learning_rate))
             session.step(pace * self.learning_rate)
-            steps, done = steps + 1, done + pace
+            steps += 1
+            done += pace
             loss = session.validate() if validates else -steps
             if validates:
                 curves["validation"].append((round(done), loss))
             if steps == 1 or done >= CURVE_SPACING * curves["training"][-1][0]:
                 curves["training"].append((round(done), session.training_loss()))
-            if loss < best[0] - 2e-5 * abs(loss):
-                best = loss, steps, done
-            elif done - best[2] > 10 + 1 / self.learning_rate + 0.15 * best[2]:
+            if loss < best.loss - 2e-5 * abs(loss):
+                best = _Progress(loss, steps, done)
+            elif done - best.rounds > 10 + 1 / self.learning_rate + 0.15 * best.rounds:
                 break
         if curves["training"][-1][0] < round(done):
             curves["training"].append((round(done), session.training_loss()))
-        self.rounds_ = round(best[2])
-        self._keep(session.export(best[1]))
+        self.rounds_ = round(best.rounds)
+        self._keep(session.export(best.steps))
         self._keep_curves(curves, self.reports_root)
-
-    def _directions(self, X: pd.DataFrame) -> tuple[int, ...]:
-        if self.n_classes_ > 2:
-            raise UserError("`monotone` needs two classes, or regression.")
-        if not isinstance(self.monotone, dict) or any(way not in (-1, 0, 1) for way in self.monotone.values()):
-            raise UserError("`monotone` takes a table from a column's name to 1 (rising) or -1 (falling).")
-        numbers = list(X.select_dtypes("number"))
-        for name in self.monotone:
-            if name not in numbers:
-                raise UserError(f"`monotone` names {name!r}, which is not a numeric feature.{_hint(name, numbers)}")
-        return tuple(int(self.monotone.get(name, 0)) for name in X)
 
     def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         raise NotImplementedError
@@ -215,7 +213,7 @@ def _with_soft_labels(rows: Rows, chances: np.ndarray) -> Rows:
 
 
 def through_link(scores: np.ndarray, link: str) -> np.ndarray:
-    """From sums of leaves, shaped (rows, outputs)."""
+    """Probabilities or values from sums of leaves, shaped (rows, outputs)."""
     if link == "softmax":
         return softmax(scores)
     if link == "logistic":
@@ -240,11 +238,26 @@ def names_in(value: Any) -> list[str]:
     ]
 
 
-def _index_of(column: str | int, X: pd.DataFrame) -> int:
+def _constraints_by_place(own: dict[str, Any], X: pd.DataFrame, directions: np.ndarray | None) -> dict[str, Any]:
+    """The libraries get a matrix without names. The task's directions win over those in `parameters`."""
+    constraints: dict[str, Any] = {}
+    ways = np.zeros(X.shape[1], int)
+    by_name = own.get("monotone_constraints")
+    if isinstance(by_name, dict):
+        ways[[_index_of(column, X, "monotone_constraints") for column in by_name]] = list(by_name.values())
+        constraints["monotone_constraints"] = tuple(ways.tolist())
+    if directions is not None and directions.any():
+        constraints["monotone_constraints"] = tuple(np.where(directions, directions, ways).tolist())
+    groups = own.get("interaction_constraints")
+    if isinstance(groups, list | tuple):
+        places = [[_index_of(column, X, "interaction_constraints") for column in group] for group in groups]
+        constraints["interaction_constraints"] = places
+    return constraints
+
+
+def _index_of(column: str | int, X: pd.DataFrame, parameter: str) -> int:
     if column not in X and column not in range(X.shape[1]):
-        raise UserError(
-            f"`interaction_constraints` names {column!r}, which is no feature.{_hint(str(column), list(X))}"
-        )
+        raise UserError(f"`{parameter}` names {column!r}, which is no feature.{_hint(str(column), list(X))}")
     return list(X).index(column) if column in X else int(column)
 
 

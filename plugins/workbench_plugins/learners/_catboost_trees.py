@@ -18,7 +18,9 @@ MULTIPLIER = 0x4906BA494954CB65  # with which CatBoost joins hashes
 def catboost_scores(model: catboost.CatBoost, table: Columns, X: Any) -> Any:
     """`X` holds the table's values in single precision."""
     saved = _as_json(model, table)
-    features, trees, values = _Features(saved, table, X), [], list[list[float]]()
+    features = _Features(saved, table, X)
+    trees = []
+    values = list[list[float]]()
     scale, biases = saved["scale_and_bias"]
     for number, tree in enumerate(saved["oblivious_trees"]):
         splits = [features.splits[split["split_index"]] for split in reversed(tree["splits"] or [])]
@@ -38,12 +40,11 @@ class _Features:
         hashes = np.array([known[code] for code in sorted(known)], int)
         self.columns: list[Any] = []
         self.splits: list[tuple[int, float]] = []  # a column and a border, in CatBoost's order
-        self._numbers, self._hashes = [], []
+        self._numbers = []
+        self._hashes = []
         for one in found.get("float_features", []):
-            cells, blank = (
-                X[:, one["flat_feature_index"]],
-                np.inf if one["nan_value_treatment"] == "AsTrue" else -np.inf,
-            )
+            cells = X[:, one["flat_feature_index"]]
+            blank = np.inf if one["nan_value_treatment"] == "AsTrue" else -np.inf
             self._numbers.append(np.where(np.isnan(cells), blank, cells))
             self._add(self._numbers[-1], one["borders"] or [])
         for one in found.get("categorical_features", []):
@@ -65,11 +66,14 @@ class _Features:
         entries = np.array(counted["hash_map"], object).reshape(-1, counted["hash_stride"])
         counts = np.pad(entries[:, 1:].astype(np.float32), [(0, 1), (0, 0)])  # the last row is for an unseen key
         if about["ctr_type"] == "Borders":
-            hits, totals = counts[:, about["target_border_idx"] + 1 :].sum(axis=1), counts.sum(axis=1)
+            hits = counts[:, about["target_border_idx"] + 1 :].sum(axis=1)
+            totals = counts.sum(axis=1)
         elif about["ctr_type"] == "Buckets":
-            hits, totals = counts[:, about["target_border_idx"]], counts.sum(axis=1)
+            hits = counts[:, about["target_border_idx"]]
+            totals = counts.sum(axis=1)
         elif about["ctr_type"] == "Counter":
-            hits, totals = counts[:, 0], np.float32(counted["counter_denominator"]) * (counts[:, 0] > 0)
+            hits = counts[:, 0]
+            totals = np.float32(counted["counter_denominator"]) * (counts[:, 0] > 0)
         else:
             raise UserError(f"CatBoost's statistic {about['ctr_type']} is not supported.")
         shares = (hits + about["prior_numerator"]) / (totals + about["prior_denomerator"])
@@ -91,13 +95,15 @@ def _as_json(model: catboost.CatBoost, table: Columns) -> dict[str, Any]:
     codes = np.arange(-1, max([len(dtype.categories) for dtype in table.dtypes[categories]], default=0))
     rows = pd.DataFrame(dict.fromkeys(range(len(table.names)), codes))
     with tempfile.TemporaryDirectory() as folder:
-        model.save_model(str(path := Path(folder, "model.json")), "json", pool=catboost.Pool(rows, None, categories))
+        path = Path(folder, "model.json")
+        model.save_model(str(path), "json", pool=catboost.Pool(rows, None, categories))
         return json.loads(path.read_bytes())
 
 
 def _as_heap(splits: list[tuple[int, float]], first_leaf: int) -> dict[str, Any]:
     """A tree with one split for each level, whose leaves hold their own numbers."""
-    inner, levels = 2 ** len(splits) - 1, 2 ** np.arange(len(splits) + 1)
+    inner = 2 ** len(splits) - 1
+    levels = 2 ** np.arange(len(splits) + 1)
     left = np.append(2 * np.arange(inner) + 1, np.full(inner + 1, -1))
     features, borders = zip(*splits, (0, 0.0), strict=True)
     nodes = {"feature": np.repeat(features, levels), "threshold": np.repeat(borders, levels)}

@@ -11,7 +11,7 @@ MANY_ROWS = 100  # from which scikit-learn's search is the faster
 
 
 def squared_distances(some: np.ndarray, others: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """In double precision. `sizes` are the others' squared lengths."""
+    """The squared distances, in double precision. `sizes` are the others' squared lengths."""
     squares = (-2 * some) @ others.T
     squares += sizes
     squares += (some * some).sum(axis=1, keepdims=True) + LEAST_SQUARE
@@ -24,7 +24,8 @@ def sizes_of(points: np.ndarray) -> np.ndarray:
 
 class Nearest:
     def __init__(self, points: np.ndarray, count: int) -> None:
-        self.points, self.count = points.astype(float), min(count, len(points))
+        self.points = points.astype(float)
+        self.count = min(count, len(points))
         self.ties = TIE_BASE + TIE_BREAK * np.arange(len(points))
         self.sizes = sizes_of(self.points) + self.ties
 
@@ -43,7 +44,7 @@ class Nearest:
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of each row. The weights have the values' shape, and sum to one."""
+    """The weighted median of each row. The weights have the values' shape, and sum to one."""
     order = np.argsort(values, axis=1)
     middle = (np.cumsum(np.take_along_axis(weights, order, axis=1), axis=1) < 0.5 - 1e-12).sum(axis=1, keepdims=True)
     return np.take_along_axis(np.take_along_axis(values, order, axis=1), middle, axis=1)[:, 0]

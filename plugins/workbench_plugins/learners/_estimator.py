@@ -32,7 +32,7 @@ class Caching:
         return {name: value for name, value in vars(self).items() if not self._is_cached(name)}
 
     def _forget(self) -> None:
-        """For a new fit."""
+        """Drop what is cached, before a new fit."""
         self.__dict__ = self.__getstate__()
 
     def _is_cached(self, name: str) -> bool:
@@ -51,7 +51,7 @@ class Estimator(Caching):
     has_log_link = False  # whether it fits a positive loss through a logarithm, for which it cannot centre the target
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """As scikit-learn's. Importing that would take longer than loading a model and predicting a small file."""
+        """The constructor's arguments, as in scikit-learn, which a saved model need not import for this."""
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
 
     def set_params(self, **parameters: Any) -> Self:
@@ -118,9 +118,10 @@ class Estimator(Caching):
         return y if self.power == 1 else scipy.special.boxcox1p(y / self.unit_, self.power)
 
     def _keep_curves(self, curves: Curves, is_root: bool = False) -> None:
-        """From losses on the standardised target. `is_root` says that a squared error comes as its root."""
+        """Set `curves_` from losses on the standardised target. With `is_root`, a squared error comes as its root."""
         degree = get_loss(self.loss).degree
-        unit, power = 1.0 if self.n_classes_ else self.spread_**degree, degree if is_root else 1
+        unit = 1.0 if self.n_classes_ else self.spread_**degree
+        power = degree if is_root else 1
         self.curves_ = {
             name: [(step, unit * float(loss) ** power) for step, loss in thinned(curve)]
             for name, curve in curves.items()

@@ -40,7 +40,8 @@ class Forest(Estimator):
     ) -> Self:
         from sklearn import ensemble
 
-        X, y = np.asfortranarray(X, np.float32), self._fit_target(y, sample_weight)
+        X = np.asfortranarray(X, np.float32)
+        y = self._fit_target(y, sample_weight)
         fewest = 2 * len(y) * (64 + 8 * self.n_classes_) // TREE_BYTES  # leaves grow with a large table
         settings = self.settings | {"min_samples_leaf": max(self.settings["min_samples_leaf"], fewest)}
         settings |= {} if directions is None else {"monotonic_cst": directions}
@@ -63,7 +64,8 @@ class Forest(Estimator):
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
         # Many rows go faster through a grove that fits the processor's cache.
-        groves, X = [self._whole] if X.shape[0] < FEW_ROWS else self.groves_, X.astype(np.float32).copy()
+        groves = [self._whole] if X.shape[0] < FEW_ROWS else self.groves_
+        X = X.astype(np.float32).copy()
 
         def of(rows: slice) -> np.ndarray:
             means = [leaf_values(grove, X[rows]).mean(axis=0, dtype=float) for grove in groves]

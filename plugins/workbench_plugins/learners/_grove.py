@@ -24,10 +24,13 @@ def grove_of(trees: Sequence[Any], node_values: Sequence[np.ndarray]) -> Grove:
     threshold = np.where(threshold > exact, np.nextafter(threshold, np.float32(-np.inf)), threshold)
     is_leaf = feature < 0
     # A leaf sends every row to the right, which is itself.
-    feature[is_leaf], threshold[is_leaf], right[is_leaf] = 0, -np.inf, np.flatnonzero(is_leaf)
+    feature[is_leaf] = 0
+    threshold[is_leaf] = -np.inf
+    right[is_leaf] = np.flatnonzero(is_leaf)
     values = np.concatenate(node_values)[is_leaf]
     # Most leaves of a classifier hold one class, and those share the rows of an identity matrix.
-    width, is_pure = values.shape[1], (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
+    width = values.shape[1]
+    is_pure = (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
     value_row = np.zeros(len(feature), np.int32)
     value_row[is_leaf] = np.where(is_pure, values.argmax(axis=1), width + np.cumsum(~is_pure) - 1)
     return {
@@ -60,9 +63,13 @@ def leaf_values(grove: Grove, X: np.ndarray) -> np.ndarray:
 
 def _leaves(grove: Grove, X: np.ndarray) -> np.ndarray:
     """Walk every row down every tree at once."""
-    feature, threshold, right, cells = grove["feature"], grove["threshold"], grove["right"], X.ravel()
+    feature = grove["feature"]
+    threshold = grove["threshold"]
+    right = grove["right"]
+    cells = X.ravel()
     leaves = np.repeat(grove["roots"], len(X))
-    walking, nodes = np.arange(len(leaves)), leaves.copy()
+    walking = np.arange(len(leaves))
+    nodes = leaves.copy()
     starts = np.tile(np.arange(len(X)) * X.shape[1], len(grove["roots"]))
     while len(walking):
         for _ in range(4):
@@ -71,13 +78,16 @@ def _leaves(grove: Grove, X: np.ndarray) -> np.ndarray:
             nodes = others + goes_left * (nodes + 1 - others)  # faster than np.where on unpredictable branches
         leaves[walking] = nodes
         inner = np.flatnonzero(right.take(nodes) != nodes)
-        walking, nodes, starts = walking.take(inner), nodes.take(inner), starts.take(inner)
+        walking = walking.take(inner)
+        nodes = nodes.take(inner)
+        starts = starts.take(inner)
     return leaves.reshape(len(grove["roots"]), len(X))
 
 
 def _traced(grove: Grove, X: Any) -> Any:
     """The rows of the values, which single precision holds exactly."""
-    nodes, trees = np.arange(len(grove["right"])), []
+    nodes = np.arange(len(grove["right"]))
+    trees = []
     left = np.where(grove["right"] == nodes, -1, nodes + 1)
     for number, (root, own) in enumerate(zip(grove["roots"], np.split(nodes, grove["roots"][1:]), strict=True)):
         tree = {"left": left[own] - root, "right": grove["right"][own] - root, "value": grove["value_row"][own]}

@@ -18,7 +18,8 @@ SAMPLE = 4 * BATCH  # a batch is one row's neighbours in a sample of at least th
 SAMPLE_CELLS = 400_000
 SMALLEST_NOISE = 3e-4  # which single precision can still solve for
 FURTHEST = 15  # beyond this, products become subnormal numbers, which are very slow
-TRAIN, TEST = 1, 2
+TRAIN = 1
+TEST = 2
 
 
 @dataclass
@@ -35,7 +36,8 @@ class Kernel:
         return X * self.scales if self.mixing is None else (X * self.scales) @ self.mixing
 
     def at(self, away: np.ndarray) -> np.ndarray:
-        gram = np.exp(np.negative(away := np.minimum(away, FURTHEST)))
+        away = np.minimum(away, FURTHEST)
+        gram = np.exp(-away)
         if self.smooth:
             gram += gram * away
         return gram
@@ -66,7 +68,9 @@ class Kernel:
 
         The criterion is the "likelihood", the "leave_one_out" error, or the error on splits given as rows' roles.
         """
-        began, means, squares = time.monotonic(), [0.0] * 3, [0.0] * 3
+        began = time.monotonic()
+        means = [0.0] * 3
+        squares = [0.0] * 3
         # The nearest of many tied rows would all be on one side of every split.
         size = max(SAMPLE, SAMPLE_CELLS // X.shape[1]) if isinstance(criterion, str) else SAMPLE
         for step, batch in enumerate(self._batches(X, weights, size, np.random.default_rng(seed)), start=1):
@@ -75,7 +79,8 @@ class Kernel:
                 return
             if not np.ptp(targets[batch], axis=0).any():
                 continue
-            moves, measure = [], criterion if isinstance(criterion, str) else criterion[:, batch]
+            moves = []
+            measure = criterion if isinstance(criterion, str) else criterion[:, batch]
             for place, slope in enumerate(self._slopes(X[batch], targets[batch], measure)):
                 means[place] = 0.7 * means[place] + 0.3 * slope
                 squares[place] = 0.95 * squares[place] + 0.05 * slope**2
@@ -104,8 +109,9 @@ class Kernel:
             yield sample[distances(points[:1], points)[0].argsort()[:BATCH]]
 
     def _slopes(self, X: np.ndarray, targets: np.ndarray, criterion: str | np.ndarray) -> list[Any]:
-        """Of the criterion's logarithm: at the logarithms of the scales and the noise, and at the mixing."""
-        X, targets = X - X.mean(axis=0), targets - targets.mean(axis=0)
+        """The slopes of the criterion's logarithm: at the logarithms of the scales and the noise, and at the mixing."""
+        X = X - X.mean(axis=0)
+        targets = targets - targets.mean(axis=0)
         points = self.points(X)
         away = np.minimum(distances(points, points), FURTHEST)
         if isinstance(criterion, str):
@@ -116,14 +122,15 @@ class Kernel:
         if not self.smooth:
             pulls /= away + 1e-3
         np.fill_diagonal(pulls, 0)
-        at_points, at_noise = 2 * (pulls @ points - pulls.sum(axis=1)[:, None] * points), at_gram.trace() * self.noise
+        at_points = 2 * (pulls @ points - pulls.sum(axis=1)[:, None] * points)
+        at_noise = at_gram.trace() * self.noise
         scaled = X * self.scales
         if self.mixing is None:
             return [(scaled * at_points).sum(axis=0), at_noise]
         return [(scaled * (at_points @ self.mixing.T)).sum(axis=0), at_noise, scaled.T @ at_points]
 
     def _slope_within(self, away: np.ndarray, targets: np.ndarray, criterion: str) -> np.ndarray:
-        """At the Gram matrix, where every row is judged by all the others."""
+        """The slope at the Gram matrix, where every row is judged by all the others."""
         root = scipy.linalg.lapack.strtri(self.factor(away))[0]
         inverse = root @ root.T
         weights = inverse @ targets
@@ -131,16 +138,20 @@ class Kernel:
             return inverse / len(away) - weights @ weights.T / self._typical(np.vdot(weights, targets))
         diagonal = inverse.diagonal()[:, None]
         errors = weights / diagonal
-        cross, squared = inverse @ (errors / diagonal) @ weights.T, (errors**2).sum(axis=1)
+        cross = inverse @ (errors / diagonal) @ weights.T
+        squared = (errors**2).sum(axis=1)
         return (2 * (inverse * (squared / diagonal.T)) @ inverse - cross - cross.T) / self._typical(squared.sum())
 
     def _slope_across(self, away: np.ndarray, targets: np.ndarray, roles: np.ndarray) -> np.ndarray:
-        """At the Gram matrix, where each split's test rows are judged by its training rows."""
-        slope, misfit = np.zeros_like(away), 0.0
+        """The slope at the Gram matrix, where each split's test rows are judged by its training rows."""
+        slope = np.zeros_like(away)
+        misfit = 0.0
         for role in roles:
-            train, test = np.flatnonzero(role == TRAIN), np.flatnonzero(role == TEST)
+            train = np.flatnonzero(role == TRAIN)
+            test = np.flatnonzero(role == TEST)
             if len(train) and len(test):
-                factor, across = (self.factor(away[np.ix_(train, train)]), False), self.at(away[np.ix_(test, train)])
+                factor = (self.factor(away[np.ix_(train, train)]), False)
+                across = self.at(away[np.ix_(test, train)])
                 weights = scipy.linalg.cho_solve(factor, targets[train], check_finite=False)
                 errors = across @ weights - targets[test]
                 slope[np.ix_(test, train)] += errors @ weights.T
@@ -153,7 +164,8 @@ class Kernel:
 
 def distances(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     middle = others.mean(axis=0)  # small numbers lose less to rounding
-    some, others = some - middle, others - middle
+    some = some - middle
+    others = others - middle
     squares = some @ (-2 * others).T
     squares += np.einsum("ij,ij->i", some, some)[:, None]
     squares += np.einsum("ij,ij->i", others, others)

@@ -15,7 +15,7 @@ CORNER = 0.02  # standard deviations, within which absolute error is rounded for
 
 @dataclass(eq=False, repr=False)
 class LinearModel(Estimator):
-    """For values or two classes."""
+    """A penalised linear model of values, or of two classes."""
 
     loss: str
     penalty: float
@@ -30,7 +30,8 @@ class LinearModel(Estimator):
     ) -> Self:
         y = self._fit_target(y, sample_weight)
         shares = np.full(len(y), 1 / len(y)) if sample_weight is None else sample_weight / sample_weight.sum()
-        pull, signs = self.penalty / len(y), np.append(np.zeros(X.shape[1]) if directions is None else directions, 0)
+        pull = self.penalty / len(y)
+        signs = np.append(np.zeros(X.shape[1]) if directions is None else directions, 0)
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             coefficients = point[:-1]
@@ -44,7 +45,8 @@ class LinearModel(Estimator):
         found = scipy.optimize.minimize(
             objective, np.zeros(len(signs)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
         ).x
-        self.coefficients_, self.intercept_ = found[:-1], found[-1]
+        self.coefficients_ = found[:-1]
+        self.intercept_ = found[-1]
         return self
 
     def _losses(self, scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,7 +55,8 @@ class LinearModel(Estimator):
         if self.n_classes_:
             return np.logaddexp(0, scores) - y * scores, scipy.special.expit(scores) - y
         if loss.has_corner:
-            return (rounded := np.hypot(scores - y, CORNER)), (scores - y) / rounded
+            rounded = np.hypot(scores - y, CORNER)
+            return rounded, (scores - y) / rounded
         if self._is_logged:
             means = np.exp(np.clip(scores, -20, 20), dtype=float)
             return loss.value(y, means) / 2, loss.slope(y, means) * means / 2

@@ -19,7 +19,8 @@ def initial_parameters(sizes: list[int], generator: np.random.Generator) -> np.n
 
 def as_layers(flat: np.ndarray, sizes: list[int]) -> Layers:
     """Each layer's weights and biases, as views of the flat array."""
-    layers, start = [], 0
+    layers = []
+    start = 0
     for inputs, outputs in pairwise(sizes):
         block = flat[start : start + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
         layers.append((block[:-1], block[-1]))
@@ -63,7 +64,9 @@ class Adam:
     """Loshchilov and Hutter 2019, "Decoupled weight decay regularization"."""
 
     def __init__(self, parameters: np.ndarray, decay: float) -> None:
-        self.parameters, self.decay, self.steps = parameters, decay, 0
+        self.parameters = parameters
+        self.decay = decay
+        self.steps = 0
         self.gradient, self._mean, self._square = np.zeros((3, len(parameters)), np.float32)
 
     def step(self, rate: float) -> None:
@@ -75,7 +78,9 @@ class Adam:
             self.parameters *= max(1 - rate * self.decay, 0) ** 8
 
     def _make_step(self, rate: float) -> None:
-        work, mean, square = self.gradient, self._mean, self._square
+        work = self.gradient
+        mean = self._mean
+        square = self._square
         work += 1e-12  # or dead units' moments decay into subnormal numbers, which are very slow
         mean *= 0.9
         mean += work
@@ -105,7 +110,7 @@ class Muon(Adam):
 
 
 def _orthogonalised(matrix: np.ndarray) -> np.ndarray:
-    """With its singular values near 1, by Newton and Schulz's iteration."""
+    """The matrix with its singular values near 1, by Newton and Schulz's iteration."""
     if len(matrix) > matrix.shape[1]:
         return _orthogonalised(matrix.T).T
     matrix = matrix / (np.linalg.norm(matrix) + 1e-6)

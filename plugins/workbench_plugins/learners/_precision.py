@@ -38,7 +38,8 @@ def as_matrix(table: pd.DataFrame | Columns, origins: np.ndarray | None = None, 
         return in_chunks(lambda rows: as_matrix(table.iloc[rows], origins, dtype), len(table), ROWS_AT_ONCE)
     if origins is not None:
         return (as_matrix(table, dtype=float) - origins).astype(dtype)
-    if not (is_category := _are_categories(table)).any():
+    is_category = _are_categories(table)
+    if not is_category.any():
         return np.ascontiguousarray(table.to_numpy(dtype))
     matrix: np.ndarray = np.empty(table.shape, dtype)
     matrix[:, ~is_category] = table.take(np.flatnonzero(~is_category), axis="columns").to_numpy(dtype)
@@ -48,7 +49,7 @@ def as_matrix(table: pd.DataFrame | Columns, origins: np.ndarray | None = None, 
 
 
 class FromOrigin:
-    """For a scikit-learn regressor: it learns the target less its origin."""
+    """It makes a scikit-learn regressor learn the target less its origin."""
 
     origin_ = 0.0
 

@@ -22,7 +22,7 @@ class Unusual(UserError):
 
 
 class SavedAsArrays:
-    """For a scikit-learn class. With unusual settings, such as another kernel, it is pickled as it is."""
+    """It makes a scikit-learn class pickle as plain arrays, except with unusual settings, such as another kernel."""
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         with suppress(NotFittedError, Unusual):
@@ -32,7 +32,7 @@ class SavedAsArrays:
         return super().__reduce_ex__(protocol)
 
     def to_onnx(self, X: Any) -> Any:
-        """For one that was saved before its class had this."""
+        """Export an estimator that was saved as it is, and not as arrays."""
         saved = as_arrays(self)
         if not is_classifier(self):
             return saved.predict(X)
@@ -101,18 +101,21 @@ def _grove(trees: Any, changed: Callable[[int, np.ndarray], np.ndarray] = lambda
 
 def _voting_trees(model: Any) -> arrays.Boosted:
     """SAMME (Zhu et al. 2009): a tree's vote is its weight for one class, and as much against all the others."""
-    count, shares = model.n_classes_, model.estimator_weights_ / model.estimator_weights_.sum()
+    count = model.n_classes_
+    shares = model.estimator_weights_ / model.estimator_weights_.sum()
     votes = np.array([[-2.0], [2.0]]) if count == 2 else (count * np.eye(count) - 1) / (count - 1) ** 2
     grove = _grove(model.estimators_, lambda number, values: shares[number] * votes[values.argmax(axis=1)])
     return arrays.Boosted(grove, np.zeros(1))
 
 
 def _support_vectors(model: Any) -> Any:
-    vectors, count = model.support_vectors_, len(getattr(model, "classes_", ()))
+    vectors = model.support_vectors_
+    count = len(getattr(model, "classes_", ()))
     if count <= 2:
         return arrays.SupportVectors(vectors, model._gamma, model.dual_coef_.T, model.intercept_)
     # A vector has a weight against each of the other classes, and libsvm's scores favour a pair's first.
-    owners, pairs = np.repeat(np.arange(count), model.n_support_), combinations(range(count), 2)
+    owners = np.repeat(np.arange(count), model.n_support_)
+    pairs = combinations(range(count), 2)
     weights = [model.dual_coef_[b - 1] * (owners == a) + model.dual_coef_[a] * (owners == b) for a, b in pairs]
     return arrays.PairVotes(
         arrays.SupportVectors(vectors, model._gamma, -np.array(weights).T, -model.intercept_), count

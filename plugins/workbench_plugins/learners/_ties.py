@@ -18,7 +18,8 @@ def roles_in(cv: Splits, rows: int) -> np.ndarray:
     """Shaped (splits, rows): TRAIN, TEST, or 0 for neither."""
     roles = np.zeros((len(cv), rows), np.int8)
     for role, (train, test) in zip(roles, cv, strict=True):
-        role[train], role[test] = TRAIN, TEST
+        role[train] = TRAIN
+        role[test] = TEST
     return roles
 
 
@@ -31,7 +32,8 @@ def are_tied(X: np.ndarray, roles: np.ndarray) -> bool:
         return False
     if not (roles == TEST).any(axis=0).all():
         return True
-    folds, away = (roles == TEST).argmax(axis=0), distances(X[:JUDGED_ROWS], X[:CANDIDATES])
+    folds = (roles == TEST).argmax(axis=0)
+    away = distances(X[:JUDGED_ROWS], X[:CANDIDATES])
     np.fill_diagonal(away, np.inf)
     together = np.mean(folds[away.argmin(axis=1)] == folds[: len(away)])
     chance = ((np.bincount(folds) / len(folds)) ** 2).sum()

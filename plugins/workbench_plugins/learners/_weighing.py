@@ -11,7 +11,7 @@ from workbench_plugins.learners._saving import SavedAsArrays
 
 
 class RoutesWeights:
-    """For the wrappers that make two-class problems, which pass weights on only by metadata routing."""
+    """It passes weights through the wrappers that make two-class problems, which need metadata routing for that."""
 
     estimator: Any
 

@@ -74,7 +74,8 @@ class Cascade(BaseEstimator):
 
     def decision_function(self, X: np.ndarray) -> np.ndarray:
         """Rows rank by how many stages they reach, and then by their margin in the last of those."""
-        scores, alive = np.zeros(len(X)), np.arange(len(X))
+        scores = np.zeros(len(X))
+        alive = np.arange(len(X))
         for depth, stage in enumerate(self.stages_):
             margins = stage.margins(X[alive])
             scores[alive] = depth + expit(4 * margins)
@@ -95,13 +96,17 @@ class Cascade(BaseEstimator):
 
     def findings(self, X: np.ndarray, y: np.ndarray) -> list[dict[str, float]]:
         """What each stage does to held-out rows, beside what it was set for."""
-        table, alive, skipping, not_skipping = [], np.ones(len(X), bool), 0.0, 0.0
+        table = []
+        alive = np.ones(len(X), bool)
+        skipping = 0.0
+        not_skipping = 0.0
         for number, stage in enumerate(self.stages_, start=1):
             began = time.perf_counter()
             passes = stage.margins(X[alive]) >= 0
             middle = time.perf_counter()
             stage.margins(X)
-            skipping, not_skipping = skipping + middle - began, not_skipping + time.perf_counter() - middle
+            skipping = skipping + middle - began
+            not_skipping = not_skipping + time.perf_counter() - middle
             reached = y[alive]
             alive[alive] = passes
             table.append(
@@ -131,11 +136,12 @@ class Cascade(BaseEstimator):
 
 
 def _divided(is_wanted: np.ndarray, cv: Splits) -> tuple[np.ndarray, np.ndarray]:
-    """Of these rows, those to fit on, and those to set thresholds on. Very few must serve as both."""
+    """The rows to fit on, and those to set thresholds on. Very few must serve as both."""
     rows = fitting = np.flatnonzero(is_wanted)
     setting = rows[:0]
     for train, test in cv[-min(SETTING_FOLDS, max(len(cv) - 1, 1)) :]:
-        fitting, setting = np.intersect1d(fitting, train), np.append(setting, test[is_wanted[test]])
+        fitting = np.intersect1d(fitting, train)
+        setting = np.append(setting, test[is_wanted[test]])
     return (fitting, setting) if len(fitting) and len(setting) else (rows, rows)
 
 

@@ -36,7 +36,8 @@ class Experts(Estimator):
     ) -> Self:
         y = self._fit_target(y, sample_weight)
         weights = np.ones((len(y), 1)) if sample_weight is None else sample_weight[:, None]
-        shares, best = self._first_shares(X, y, weights), -math.inf
+        shares = self._first_shares(X, y, weights)
+        best = -math.inf
         self.gate_ = LogisticRegression(C=10 / self.penalty, warm_start=True)
         for _ in range(MOST_ROUNDS):
             shares = shares * weights
@@ -45,10 +46,12 @@ class Experts(Estimator):
             self.gate_.fit(np.repeat(X, self.count, axis=0), np.tile(np.arange(self.count), len(X)), shares.ravel())
             joint = self.gate_.predict_proba(X) * likelihoods + 1e-300
             shares = np.maximum(joint / joint.sum(axis=1, keepdims=True), SMALLEST_SHARE)
-            previous, best = best, np.average(np.log(joint.sum(axis=1)), weights=sample_weight)
+            previous = best
+            best = np.average(np.log(joint.sum(axis=1)), weights=sample_weight)
             if best < previous + TOLERANCE or time.monotonic() > deadline:
                 break
-        self.gate_, self.experts_ = as_arrays(self.gate_), list(map(as_arrays, self.experts_))
+        self.gate_ = as_arrays(self.gate_)
+        self.experts_ = list(map(as_arrays, self.experts_))
         return self
 
     def _first_shares(self, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ OWN_LOSSES = {"probabilities": "log_loss", "mean": "squared_error", "median": "a
 
 
 class StopsEarly:
-    """On the host's rows: scikit-learn would hold out random ones, whatever their groups and times."""
+    """It stops early on the host's rows: scikit-learn would hold out random ones, whatever their groups and times."""
 
     def fit(
         self: Any,
@@ -35,7 +35,8 @@ class StopsEarly:
     ) -> Any:
         if not is_classifier(self):
             self.origin_ = origin_of(y)
-            y, y_val = y - self.origin_, None if y_val is None else y_val - self.origin_
+            y = y - self.origin_
+            y_val = None if y_val is None else y_val - self.origin_
         if X_val is None or y_val is None:
             self.n_estimators = min(self.n_estimators, ROUNDS_WITHOUT_STOPPING)
             return super().fit(X, y, sample_weight)  # type: ignore[misc]

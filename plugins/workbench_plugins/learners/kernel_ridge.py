@@ -53,10 +53,13 @@ class KernelRidge(Estimator):
         sample_weight: np.ndarray | None = None,
         deadline: float = math.inf,
     ) -> Self:
-        y, width, self.is_precise_ = self._fit_target(y, sample_weight), X.shape[1], True
+        y = self._fit_target(y, sample_weight)
+        width = X.shape[1]
+        self.is_precise_ = True
         most = np.clip(MOST_CELLS // width, FEWEST_ROWS, MOST_ROWS)
         kept = np.random.default_rng(self.random_state).permutation(len(y))[:most]
-        X, roles = X[kept].astype(np.float32, copy=False), roles_in(cv, len(y))[:, kept]
+        X = X[kept].astype(np.float32, copy=False)
+        roles = roles_in(cv, len(y))[:, kept]
         weights = None if sample_weight is None else np.maximum(sample_weight[kept], LIGHTEST)
         targets = (np.eye(self.n_classes_)[y[kept]] if self.n_classes_ else y[kept, None]).astype(np.float32)
         self.kernel_ = Kernel(
@@ -70,7 +73,8 @@ class KernelRidge(Estimator):
         self.kernel_.learn(X, targets, weights, criterion, self.rotation, self.steps, self.random_state, learnt_by)
         self.points_ = self.kernel_.points(X)
         self.centres_, self.rows_ = _neighbourhoods(self.points_, self.random_state)
-        self.solutions_, share = [], 1.0
+        self.solutions_ = []
+        share = 1.0
         for place, rows in enumerate(self.rows_):
             began = time.perf_counter()
             self.rows_[place] = rows = rows[: max(round(share * len(rows)), FEWEST_ROWS)]
@@ -110,7 +114,8 @@ class KernelRidge(Estimator):
         anchors, sizes, bounds, rows, levels, weights = (np.asarray(one, like=points) for one in stored)
 
         def with_neighbourhood(scores: np.ndarray, place: int) -> np.ndarray:
-            near, own = np.flatnonzero(shares[:, place]), slice(bounds[place], bounds[place + 1])
+            near = np.flatnonzero(shares[:, place])
+            own = slice(bounds[place], bounds[place + 1])
             found = self._scores(points[near], anchors[rows[own]], sizes[rows[own]], levels[place], weights[own])
             np.add.at(scores, near, shares[:, place][near][:, None] * found)
             return scores
@@ -124,7 +129,8 @@ class KernelRidge(Estimator):
     def _scores(
         self, points: np.ndarray, anchors: np.ndarray, sizes: np.ndarray, level: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        anchors, weights = anchors.astype(points.dtype), weights.astype(points.dtype)
+        anchors = anchors.astype(points.dtype)
+        weights = weights.astype(points.dtype)
 
         def of(rows: slice) -> np.ndarray:
             return self.kernel_.at(_distances(points[rows], anchors, sizes)) @ weights + level

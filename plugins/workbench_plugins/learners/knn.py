@@ -31,7 +31,8 @@ class Neighbours(Estimator):
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 
-        y, self.breaks_ties_ = self._fit_target(y, sample_weight), True
+        y = self._fit_target(y, sample_weight)
+        self.breaks_ties_ = True
         kept = np.random.default_rng(self.random_state).permutation(len(y))
         kept = kept[: min(MOST_ROWS, max(MOST_CELLS // X.shape[1], ROWS_FOR_IMPORTANCE))]
         forest = ExtraTreesClassifier if self.n_classes_ else ExtraTreesRegressor
@@ -44,7 +45,8 @@ class Neighbours(Estimator):
         self.stretch_ = (judge.feature_importances_ + 1e-6) ** self.focus
         if X.shape[1] > MOST_COLUMNS:
             self.columns_ = np.argsort(-judge.feature_importances_, kind="stable")[:MOST_COLUMNS]
-        self.rows_, self.y_ = self._points(X[kept]), y[kept]
+        self.rows_ = self._points(X[kept])
+        self.y_ = y[kept]
         return self
 
     def _points(self, X: np.ndarray) -> np.ndarray:

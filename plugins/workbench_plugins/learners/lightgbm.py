@@ -203,7 +203,7 @@ def students(task: Task) -> list[dict[str, Any]]:
 
 
 def build_default(trial: Trial, task: Task) -> FixedRounds:
-    """With the library's own defaults: the yardstick of `workbench compare`."""
+    """Build it with the library's own defaults: the yardstick of `workbench compare`."""
     return FixedRounds(task.loss, 0.1, {"num_iterations": 100, "max_delta_step": 0})
 
 

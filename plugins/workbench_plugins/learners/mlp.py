@@ -72,9 +72,11 @@ class Perceptron(Estimator):
             targets = np.eye(self.n_classes_, dtype=bool)[y] if self.n_classes_ else y[:, None].astype(np.float32)
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, self.n_classes_ or len(self._levels) or 1]
         best: tuple[float, int, np.ndarray] | None = None
-        curve, checks = [], self._train(X.astype(np.float32, copy=False), targets, sample_weight, deadline)
+        curve = []
+        checks = self._train(X.astype(np.float32, copy=False), targets, sample_weight, deadline)
         for check, parameters in enumerate(checks, start=1):
-            self.parameters_, loss = parameters, -float(check)
+            self.parameters_ = parameters
+            loss = -float(check)
             if X_val is not None and y_val is not None:
                 losses = row_losses(self.loss, self._target(y_val), self._all_outputs(X_val))
                 loss = float(np.average(losses, weights=sample_weight_val))
@@ -92,20 +94,24 @@ class Perceptron(Estimator):
         self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, deadline: float
     ) -> Iterator[np.ndarray]:
         """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
-        generator, began = np.random.default_rng(self.random_state), time.monotonic()
+        generator = np.random.default_rng(self.random_state)
+        began = time.monotonic()
         parameters = initial_parameters(self.sizes_, generator)
         optimiser = (
             Muon(parameters, self.decay, self.sizes_) if self.optimiser == "muon" else Adam(parameters, self.decay)
         )
         scaler = Adam(np.zeros(X.shape[1], np.float32), decay=0)  # of the scales' logarithms
         average = parameters.copy()
-        layers, gradients = as_layers(parameters, self.sizes_), as_layers(optimiser.gradient, self.sizes_)
+        layers = as_layers(parameters, self.sizes_)
+        gradients = as_layers(optimiser.gradient, self.sizes_)
         if self.n_classes_:
             layers[-1][1][:] = np.log(np.maximum(np.average(targets, axis=0, weights=weights), 1e-12))
-        size, kept = min(int(np.clip(len(X) // 16, 64, 256)), len(X)), 1 - self.dropout
+        size = min(int(np.clip(len(X) // 16, 64, 256)), len(X))
+        kept = 1 - self.dropout
         # Drawing masks would take longer than the layers, so they are cut from one stock at random places.
         stock = ((generator.random((8 * size, self.width)) < kept) / kept).astype(np.float32)
-        progress, checks = 0.0, 0
+        progress = 0.0
+        checks = 0
         for step, batch in enumerate(_batches(len(X), size, weights, generator), start=1):
             places = generator.integers(7 * size, size=self.depth if self.dropout else 0)
             scales = np.exp(scaler.parameters)
@@ -129,7 +135,8 @@ class Perceptron(Estimator):
     def _slope(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         if self.n_classes_:
             return softmax(outputs, lowest=LOWEST_LOGIT) - targets
-        loss, errors = get_loss(self.loss), outputs - targets
+        loss = get_loss(self.loss)
+        errors = outputs - targets
         if targets.shape[1] > 1:  # a teacher's quantiles
             return errors
         if self._is_logged:

@@ -80,7 +80,8 @@ class Ngrams(Estimator):
         targets = self._fit_target(y, sample_weight)
         texts = [name for name in X if isinstance(X[name].dtype, pd.StringDtype)]
         self.runs_ = {name: Runs() for name in texts}
-        rows, most = np.random.default_rng(0).permutation(len(y)), MOST_COEFFICIENTS // max(self.n_classes_, 1)
+        rows = np.random.default_rng(0).permutation(len(y))
+        most = MOST_COEFFICIENTS // max(self.n_classes_, 1)
         for name in texts:
             rows = next(rows_in_batches(X[name], rows, LEARNT_CHARACTERS // len(texts)))
         rows = self._with_every_class(rows, y)
@@ -93,14 +94,18 @@ class Ngrams(Estimator):
             else Ridge(5 * self.penalty, solver="lsqr", tol=1e-3)
         )
         line.fit(_joined(blocks, others), targets[rows], None if sample_weight is None else sample_weight[rows])
-        self.coefficients_, self.intercepts_ = np.atleast_2d(line.coef_).T.astype(np.float32), line.intercept_
+        self.coefficients_ = np.atleast_2d(line.coef_).T.astype(np.float32)
+        self.intercepts_ = line.intercept_
         return self
 
     def findings(self, X: pd.DataFrame, y: np.ndarray) -> list[dict[Any, Any]]:
         """The words that move the most rows the furthest."""
-        tables, start = [], 0
+        tables = []
+        start = 0
         for name, runs in self.runs_.items():
-            found = runs.effects(X[name], self.coefficients_[start : (start := start + len(runs.hashes_))])
+            end = start + len(runs.hashes_)
+            found = runs.effects(X[name], self.coefficients_[start:end])
+            start = end
             tables.append(found.add_prefix(f"{name}: ", axis="index") if len(self.runs_) > 1 else found)
         if not tables:
             return []
@@ -131,7 +136,7 @@ def _words(cells: pd.Series) -> pd.Series:
 
 
 def _terms(word: str) -> list[str]:
-    """To show. In a script without spaces, they are pairs of characters."""
+    """The terms of a word that the report shows. In a script without spaces, they are pairs of characters."""
     terms = []
     for part in PUNCTUATION.sub(" ", word).split():
         terms += [part[start : start + 2] for start in range(len(part) - 1)] if UNSPACED.search(part) else [part]
@@ -157,7 +162,7 @@ def _lengths(X: scipy.sparse.csr_array) -> np.ndarray:
 
 
 def _joined(blocks: list[scipy.sparse.csr_array], others: np.ndarray) -> scipy.sparse.csr_array:
-    """With a column of zeros at the end, since there may be no other."""
+    """The blocks side by side, with a column of zeros at the end, since there may be no other."""
     rest = scipy.sparse.csr_array(OTHERS_SCALE * np.pad(others, [(0, 0), (0, 1)]))
     return scipy.sparse.hstack([*blocks, rest], "csr", np.float32)
 

@@ -23,7 +23,8 @@ if not find_spec("tabicl"):  # importing it takes seconds, which a search may no
     raise ModuleNotFoundError("No module named 'tabicl'")
 
 REPOSITORY = "jingang/TabICL"
-CLASSIFIER, REGRESSOR = "tabicl-classifier-v2-20260212.ckpt", "tabicl-regressor-v2-20260212.ckpt"
+CLASSIFIER = "tabicl-classifier-v2-20260212.ckpt"
+REGRESSOR = "tabicl-regressor-v2-20260212.ckpt"
 FOLDER = "WORKBENCH_TABICL_WEIGHTS"
 CONTEXT_ON_CPU, CONTEXT_ON_GPU = 3000, 50_000  # rows: the time grows with their square
 
@@ -40,7 +41,8 @@ class TabICL(Estimator):
     random_state: int | None = None
 
     def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
-        y, self.origins_ = self._fit_target(y, None), table_origins(X)
+        y = self._fit_target(y, None)
+        self.origins_ = table_origins(X)
         self.checksum_ = _checksum(self._weights)
         import torch
 
@@ -67,7 +69,8 @@ class TabICL(Estimator):
     def _weights(self) -> Path:
         from huggingface_hub import try_to_load_from_cache
 
-        name, folder = CLASSIFIER if self.n_classes_ else REGRESSOR, os.environ.get(FOLDER)
+        name = CLASSIFIER if self.n_classes_ else REGRESSOR
+        folder = os.environ.get(FOLDER)
         found = Path(folder, name) if folder else try_to_load_from_cache(REPOSITORY, name)
         if not isinstance(found, str | Path) or not Path(found).is_file():
             place = f' --local-dir "{folder}"' if folder else ""
@@ -80,14 +83,16 @@ class TabICL(Estimator):
     @cached_property
     def _primed(self) -> Any:
         """The library's estimator. It picks a GPU if there is one."""
-        if _checksum(weights := self._weights) != self.checksum_:
+        weights = self._weights
+        if _checksum(weights) != self.checksum_:
             raise UserError(f"{weights} is not the file that this model was validated with.")
         import tabicl
 
         kind = tabicl.TabICLClassifier if self.n_classes_ else tabicl.TabICLRegressor
         estimator = kind(self.passes, model_path=weights, allow_auto_download=False, random_state=self.random_state)
         if weights in _networks:
-            estimator.model_, estimator._load_model = _networks[weights], lambda: None
+            estimator.model_ = _networks[weights]
+            estimator._load_model = lambda: None
         _networks[weights] = estimator.fit(self._filled(self.context_[0]), self.context_[1]).model_
         return estimator
 

@@ -48,10 +48,10 @@ class XGBoost(Booster):
     def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
         parameters |= self.settings | own
-        if isinstance(groups := own.get("interaction_constraints"), list):  # as a list, it would need named columns
-            parameters["interaction_constraints"] = json.dumps(groups)
-        if isinstance(directions := own.get("monotone_constraints"), list):
-            parameters["monotone_constraints"] = tuple(directions)
+        if isinstance(own.get("interaction_constraints"), list):  # as a list, it would need named columns
+            parameters["interaction_constraints"] = json.dumps(own["interaction_constraints"])
+        if isinstance(own.get("monotone_constraints"), list):
+            parameters["monotone_constraints"] = tuple(own["monotone_constraints"])
         if "eval_metric" in own:
             parameters["eval_metric"] = names_in(own["eval_metric"])
         gradients = None
@@ -108,7 +108,7 @@ class XGBoost(Booster):
 
 
 def _loss(report: str) -> float:
-    """From a line such as `[0] eval-auc:0.95`. Of several metrics the last counts, as in XGBoost's own stopping."""
+    """The loss in a line such as `[0] eval-auc:0.95`. Of several metrics the last counts, as it does in XGBoost."""
     metric, _, value = report.rpartition("eval-")[2].rpartition(":")
     return -float(value) if metric.partition("@")[0] in HIGHER_IS_BETTER else float(value)
 

@@ -36,7 +36,8 @@ def matthews(y: np.ndarray, labels: np.ndarray, sample_weight: np.ndarray | None
     """Matthews 1975, and Gorodkin 2004 for more classes."""
     counts = confusion(y, labels, sample_weight)
     shares = counts / counts.sum()
-    true, said = shares.sum(axis=1), shares.sum(axis=0)
+    true = shares.sum(axis=1)
+    said = shares.sum(axis=0)
     spread = (1 - true @ true) * (1 - said @ said)
     return float((shares.trace() - true @ said) / np.sqrt(spread)) if spread > 1e-15 else 0.0
 

@@ -20,7 +20,8 @@ DATE_PARTS = ("", " (month)", " (day)", " (dayofweek)", " (hour)")
 def date_features(microseconds: np.ndarray) -> np.ndarray:
     """The days since 1970, and the calendar's parts (Hinnant, "chrono-compatible low-level date algorithms")."""
     days = microseconds / (24 * HOUR)
-    whole, hour = np.floor(days), np.floor(microseconds / HOUR)
+    whole = np.floor(days)
+    hour = np.floor(microseconds / HOUR)
     day = (whole + 719_468) % 146_097  # of a cycle of 400 years that start in March
     year = np.floor((day - np.floor(day / 1460) + np.floor(day / 36_524) - np.floor(day / 146_096)) / 365)
     day = day - (365 * year + np.floor(year / 4) - np.floor(year / 100))
@@ -74,7 +75,9 @@ class TargetMeans(Caching):
         self.tables_: list[np.ndarray] = []
         if not keys:
             return np.empty((len(lesson.y), 0), self.dtype)
-        targets, untested, columns = lesson.targets(MOST_ENCODED_CLASSES), lesson.untested(), []
+        targets = lesson.targets(MOST_ENCODED_CLASSES)
+        untested = lesson.untested()
+        columns = []
         for key in keys:
             codes, values = pd.factorize(key, sort=True, use_na_sentinel=False)
             columns.append(codes.astype(np.min_scalar_type(len(values))))
@@ -84,7 +87,8 @@ class TargetMeans(Caching):
         if len(untested):
             encoded[:, :, untested] = np.append(lesson.prior(targets, untested), 0)[:, None]
         for train, test in lesson.cv:
-            known, weights = targets[train], lesson.weights_of(train)
+            known = targets[train]
+            weights = lesson.weights_of(train)
             for block, codes, whole in zip(encoded, columns, self.tables_, strict=True):
                 table = _statistics(codes[train], known, weights, len(whole) - 1)
                 if not len(untested):  # counts tell nothing of the target, but in time order they would look ahead

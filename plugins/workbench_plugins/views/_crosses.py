@@ -42,7 +42,8 @@ class Crosses:
         self.knots_ = [_knots(columns[name]) for name in self.names_ if name in numbers]
         sizes = [len(dtype.categories) for dtype in columns.dtypes[columns.kinds == "category"]]
         counts = np.array([*sizes, *map(len, self.knots_)]) + 1.0
-        codes, targets = self._codes(columns), lesson.targets(JUDGED_CLASSES)
+        codes = self._codes(columns)
+        targets = lesson.targets(JUDGED_CLASSES)
         weights = np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]
         most = min(MOST_CROSSES // targets.shape[1], MOST_KEYS // len(table) + 1)
         crosses = _telling(codes[rows], counts, targets[rows], weights)[:most]
@@ -75,7 +76,8 @@ def _telling(codes: np.ndarray, counts: np.ndarray, targets: np.ndarray, weights
     def groups_of(*cross: int) -> np.ndarray:
         return pd.factorize(codes @ _strides(counts, cross))[0]
 
-    columns, residuals = list(range(len(counts))), targets - np.average(targets, axis=0, weights=weights)
+    columns = list(range(len(counts)))
+    residuals = targets - np.average(targets, axis=0, weights=weights)
     effects = np.zeros((len(columns), *residuals.shape))
     for column in columns * SWEEPS:
         residuals += effects[column]
@@ -104,6 +106,6 @@ def _means_of_others(groups: np.ndarray, residuals: np.ndarray, weights: np.ndar
 
 
 def _evidence(groups: np.ndarray, residuals: np.ndarray, weights: np.ndarray) -> float:
-    """That rows of one group err alike, in standard errors. Each pair of rows counts twice in the sum."""
+    """The evidence that rows of one group err alike, in standard errors. Each pair of rows counts twice in the sum."""
     agreement = (residuals * _means_of_others(groups, residuals, weights)).sum(axis=1) * weights
     return float(agreement.sum() / (np.sqrt(2 * agreement @ agreement) + 1e-12))

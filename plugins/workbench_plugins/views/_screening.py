@@ -15,10 +15,12 @@ COLUMNS_AT_ONCE = 500
 def screened(table: pd.DataFrame, lesson: Lesson) -> np.ndarray | None:
     """The places of the columns to keep: all that are not numbers, and those whose value or size follows the target."""
     is_number = np.array([dtype.kind == "f" for dtype in table.dtypes])
-    if len(places := np.flatnonzero(is_number)) < SCREENED_FROM:
+    places = np.flatnonzero(is_number)
+    if len(places) < SCREENED_FROM:
         return None
     rows = np.sort(np.random.default_rng(0).permutation(len(table))[: MOST_CELLS // len(places)])
-    targets, weights = lesson.targets(MOST_CLASSES)[rows], lesson.weights_of(rows)
+    targets = lesson.targets(MOST_CLASSES)[rows]
+    weights = lesson.weights_of(rows)
     targets = (targets - np.average(targets, axis=0, weights=weights)) * (1 if weights is None else weights[:, None])
     merits = []
     for some in np.array_split(places, len(places) // COLUMNS_AT_ONCE + 1):

@@ -48,7 +48,8 @@ class Text:
 
     def fit_transform(self, column: pd.Series, lesson: Lesson) -> pd.DataFrame:
         """Training rows are scored out of fold, or they would give their own target away."""
-        targets, untested = lesson.targets(MOST_CLASSES), lesson.untested()
+        targets = lesson.targets(MOST_CLASSES)
+        untested = lesson.untested()
         features = np.empty((len(column), 2 + TOPICS + targets.shape[1]), np.float32)
         fold_of = np.full(len(column), -1)
         for fold, (_, test) in enumerate(lesson.cv):
@@ -123,7 +124,8 @@ def terms_of(cells: pd.Series) -> Terms:
     by_piece = pa.ListArray.from_arrays(words.offsets, hashes).take(distinct.indices)
     hashes = by_piece.flatten().to_numpy()
     rows = pieces.value_parent_indices().to_numpy()[by_piece.value_parent_indices().to_numpy()][hashes > 0]
-    hashes, rows = hashes[hashes > 0], rows.astype(np.int32)
+    hashes = hashes[hashes > 0]
+    rows = rows.astype(np.int32)
     is_pair = rows[1:] == rows[:-1]
     pairs = (hashes[:-1] * np.uint32(2654435761) + hashes[1:])[is_pair]
     return Terms(np.append(hashes, pairs), np.append(rows, rows[1:][is_pair]), np.bincount(rows, minlength=len(cells)))
@@ -148,11 +150,14 @@ def _fit_line(
     """A coefficient for each term, and last the intercept. `X` holds `rows`, of which it learns from `train`."""
     from sklearn.linear_model import Ridge
 
-    line, is_known = np.zeros((X.shape[1] + 1, targets.shape[1]), np.float16), np.isin(rows, train)
-    if (X := X[is_known]).nnz:
+    line = np.zeros((X.shape[1] + 1, targets.shape[1]), np.float16)
+    is_known = np.isin(rows, train)
+    X = X[is_known]
+    if X.nnz:
         known = rows[is_known]
         ridge = Ridge(PENALTY, solver="lsqr", tol=1e-2).fit(X, targets[known], lesson.weights_of(known))
-        line[:-1], line[-1] = np.atleast_2d(ridge.coef_).T, ridge.intercept_
+        line[:-1] = np.atleast_2d(ridge.coef_).T
+        line[-1] = ridge.intercept_
     else:
         line[-1] = lesson.prior(targets, train)
     return line
@@ -164,6 +169,7 @@ def _scores(X: scipy.sparse.csr_array, line: np.ndarray) -> np.ndarray:
 
 def _named(features: np.ndarray, column: pd.Series) -> pd.DataFrame:
     features[:, 0] = _lengths(column)
-    topics, scores = range(1, TOPICS + 1), range(1, features.shape[1] - TOPICS - 1)
+    topics = range(1, TOPICS + 1)
+    scores = range(1, features.shape[1] - TOPICS - 1)
     parts = ["length", "words", *(f"topic {one}" for one in topics), *(f"score {one}" for one in scores)]
     return pd.DataFrame(features, column.index, [f"{column.name} ({part})" for part in parts], copy=False)

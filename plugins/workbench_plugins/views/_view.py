@@ -38,7 +38,7 @@ class BaseView:
         return np.float32 if self.is_large else float
 
     def fit(self, table: pd.DataFrame, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        """For use on other rows only: no training row is encoded, so none needs to be held out."""
+        """Fit for use on other rows only: no training row is encoded, so none needs to be held out."""
         self.fit_transform(table, y, [(np.arange(len(y)),) * 2], sample_weight)
         return self
 
@@ -84,5 +84,5 @@ class BaseView:
 
 
 def replaced(table: pd.DataFrame, names: Sequence[str], added: list[pd.DataFrame]) -> pd.DataFrame:
-    """Without the named columns, and with those added at the end. No cell is copied."""
+    """The table without the named columns, and with those added at the end. No cell is copied."""
     return pd.concat([table.drop(columns=list(names)) if names else table, *added], axis="columns") if added else table

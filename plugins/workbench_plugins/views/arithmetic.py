@@ -39,7 +39,9 @@ class Arithmetic(Native):
         is_wide = table.shape[1] > WIDE
         rows = np.random.default_rng(self.seed).permutation(len(table))[: JUDGED_ROWS // (8 if is_wide else 1)]
         self.origins_ = table_origins(table)
-        X, y, weights = as_matrix(table.iloc[rows], self.origins_), lesson.y[rows], lesson.weights_of(rows)
+        X = as_matrix(table.iloc[rows], self.origins_)
+        y = lesson.y[rows]
+        weights = lesson.weights_of(rows)
         y = y if self.n_classes else y - origin_of(y)
         has_three_values = ((np.fmin.reduce(X) < X) & (np.fmax.reduce(X) > X)).any(axis=0)
         is_free = ~table.columns.isin(self.monotone)  # a product would not follow a column one way
@@ -69,7 +71,9 @@ class Arithmetic(Native):
 
     def _added(self, chosen: np.ndarray) -> np.ndarray:
         """The pairs of each sign are computed together, and then put back in their order."""
-        index, blocks, order = {place: at for at, place in enumerate(self.spreads_)}, [], []
+        index = {place: at for at, place in enumerate(self.spreads_)}
+        blocks = []
+        order = []
         with np.errstate(all="ignore"):
             scaled = chosen / np.array(list(self.spreads_.values()), np.float32)
             for sign, operation in OPERATIONS.items():

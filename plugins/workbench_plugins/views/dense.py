@@ -26,7 +26,8 @@ class Dense(BaseView):
     reach_: np.ndarray | float = LARGEST_VALUE  # for `robust`, and for views saved without it
 
     def _learn(self, table: pd.DataFrame, lesson: Lesson) -> np.ndarray:
-        numbers, codes = table.select_dtypes("number"), codes_of(table)
+        numbers = table.select_dtypes("number")
+        codes = codes_of(table)
         most = int(np.clip(MOST_FLAGS // max(len(codes), 1), FEWEST_LEVELS, MOST_LEVELS))
         levels = [_commonest_first(column) for column in codes]
         self.levels_ = [commonest[: 1 if len(commonest) == 2 else most].copy() for commonest in levels]
@@ -49,7 +50,8 @@ class Dense(BaseView):
 
     def _apply(self, table: Columns) -> np.ndarray:
         def of(rows: slice) -> np.ndarray:
-            keys, numbers = keys_of(table[rows]), table[rows].take(table.kinds == "number").values
+            keys = keys_of(table[rows])
+            numbers = table[rows].take(table.kinds == "number").values
             return self._encoded(np.hstack([numbers, self.means.transform(keys[:, self.many_levels_])]), keys)
 
         return in_chunks(of, table.shape[0], self._rows_at_once)

@@ -12,7 +12,8 @@ from workbench_plugins.views._view import BaseView, replaced
 
 MOST_LEVELS = 10_000  # a tree stores a set of levels at each split, so a category with more becomes target means
 # Boosters pass over levels with few rows, so a category of many such levels gets target means beside it.
-MANY_LEVELS, ROWS_A_LEVEL = 100, 40
+MANY_LEVELS = 100
+ROWS_A_LEVEL = 40
 
 
 class Native(BaseView):
