@@ -19,6 +19,8 @@ PRECISE_FORMAT = 3  # before it, some members' last digits depended on the batch
 
 OUT = r""" --out (?:'[^']*'|"[^"]*"|\S+)"""  # which the earliest commands named
 
+BOOSTERS = ("lightgbm", "lightgbm_default", "dart", "xgboost")
+
 Saved = dict[str, Any]
 
 LATER_SUMMARY_KEYS = [
@@ -95,3 +97,24 @@ def former_types(saved_format: int, dataset: Dataset) -> dict[str, str]:
 def former_markers(saved_format: int, dataset: Dataset) -> list[str]:
     """The same for --missing. Up to format 3, no code was read as a blank."""
     return former_missing(dataset) if saved_format < 4 else []
+
+
+def with_current_settings(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A stored member, or a run's stored options, with settings that today's learners take."""
+    if "learner" in saved:
+        return {**saved, "settings": _current(saved["learner"], saved["settings"])}
+    options = dict(saved)
+    if options.get("settings"):
+        options["settings"] = {name: _current(name, own) for name, own in options["settings"].items()}
+    if options.get("members"):
+        options["members"] = [_current(pinned["learner"], pinned) for pinned in options["members"]]
+    return options
+
+
+def _current(learner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The boosters' setting `monotone` is the library's own parameter, so a member that is refitted keeps to it."""
+    current = dict(settings)
+    directions = current.pop("monotone", None) if learner in BOOSTERS else None
+    if directions:
+        current["parameters"] = {**(current.get("parameters") or {}), "monotone_constraints": directions}
+    return current

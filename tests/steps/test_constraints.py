@@ -106,19 +106,6 @@ def test_plugins_that_do_not_declare_it_are_left_out_and_those_that_lie_are_caug
     assert any("The model breaks --monotone in 'income', 'debt', for 200 of" in one for one in summary["warnings"])
 
 
-@pytest.mark.slow
-def test_the_setting_warns_unless_it_binds_the_whole_model(search):
-    def warnings(**options):
-        settings = {"lightgbm": {"monotone": {"income": 1}}}
-        return " ".join(search(wavy(), settings=settings, **options).summary["warnings"])
-
-    found = warnings(learners="lightgbm,xgboost")
-    assert "does not bind 'xgboost', so the model breaks it in 'income', for" in found
-    assert "--monotone income=+" in found
-    assert "does not bind 'tree_stack'" in warnings(learners="lightgbm", combiners="tree_stack")
-    assert "monotone" not in warnings(learners="lightgbm")
-
-
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [

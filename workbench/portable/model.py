@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,9 +14,10 @@ from workbench.api.errors import UserError, describe
 from workbench.model.graph import FINAL, CompositionNode, Graph, MemberNode
 from workbench.model.model import Model
 from workbench.model.scoring import to_user_scale
+from workbench.portable import LibraryError
 from workbench.portable.builder import Builder, described
 from workbench.portable.inputs import OUTPUTS, declared_inputs, input_names, typed_inputs
-from workbench.portable.parts import combiner_outputs, learner_outputs, view_outputs
+from workbench.portable.parts import trace_method
 
 
 class PartError(UserError):
@@ -59,26 +59,14 @@ def finished(builder: Builder, inputs: list[onnx.ValueInfoProto], outputs: Mappi
 
 
 def _layers(graph: Graph, table: Columns) -> dict[str, np.ndarray]:
-    """As `Graph.layers`."""
-    outputs, matrices = {}, dict[Any, Any]()
-    for member in graph.members:
-        with _blaming(member):
-            folds = []
-            for fitted in member.fitted:
-                if (key := fitted.view_key or id(fitted)) not in matrices:
-                    matrices[key] = view_outputs(fitted.transformer, table, fitted.columns)
-                folds.append(learner_outputs(fitted, copy(matrices[key])))
-            outputs[member.name] = member.mean_of(folds)
-    for node in graph.compositions:
-        with _blaming(node):
-            members = np.stack([outputs[name] for name in node.members])
-            outputs[node.name] = node.calibration.apply(combiner_outputs(node.fitted, members, table))
-    return outputs | {FINAL: graph.blended(outputs)}
+    return graph.layers(table, call=trace_method, watch=_blaming)
 
 
 @contextmanager
 def _blaming(part: MemberNode | CompositionNode) -> Iterator[None]:
     try:
         yield
+    except LibraryError:
+        raise
     except Exception as error:
         raise PartError(part, describe(error)) from error

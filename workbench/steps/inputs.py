@@ -19,7 +19,7 @@ from workbench.data.posing.splits import Split
 from workbench.data.posing.suspicions import suspicions
 from workbench.exchange.final_tasks import FinalTasks, FurtherFiles
 from workbench.exchange.submission import target_of
-from workbench.host.catalogue import Catalogue, suits
+from workbench.host.catalogue import Catalogue
 from workbench.host.given import as_records, as_source
 from workbench.host.sources import PluginSource
 from workbench.model.option_metrics import cost_metric, pinball_metric
@@ -56,7 +56,7 @@ def load_plugins(
     learners, plugins = converted[:count], converted[count:]
 
     def named(kind: str, item: Any) -> str:
-        if isinstance(item, Record) and type(item).__name__.lower() == kind:
+        if isinstance(item, Record) and item.kind == kind:
             plugins.append(item)
             return item.name
         if not isinstance(item, str):
@@ -139,7 +139,7 @@ def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:
     target = dataset.target
     other = "multiclass" if target.kind == "regression" else "regression"
     is_whole = not any(isinstance(label, str) for label in target.classes) and not (dataset.y % 1).any()
-    return other if is_whole and suits(metric, other) and not suits(metric, target.kind) else None
+    return other if is_whole and metric.suits(other) and not metric.suits(target.kind) else None
 
 
 def _choose_metric(catalogue: Catalogue, dataset: Dataset, options: Options) -> tuple[Metric, str]:

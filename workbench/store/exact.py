@@ -8,6 +8,7 @@ from typing import Any
 
 import cloudpickle
 
+from workbench.migrations import with_current_settings
 from workbench.store.files import to_json
 
 PICKLED = "pickled"
@@ -20,7 +21,8 @@ def with_exact(saved: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 
 
 def restored(saved: Mapping[str, Any]) -> dict[str, Any]:
-    return {**saved, **pickle.loads(base64.b64decode(saved[PICKLED]))} if PICKLED in saved else dict(saved)
+    exact = pickle.loads(base64.b64decode(saved[PICKLED])) if PICKLED in saved else {}
+    return with_current_settings({**saved, **exact})
 
 
 def _survives(value: Any) -> bool:
