@@ -14,6 +14,7 @@ from replay import Stored, ratio, read_library, solved
 from workbench import Metric
 from workbench.compose.cost import Cost
 from workbench.compose.screening import Preference, Screen
+from workbench.data.posing.heads import Value
 from workbench.data.posing.truth import Truth
 
 SIZES = (2, 3, 5, 16)
@@ -23,7 +24,7 @@ TRAINED = (3, 6)
 
 @cache
 def screen_of(table: Stored, names: tuple[str, ...]) -> Screen:
-    truth = Truth(Metric("any", np.mean, needs="values"), table.y)
+    truth = Truth(Value("y"), Metric("any", np.mean, needs="values"), table.y)
     return Screen.of(truth, [table.fits[name].validation for name in names], Cost.summed(dict.fromkeys(names, 1.0)))
 
 

@@ -89,7 +89,7 @@ def posed(table: Table, flags: argparse.Namespace, executor: Executor) -> tuple[
         train = train[:size]
 
     def part(rows: np.ndarray) -> Problem:
-        splits = make_folds(whole.y[rows], flags.folds, 0, INDEPENDENT)
+        splits = make_folds(whole.strata[rows], flags.folds, 0, INDEPENDENT)
         return Problem(whole.rows_of(rows), whole.y[rows], replace(whole.task, n_rows=len(rows)), splits)
 
     return replace(context, problem=part(train)), part(test[:MOST_TEST_ROWS])
@@ -100,7 +100,7 @@ def searched(table: Table, pool: Pool, flags: argparse.Namespace, executor: Exec
     setup, *_ = reopen(pool.run, {"plugins": flags.plugin}, executor)
     context, dataset = setup.context, setup.dataset
     sheet = read_sheet(table.split(flags.split)[1][:MOST_TEST_ROWS])
-    test = TestSet.read(sheet, dataset.schema, dataset.target, log_target=False, weight_column=None)
+    test = TestSet.read(sheet, dataset.schema, dataset.target, weight_column=None)
     return context, replace(context.problem, table=test.table, y=test.y)
 
 

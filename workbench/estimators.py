@@ -19,7 +19,6 @@ from workbench.data.posing.dataset import FEWEST_ROWS
 from workbench.data.quoting import summary_without_cells
 from workbench.jobs.search import run_search
 from workbench.model.folder import files_in, open_model, without_real_rows
-from workbench.model.scoring import Rule, to_user_scale
 from workbench.options.checks import markers
 from workbench.options.keywords import public, with_options
 from workbench.runs.job_warnings import raise_warnings
@@ -188,8 +187,8 @@ class WorkbenchClassifier(ClassifierMixin, _Workbench):
         """The likeliest class, unless there is a `cost` or a `metric` of labels, whose rule then decides."""
         outputs = self._outputs(X)
         has_label_metric = self.get_params()["metric"] is not None and not self._model.scores_probabilities
-        rule = self._model.rule if has_label_metric or self._model.rule.costs else Rule()
-        return self.classes_[self._places[rule.decide(outputs)]]
+        rule = self._model.rule if has_label_metric or self._model.rule.is_fixed else self._model.target.plain_decision
+        return self.classes_[self._places[rule.nearest_classes(outputs)]]
 
 
 class WorkbenchRegressor(RegressorMixin, _Workbench):
@@ -222,7 +221,7 @@ class WorkbenchRegressor(RegressorMixin, _Workbench):
     def predict(self, X: Any) -> np.ndarray:
         """One value a row, or with several `quantiles` a column for each."""
         outputs = self._outputs(X)
-        return to_user_scale(self._model.log_target, outputs[:, 0] if outputs.shape[1] == 1 else outputs)
+        return self._model.target.to_user_scale(outputs[:, 0] if outputs.shape[1] == 1 else outputs)
 
 
 for estimator in WorkbenchClassifier, WorkbenchRegressor:

@@ -9,10 +9,11 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from posed import make_folds
 from samples import built, table, task_for
 from workbench import row_losses
 from workbench.api.arguments import wanted
-from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.splits import RowStructure
 
 
 def combined(name, predictions, y, X=None, new=None, cv=None, **settings):

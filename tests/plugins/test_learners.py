@@ -8,9 +8,10 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from posed import make_folds
 from samples import built, fitted, task_for
 from workbench import UserError, row_losses
-from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.splits import RowStructure
 from workbench_plugins.learners import xgboost
 from workbench_plugins.learners._grove import grove_of, leaf_values
 from workbench_plugins.learners._kernel import TEST, TRAIN, Kernel, distances

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from workbench.data.posing.truth import Truth
-from workbench.model.scoring import Rule, score
+from posed import truth_of
+from workbench.model.scoring import score
 
 OF_LABELS = {
     "accuracy": metrics.accuracy_score,
@@ -31,7 +31,7 @@ def test_label_metrics_agree_with_scikit_learn(catalogue, name, classes):
 )
 def test_probability_metrics_agree_with_scikit_learn(catalogue, name, theirs):
     y, probabilities = np.arange(90) % 3, np.random.default_rng(0).dirichlet([1, 1, 1], 90)
-    assert score(Truth(catalogue.of_kind("metric")[name], y), probabilities, Rule()) == pytest.approx(
+    assert score(truth_of(catalogue.of_kind("metric")[name], y), probabilities) == pytest.approx(
         theirs(y, probabilities)
     )
 

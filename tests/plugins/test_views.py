@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from posed import make_folds
 from samples import task_for
 from workbench.data.cells import TEXT
-from workbench.data.posing.splits import RowStructure, make_folds
+from workbench.data.posing.splits import RowStructure
 from workbench_plugins.learners._boosting import as_matrix
 from workbench_plugins.views import _text
 from workbench_plugins.views._text import terms_of

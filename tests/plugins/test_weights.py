@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
+from posed import make_folds
 from samples import built, needs, task_for
 from workbench import Metric
 from workbench.api.arguments import wanted
-from workbench.data.posing.splits import make_folds
 from workbench.fitting.learner import seeded
 from workbench.fitting.proposal import build_with
 from workbench_plugins import combiners, learners

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from posed import make_folds
 from samples import task_for
 from workbench import Metric, Task
 from workbench.checks.cases import CASES, LearnerCase
 from workbench.data.posing.problem import Problem
-from workbench.data.posing.splits import make_folds
 from workbench.fitting.learner import Fitter, Recipe, seeded
 from workbench.fitting.proposal import build_with, propose_for
 from workbench.host.loading import load_records

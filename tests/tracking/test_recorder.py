@@ -182,7 +182,9 @@ def test_predictions_fitted_on_logarithms_are_logged_in_the_targets_units(search
     data = table("regression")
     run = search(data, metric="rmsle", learners="linear", trials=1)
     best = run.summary["best_member"]
-    _, text = predictions.OutOfFold(Pool(run.folder), {"log_target": True}).file_of(best["name"])
+    _, text = predictions.OutOfFold(
+        Pool(run.folder), {"target": "outcome", "task": "regression", "log_target": True}
+    ).file_of(best["name"])
     errors = np.log1p(pd.read_csv(io.StringIO(text))["prediction"]) - np.log1p(data["outcome"])
     assert np.sqrt((errors**2).mean()) == pytest.approx(best["validation_score"], rel=1e-3)
 

@@ -24,7 +24,7 @@ from workbench.fitting.learner import Fitter, Recipe, fit_view
 from workbench.fitting.proposal import propose_for, quiet_optuna, view_of
 from workbench.host.sources import PluginSource
 from workbench.model.fitted import Fitted, FittedCombiner, FittedLearner, Table
-from workbench.model.scoring import Rule, score, signed_score
+from workbench.model.scoring import score, signed_score
 
 NOISES = [0.5, 0.8, 1.2]
 CASES: dict[str, type["Case"]] = {}  # by kind, for those that a search fits in a way of its own
@@ -142,8 +142,8 @@ class ViewCase(Case[View], of=View):
 
 class MetricCase(Case[Metric], of=Metric):
     def fit(self, rows: np.ndarray, turn: int) -> bytes:
-        truth = Truth(self.record, self.problem.y[rows])
-        good, poor = (signed_score(truth, one, Rule()) for one in sample_predictions(self.problem, [0.1, 3.0])[:, rows])
+        truth = Truth(self.problem.head, self.record, self.problem.y[rows])
+        good, poor = (signed_score(truth, one) for one in sample_predictions(self.problem, [0.1, 3.0])[:, rows])
         if not np.isfinite([good, poor]).all():
             raise UserError("It gives NaN or infinity. Return a finite number.")
         if good <= poor:
@@ -155,7 +155,8 @@ class MetricCase(Case[Metric], of=Metric):
 
     def apply(self, fitted: bytes, rows: np.ndarray) -> np.ndarray:
         """A score is not made row by row, so each row gets that of the whole sample."""
-        whole = score(Truth(self.record, self.problem.y), sample_predictions(self.problem, [1.0])[0], Rule())
+        truth = Truth(self.problem.head, self.record, self.problem.y)
+        whole = score(truth, sample_predictions(self.problem, [1.0])[0])
         return np.full((len(rows), 1), whole)
 
 

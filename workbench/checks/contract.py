@@ -51,7 +51,7 @@ def check_in_one_process(case: Case) -> Saved:
 def check_export(case: Case, fitted: bytes, rows: np.ndarray) -> None:
     expected = case.apply(fitted, rows)
     found = case.exported(fitted, rows)
-    unit = 1 if case.problem.task.is_classification else case.problem.y.std()
+    unit = case.problem.head.unit(case.problem.y)
     if found.shape != expected.shape:
         raise UserError(f"`to_onnx` gives the shape {found.shape}, not {expected.shape}.")
     if not np.allclose(found, expected, 0, TOLERANCE * unit, equal_nan=True):

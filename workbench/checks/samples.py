@@ -5,6 +5,7 @@ import pandas as pd
 
 from workbench.api.losses import softmax
 from workbench.api.records import Metric, Task
+from workbench.data.posing.heads import head_of_task
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.splits import make_folds
 
@@ -29,7 +30,7 @@ def sample_problem(kind: str, metric: Metric) -> Problem:
     table["colour"] = pd.Categorical.from_codes(colours, ["red", "green", "blue"])
     y = pd.qcut(signal, CLASSES[kind], labels=False) if CLASSES[kind] else signal - signal.min() + 1
     task = Task(kind=kind, n_rows=ROWS, n_columns=table.shape[1], n_classes=CLASSES[kind], metric=metric, seed=0)
-    return Problem(table, y, task, make_folds(y, 4, 0))
+    return Problem(table, y, task, make_folds(head_of_task(task).strata(y), 4, 0))
 
 
 def sample_predictions(problem: Problem, noises: list[float]) -> np.ndarray:

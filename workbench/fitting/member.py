@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 
 from workbench.api.records import Learner, Settings, View
+from workbench.data.posing.decision import Decision
+from workbench.data.posing.rules import load_decision
 from workbench.fitting.learner import Recipe
 from workbench.fitting.proposal import History, Proposal
 from workbench.model.calibration import Calibration
-from workbench.model.scoring import Rule
 
 OUTSIDE = "none"  # the view of a member that was made elsewhere
 STORED_AS = {"loss": "loss", "score": "validation_score", "fit_seconds": "fit_seconds", "size": "bytes"}
@@ -41,7 +42,7 @@ class Member:
     findings: list[dict[str, Any]] = field(default_factory=list)  # a table of the estimator's own, if it has one
     fold_scores: list[float] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # one fit's losses, by round
-    rule: Rule = field(default_factory=Rule)  # the one that gives its score, and that it decides by when alone
+    rule: Decision | None = None  # the one that it scores and decides by, if not the head's plain one
     row_seconds: float = 0.0  # for one fold model to predict one row among many
     timing: RowTiming | None = None  # only a search with a clock measures it
 
@@ -55,12 +56,12 @@ class Member:
         recipe = Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
         values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
         unscored: dict[str, Any] = {"loss": math.nan, "score": math.nan}  # JSON has no NaN
-        values["rule"] = Rule(**saved.get("rule", {}))
+        values["rule"] = load_decision(saved.get("rule") or {})
         values["timing"] = saved.get("timing") and RowTiming(**saved["timing"])
         return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 
     def details(self) -> dict[str, Any]:
-        own = {key: getattr(self, name) for name, key in STORED_AS.items()} | {"rule": asdict(self.rule)}
+        own = {key: getattr(self, name) for name, key in STORED_AS.items()} | {"rule": self.rule and self.rule.saved()}
         own["timing"] = self.timing and asdict(self.timing)
         return {"name": self.name, **vars(self.recipe), "calibration": asdict(self.calibration), **own}
 

@@ -147,7 +147,7 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
     first = FittedLearner.loads(fold_models[0])  # one that cannot be read back must fail now, not in the final model
     if broken := violations(problem, fitted.predict, task.monotone, SWEPT_ROWS).columns:
         raise UserError(f"It says that it keeps `monotone`, but breaks that in {listed(broken)}.")
-    is_raw = fitted.score_scale is not None or bool(problem.task.quantiles)  # mere scores, or perhaps a mean
+    is_raw = fitted.score_scale is not None or problem.head.needs_calibration  # mere scores, or perhaps a mean
     calibration, predictions = calibrated(problem, predictions, always=is_raw)
     member = scored(problem, Member(job.name, fitter.recipe, problem.as_stored(predictions), calibration, 0, 0))
     if len(indices) < TIMED_ROWS <= problem.further_rows:  # on fewer, a call's fixed cost would count for too much

@@ -210,7 +210,7 @@ def _own_problem(data: Source, target: str | None) -> Problem:
         metric=sample_metric(dataset.target.kind),
         seed=0,
     )
-    return Problem(table, y, task, make_folds(y, 4, 0))
+    return Problem(table, y, task, make_folds(dataset.strata[rows], 4, 0), target=dataset.target)
 
 
 def _failure(job: Future[Any]) -> str:

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, warn
 from workbench.exchange.outside import FOLD, fold_numbers, row_keys
 from workbench.exchange.writing import write_csv
-from workbench.model.scoring import to_user_scale
 from workbench.options.keywords import public
 from workbench.runs.exporting import write_onnx
 from workbench.runs.reopen import reopen, stored_outcomes
@@ -27,17 +25,11 @@ def run_export(run: Path, out: Path | None, executor: Executor, *, has_all: bool
     predictions = [("model", ensemble.blend.predictions), *((one.name, one.predictions) for one in members)]
     folds = row_keys(setup.dataset).assign(**{FOLD: fold_numbers(problem)})
 
-    def columns(values: np.ndarray) -> dict[str, np.ndarray]:
-        if not target.classes:
-            names = target.value_names if target.quantiles else ["prediction"]
-            return dict(zip(names, to_user_scale(problem.task.metric.log_target, values).T, strict=True))
-        return {f"proba_{label}": values[:, target.classes.index(label)] for label in target.labels}
-
     tables = {"folds": folds}
     for name, values in (one for one in predictions if one[1].size):
         while f"oof/{name}" in tables:  # an outside member may be called "model"
             name += "_"
-        tables[f"oof/{name}"] = folds.iloc[problem.scored].assign(**columns(values))
+        tables[f"oof/{name}"] = folds.iloc[problem.scored].assign(**target.output_columns(values))
     if out:
         _write(tables, out)
     return tables

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from workbench.api.errors import UserError, listed, warn
 from workbench.data.sampling import sample
 from workbench.model.model import Model
-from workbench.model.scoring import to_user_scale
 from workbench.options.search import ROW_RULES
 from workbench.portable import require_onnx
 from workbench.portable.held_rows import members_with_rows
@@ -84,7 +82,7 @@ def _rows_to_check(model: Model, run: Path) -> tuple[pd.DataFrame, float]:
         rows = rows.take(sample(len(rows), min(CHECKED_ROWS, CHECKED_CELLS // rows.shape[1])))
     elif model.reference:
         rows = model.reference.background(model.schema)
-        values = to_user_scale(model.log_target, model.outputs(rows))
+        values = model.target.to_user_scale(model.outputs(rows))
     else:
         raise UserError("This model keeps no training rows to check an export on. Give the folder of its whole run.")
-    return rows.reset_index(drop=True), 1.0 if model.target.classes else float(np.std(values)) or 1.0
+    return rows.reset_index(drop=True), model.target.unit(values)

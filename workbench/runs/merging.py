@@ -205,10 +205,10 @@ def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: She
     if tables[1:] and test is None:
         raise UserError(f"The test predictions of {name} need the rows that they are for. Give those with --test.")
     predictions = read_out_of_fold(tables[0], setup.dataset, problem, setup.options.fold_column)
-    if problem.task.n_classes or problem.task.quantiles:
-        calibration, predictions = calibrated(problem, predictions, always=bool(problem.task.quantiles))
+    if problem.head.has_probabilities or problem.head.needs_calibration:
+        calibration, predictions = calibrated(problem, predictions, always=problem.head.needs_calibration)
     if tables[1:] and test:
-        for_test = read_for_rows(tables[1], test, setup.dataset.target, problem.task.metric.log_target)
+        for_test = read_for_rows(tables[1], test, setup.dataset.target)
     member = Member(name, Recipe(name, {}, OUTSIDE, 0), problem.as_stored(predictions), calibration, 0, 0)
     return Outcome(name, name, "finished", 0.0, member=member), Origin(None, for_test)
 

@@ -15,13 +15,14 @@ from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.reading import read_sheet
 from workbench.data.posing.as_before import former_missing
 from workbench.data.posing.dataset import FEWEST_ROWS, Dataset
+from workbench.data.posing.decision import Decision
 from workbench.data.posing.roles import Roles
 from workbench.exchange.evaluate import is_among
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.learner import NEEDS_TEACHER, Recipe
 from workbench.fitting.member import Member
 from workbench.model.model import Model
-from workbench.model.scoring import Rule, score
+from workbench.model.scoring import score
 from workbench.options.search import Options
 from workbench.steps.inputs import Inputs, inputs_of, spelt_as_in, typed_dataset, with_suspicions
 from workbench.steps.metric import METRIC_SECONDS
@@ -89,10 +90,11 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
         return {"old_score": None, "new_score": None, "rows": len(indices), "drift": []}
     outputs, rule = old.outputs(table.take(problem.scored[indices])), old.rule
     if now.target.classes != old.target.classes:
-        frame, rule = pd.DataFrame(outputs, columns=list(map(str, old.target.classes))), Rule()
+        rule = now.target.plain_decision
+        frame = pd.DataFrame(outputs, columns=list(map(str, old.target.classes)))
         outputs = frame.reindex(columns=list(map(str, now.target.classes)), fill_value=0).to_numpy() + 1e-9
 
-    def scored(predictions: np.ndarray, rule: Rule) -> float:
+    def scored(predictions: np.ndarray, rule: Decision) -> float:
         submit = setup.context.executor.submit
         return submit(score, problem.truth[indices], predictions, rule, timeout=METRIC_SECONDS).result()
 
@@ -129,7 +131,7 @@ def _as_before(options: Options, old: Model, sheet: Sheet, missing: Sequence[str
         options,
         target=target.name,
         task=target.kind,
-        positive=target.classes[-1] if target.kind == "binary" else None,
+        positive=target.positive,
         types=features | {name: kind for name, kind in options.types.items() if name in features or name in roles},
         dates=dates,
         missing=[*markers, *missing],

@@ -11,13 +11,13 @@ from workbench.api.errors import UserError, listed, warn
 from workbench.compose.ensemble import Ensemble, composed_again
 from workbench.data.posing.dataset import Dataset
 from workbench.data.posing.identity import Identity
+from workbench.data.posing.rules import load_decision
 from workbench.exchange.final_tasks import FurtherFiles
 from workbench.fitting.context import number_of
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import Proposal
 from workbench.grow.state import PoolState
 from workbench.model.folder import in_folder, read_manifest
-from workbench.model.scoring import Rule
 from workbench.options.declaration import Lifetime
 from workbench.options.search import Options
 from workbench.runs.inheriting import inherit
@@ -71,7 +71,8 @@ def ensemble_of(setup: Setup, pool: Pool) -> tuple[Ensemble, list[str]]:
         warn(message)
     ensemble = composed_again(setup.context, members, result.compositions, result.members)
     # What is reported must be of the rule that the model predicts with, however one would be tuned today.
-    rule = Rule(**read_manifest(in_folder(folder / MODEL), folder)["rule"])
+    manifest = read_manifest(in_folder(folder / MODEL), folder)
+    rule = load_decision(manifest["rule"]) or setup.dataset.target.plain_decision
     return replace(ensemble, blend=replace(ensemble.blend, rule=rule)), notes
 
 

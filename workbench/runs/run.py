@@ -12,6 +12,7 @@ import pandas as pd
 from workbench.api.errors import UserError, describe, unknown_name, warn
 from workbench.data.files.dialect import Source
 from workbench.data.files.reading import read_sheet
+from workbench.data.posing.rules import load_decision
 from workbench.data.posing.splits import Split
 from workbench.data.sampling import sample
 from workbench.exchange.outside import Added
@@ -23,7 +24,6 @@ from workbench.model.folder import MANIFEST, in_folder, load_model, load_plugin,
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import Model, PredictOptions
 from workbench.model.reference import CANDIDATES, reference_of
-from workbench.model.scoring import Rule, to_fitting_scale
 from workbench.options.keywords import public
 from workbench.report.notebook import as_html
 from workbench.store.files import read_json
@@ -117,7 +117,7 @@ class Run:
         options = PredictOptions(threshold=threshold)
         if reasons is None:
             answers = _predicted(model, data, options, add)
-            return answers if model.target.quantiles else answers.iloc[:, 0]
+            return answers.iloc[:, 0] if model.target.answer_names == [model.target.name] else answers
         model, sheet = with_reference(model, self), read_sheet(data)
         model.check(options, model.graph.outside)
         return _joined(with_reasons(model, model.typed(sheet), options, reasons), sheet.cells.index)
@@ -387,8 +387,9 @@ def with_reference(model: Model, location: Location) -> Model:
     pool = Pool(folder)
     dataset, order_by = pool.dataset(), pool.record.options.get("order_by")
     rows = sample(len(dataset.y), CANDIDATES)
-    y, predictions = to_fitting_scale(model.log_target, dataset.y), model.outputs(dataset.table.take(rows))
-    return replace(model, reference=reference_of(dataset.table, y, rows, predictions, order_by))
+    spread = model.target.spread(model.target.to_fitting_scale(dataset.y))
+    predictions = model.outputs(dataset.table.take(rows))
+    return replace(model, reference=reference_of(dataset.table, spread, rows, predictions, order_by))
 
 
 def open_run_model(location: Location) -> Model:
@@ -415,7 +416,7 @@ def member_model(folder: Path, name: str) -> Model:
     node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
     floor = Calibration(least=manifest["calibration"].get("least"))
     model = open_model(read, folder, Graph([node], [], {name: 1.0}, floor))
-    rule = model.rule if model.rule.costs else Rule(**member.get("rule", {}))
+    rule = model.rule if model.rule.is_fixed else load_decision(member.get("rule") or {}) or model.target.plain_decision
     return replace(model, rule=rule, intervals=None)
 
 

@@ -56,7 +56,7 @@ class ActiveRun:
             classes=target.classes,
             quantiles=target.quantiles,
             greater_is_better=metric.greater_is_better,
-            log_target=metric.log_target,
+            log_target=target.is_logged,
             reasons=setup.reasons,
             rows=problem.task.n_rows,
             columns={column.name: column.kind for column in setup.dataset.schema.columns},

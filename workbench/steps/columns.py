@@ -58,5 +58,5 @@ def _scored(problem: Problem, rows: np.ndarray, predictions: Sequence[np.ndarray
     """A worker's job: the score and the loss of each."""
     truth = problem.truth_of(rows)
     floored = [one if problem.floor is None else np.maximum(one, problem.floor) for one in predictions]
-    finished = [calibrate(truth, one).apply(one) if problem.task.quantiles else one for one in floored]
+    finished = [calibrate(truth, one).apply(one) if problem.head.needs_calibration else one for one in floored]
     return [(tuned_score(truth, one), truth.mean_loss(one)) for one in finished]

@@ -100,7 +100,8 @@ def _ensemble(pool: PoolState, chooser: Chooser, run: ActiveRun) -> Ensemble:
     """If composing or blending has failed, or no composition is fast enough, one member stands alone."""
     context, best, compositions = run.context, _best_member(pool, chooser), chooser.study.compositions
     calibration = Calibration(least=context.problem.floor)
-    blend = Blend("member", {best.name: 1.0}, best.predictions, calibration, best.rule, best.loss, best.score)
+    rule = best.rule or context.problem.head.plain_decision
+    blend = Blend("member", {best.name: 1.0}, best.predictions, calibration, rule, best.loss, best.score)
     with run.warn_on_failure(f"The members could not be blended, so the model is {best.name} alone."):
         contenders = chooser.contenders()
         may_stand_alone = not contenders or not (run.options.combiners or chooser.least_diversity)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from workbench.api.errors import UserError
-from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Record
 from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.reading import read_sheet, release_memory
 from workbench.data.names import column_meant, columns_meant
 from workbench.data.posing.dataset import Dataset, understand
+from workbench.data.posing.decision import Decision
 from workbench.data.posing.preparation import Preparation
 from workbench.data.posing.roles import Roles
+from workbench.data.posing.rules import LeastCost
 from workbench.data.posing.splits import Split
 from workbench.data.posing.suspicions import suspicions
 from workbench.exchange.final_tasks import FinalTasks, FurtherFiles
@@ -97,9 +98,9 @@ def read_inputs(source: Source, options: Options, discovery: Discovery, earlier:
 def inputs_of(dataset: Dataset, options: Options, discovery: Discovery, files: FurtherFiles) -> Inputs:
     """Of a table that is typed already."""
     options = replace(options, cost=read_costs(options.cost))
-    metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options)
-    quantiles = [] if dataset.target.classes else list(get_loss(metric.loss).levels)
-    dataset = replace(dataset, target=replace(dataset.target, quantiles=quantiles))
+    asked = None if options.cost is None else LeastCost(cost_matrix(options.cost, dataset.target))
+    metric, reason = _choose_metric(discovery.strict_catalogue(), dataset, options, asked)
+    dataset = replace(dataset, target=replace(dataset.target.for_metric(metric), asked=asked))
     return Inputs(options, discovery, dataset, metric, reason, FinalTasks.plan(options, dataset, metric, files))
 
 
@@ -142,10 +143,12 @@ def _task_that_suits(metric: Metric, dataset: Dataset) -> str | None:
     return other if is_whole and metric.suits(other) and not metric.suits(target.kind) else None
 
 
-def _choose_metric(catalogue: Catalogue, dataset: Dataset, options: Options) -> tuple[Metric, str]:
+def _choose_metric(
+    catalogue: Catalogue, dataset: Dataset, options: Options, decision: Decision | None
+) -> tuple[Metric, str]:
     kind, asked = dataset.target.kind, options.metric
-    if options.cost is not None:
-        return cost_metric(cost_matrix(options.cost, dataset.target)), "the mean over rows of --cost"
+    if decision and decision.cost_matrix:
+        return cost_metric(decision.cost_matrix), "the mean over rows of --cost"
     if options.quantiles:
         if dataset.target.classes:
             raise UserError(f"--quantiles is for values, and {dataset.target.name!r} holds classes. See --task.")

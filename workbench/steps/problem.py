@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from workbench.api.errors import UserError, listed
 from workbench.api.losses import get_loss
 from workbench.api.records import Metric, Task
 from workbench.data.posing.dataset import Dataset
@@ -17,7 +16,6 @@ from workbench.explain.slices import check_slices
 from workbench.fitting.context import SearchContext
 from workbench.host.sources import PluginSource
 from workbench.migrations import FORMAT
-from workbench.model.scoring import to_fitting_scale
 from workbench.options.search import Options
 from workbench.steps.constraints import checked_directions
 from workbench.steps.inputs import Inputs
@@ -60,7 +58,7 @@ def pose_problem(inputs: Inputs, earlier: EarlierMembers | None = None) -> Setup
     splits = list(inputs.splits) or make_splits(dataset, structure, options, plan)
     weights = dataset.row_metadata.get("weight")
     shares = weights.to_numpy() / weights.mean() if options.sample_weight else None
-    problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows)
+    problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows, dataset.target)
     catalogue = discovery.strict_catalogue()
     check_splits(problem, dataset, options)
     selected, left_out = select_plugins(catalogue, options, problem, discovery.executor, earlier or {})
@@ -81,16 +79,8 @@ def pose_problem(inputs: Inputs, earlier: EarlierMembers | None = None) -> Setup
 
 
 def _fitting_values(dataset: Dataset, metric: Metric) -> np.ndarray:
-    target = dataset.target
-    if metric.log_target and dataset.y.min() < 0:
-        raise UserError(f"{metric.name} takes logarithms, but {target.name!r} has negative values. Change --metric.")
-    if not target.classes and (refusal := get_loss(metric.loss).refusal(dataset.y)):
-        raise UserError(f"The metric {metric.name} cannot be used: {target.name!r} {refusal}.")
-    if metric.ordinal and len(target.classes) > 2 and any(isinstance(label, str) for label in target.classes):
-        raise UserError(
-            f"{metric.name} needs classes in order, but {listed(target.classes)} are text. Number them by rank."
-        )
-    return to_fitting_scale(metric.log_target, dataset.y)
+    dataset.target.check(dataset.y, metric)
+    return dataset.target.to_fitting_scale(dataset.y)
 
 
 def _task(dataset: Dataset, y: np.ndarray, metric: Metric, options: Options) -> Task:
@@ -102,7 +92,7 @@ def _task(dataset: Dataset, y: np.ndarray, metric: Metric, options: Options) -> 
         n_classes=classes,
         metric=metric,
         seed=options.seed,
-        skew=float(np.mean(((y - y.mean()) / y.std()) ** 3)) if not classes and y.min() >= 0 else 0.0,
+        skew=dataset.target.skew(y),
         quantiles=tuple(dataset.target.quantiles),
         monotone=checked_directions(dataset, options.monotone),
         stand_in=get_loss(metric.loss).stand_in,

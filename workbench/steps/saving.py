@@ -50,7 +50,6 @@ def save_model(choice: Choice, run: ActiveRun, command: str, flattery: float = 0
     model = Model(
         schema=run.setup.dataset.schema,
         target=run.setup.dataset.target,
-        log_target=metric.log_target,
         graph=graph,
         rule=ensemble.blend.rule,
         plugins=ensemble.plugins,
@@ -90,7 +89,7 @@ def _intervals(choice: Choice, run: ActiveRun) -> tuple[ConformalIntervals | Non
     if task.quantiles:
         with run.warn_on_failure("The quantiles' coverage could not be measured."):
             coverages["quantile_coverage"] = run.context.submit(quantile_coverage, predictions).result()
-    elif not task.is_classification:
+    elif run.context.problem.head.has_intervals:
         with run.warn_on_failure("The model has no prediction intervals."):
             intervals, coverages["interval_coverage"] = run.context.submit(fit_intervals, predictions).result()
     return intervals, coverages

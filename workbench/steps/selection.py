@@ -12,7 +12,6 @@ from workbench.api import arguments
 from workbench.api.errors import UserError, listed, unknown_name
 from workbench.api.records import MONOTONE, Combiner, Learner, Settings, Task, View
 from workbench.data.posing.problem import Problem
-from workbench.data.sampling import stratified_sample
 from workbench.fitting.context import PinnedMember, SearchContext, SelectedPlugins
 from workbench.fitting.learner import NO_WEIGHTS, Fitter, Recipe, last_step
 from workbench.fitting.proposal import build_with, propose_for, view_of
@@ -181,7 +180,7 @@ def _try(problem: Problem, selected: SelectedPlugins, record: Learner | Combiner
     if isinstance(record, Learner):
         view = view_of(record, settings)
         # With the extremes, since an objective may refuse a zero or a negative target.
-        rows = np.union1d(stratified_sample(problem.y, TRIAL_ROWS), [problem.y.argmin(), problem.y.argmax()])
+        rows = np.union1d(problem.strata.sample(TRIAL_ROWS), [problem.y.argmin(), problem.y.argmax()])
         fitter = Fitter(problem, record, selected.views, Recipe(record.name, settings, view, 0))
         try:
             fitter.fit(0, rows, deadline=0)

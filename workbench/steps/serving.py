@@ -23,7 +23,7 @@ from workbench.fitting.timing import prediction_ms, stored_row_timing
 from workbench.model.calibration import Calibration
 from workbench.model.graph import Graph, MemberNode
 from workbench.model.model import PLAIN, Model
-from workbench.model.scoring import Rule, constant_guess, tuned_score
+from workbench.model.scoring import constant_guess, tuned_score
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.stored_rows import why_forbidden
 
@@ -119,7 +119,7 @@ def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
 def bare_model(graph: Graph, run: ActiveRun, plugins: Sequence[Any] = ()) -> Model:
     """One that can predict, and no more."""
     dataset, metric = run.setup.dataset, run.context.problem.task.metric
-    return Model(dataset.schema, dataset.target, metric.log_target, graph, Rule(), list(plugins), metric.name, None)
+    return Model(dataset.schema, dataset.target, graph, dataset.target.plain_decision, list(plugins), metric.name, None)
 
 
 def _empty_model(run: ActiveRun) -> Model:

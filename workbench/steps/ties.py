@@ -136,8 +136,8 @@ class _Inquiry:
         plain = list(dict.fromkeys([*renewed[:MOST_SUSPECTS], *named[:MOST_SUSPECTS]]))
         guessed = [name for name in unnamed_subjects(columns) if name not in plain][:1]
         ties = [Tie(SUBJECT, name) for name in (plain if returning else plain + guessed)]
-        ties += [Tie(COPIES)] if has_exact_copies(features, self.dataset.y) else []
-        ties += [Tie(NEAR_COPIES)] if not returning and has_near_copies(features, self.dataset.y) else []
+        ties += [Tie(COPIES)] if has_exact_copies(features, self.dataset.strata) else []
+        ties += [Tie(NEAR_COPIES)] if not returning and has_near_copies(features, self.dataset.strata) else []
         for tie in ties:
             groups = groups_of(tie, features, columns)
             is_guess = tie.kind == NEAR_COPIES or tie.column in guessed
@@ -180,7 +180,7 @@ class _Inquiry:
             table, name = self.rows.features, suspect.tie.column
             if name in table and not may_be_quantity(table[name]):
                 table = table.drop(columns=name)
-            sample = Sample.of(table, self.dataset.y, suspect.groups)
+            sample = Sample.of(table, self.dataset.strata, suspect.groups)
             jobs.append(self._submit(probe_groups, sample, suspect.groups[sample.rows]))
         return [one for one, job in zip(suspects, jobs, strict=True) if _flatters(job.result(), one.is_guess)]
 
@@ -204,7 +204,7 @@ class _Inquiry:
         jobs = []
         for tie in ties:
             lateness = times_of(columns[tie.column]).rank(method="min").to_numpy(int)
-            sample = Sample.of(grouped.table, grouped.y, lateness // BLOCK_ROWS)
+            sample = Sample.of(grouped.table, grouped.strata, lateness // BLOCK_ROWS)
             jobs.append(self._submit(probe_time, sample, lateness[sample.rows], subjects[sample.rows]))
         found = {tie: job.result().share_of_error for tie, job in zip(ties, jobs, strict=True)}
         worst = max(found, key=found.__getitem__, default=None)
@@ -224,7 +224,7 @@ class _Inquiry:
         return Tie(TIME, name, f"because the target moves with {name}, and that flatters random folds")
 
     def _submit(self, probe: Callable[..., Flattery], sample: Sample, *more: np.ndarray) -> Future[Flattery]:
-        return self.executor.submit(probe, sample.table, sample.y, *more, timeout=PROBE_SECONDS)
+        return self.executor.submit(probe, sample.table, sample.strata, *more, timeout=PROBE_SECONDS)
 
 
 def _flatters(found: Flattery, is_guess: bool) -> bool:

@@ -82,7 +82,7 @@ def structure_of(dataset: Dataset, options: Options) -> RowStructure:
 
 def make_splits(dataset: Dataset, structure: RowStructure, options: Options, plan: Plan) -> list[Split]:
     """Ten folds that the user has not asked for are halves of the five, so that runs with either can be blended."""
-    y = dataset.y
+    strata = dataset.strata
     if options.fold_column:
         return _own_folds(dataset.row_metadata["fold"], structure, options)
     if options.group_by:
@@ -90,17 +90,17 @@ def make_splits(dataset: Dataset, structure: RowStructure, options: Options, pla
         if count < FEWEST_GROUPS:
             raise UserError(f"--group-by needs at least {FEWEST_GROUPS} groups, but {options.group_by!r} has {count}.")
     if plan.holdout:
-        splits = make_holdout(y, plan.holdout, options.seed, structure)
-        if plan.holdout * len(y) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
+        splits = make_holdout(strata, plan.holdout, options.seed, structure)
+        if plan.holdout * len(strata) < 1 or any(len(side) < FEWEST_ON_A_SIDE for split in splits for side in split):
             raise UserError(f"--holdout {plan.holdout:g} leaves under {FEWEST_ON_A_SIDE} rows on one side.")
         return splits
     folds = plan.folds or USUAL_FOLDS
-    if folds > len(y):
-        raise UserError(f"--folds {folds} is more than the table's {len(y)} rows.")
-    are_nested = y.dtype.kind != "f" and structure.groups is None  # as folds of classes are dealt
+    if folds > len(strata):
+        raise UserError(f"--folds {folds} is more than the table's {len(strata)} rows.")
+    are_nested = strata.are_classes and structure.groups is None  # as folds of classes are dealt
     if folds == 2 * USUAL_FOLDS and not options.folds and not are_nested and structure.times is None:
-        return halved_folds(y, USUAL_FOLDS, options.seed, structure)
-    return make_folds(y, folds, options.seed, structure)
+        return halved_folds(strata, USUAL_FOLDS, options.seed, structure)
+    return make_folds(strata, folds, options.seed, structure)
 
 
 def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:

@@ -8,8 +8,9 @@ from typing import Any, Self
 from workbench import migrations
 from workbench.api.errors import UserError, describe
 from workbench.data.columns.schema import Schema
+from workbench.data.posing.head import Head
+from workbench.data.posing.heads import load_head
 from workbench.data.posing.preparation import Preparation
-from workbench.data.posing.target import Target
 from workbench.store.damage import reading
 from workbench.store.files import read_json, write_json
 from workbench.store.folder import MODEL, PROBLEM, RESULT, SUMMARY
@@ -44,7 +45,7 @@ class RunRecord:
     budget: float | None  # in seconds
     planned: int | None  # members
     metric: str
-    target: Target
+    target: Head
     schema: Schema
     preparation: Preparation
     identifier: str | None
@@ -67,7 +68,7 @@ class RunRecord:
         typed = {
             "sources": [Source(**source) for source in saved["sources"]],
             "plan": Plan(**saved["plan"]),
-            "target": Target(**saved["target"]),
+            "target": load_head(saved["target"]),
             "schema": Schema.from_json(saved["schema"]),
             "preparation": Preparation.from_json(saved["preparation"]),
         }
@@ -75,7 +76,8 @@ class RunRecord:
 
     def save(self, run: Path) -> None:
         # The options may hold a user's objects, which `asdict` would copy.
-        write_json(run / PROBLEM, asdict(replace(self, options={})) | {"options": self.options})
+        saved = asdict(replace(self, options={})) | {"options": self.options, "target": self.target.saved()}
+        write_json(run / PROBLEM, saved)
 
     @property
     def teacher(self) -> str | None:

@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
-from workbench.data.posing.target import Target
+from workbench.data.posing.heads import load_head
 from workbench.store.files import read_json
 from workbench.tracking import loader
 from workbench.tracking.outgoing import copy_model
@@ -66,9 +66,9 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
 
 def _outputs_of(folder: Path) -> Schema:
     """With no params. Unity Catalog registers only a model that declares them."""
-    target = Target(**read_json(folder / "manifest.json")["target"])
+    target = load_head(read_json(folder / "manifest.json")["target"])
     kind = LABEL_TYPES.get(type(target.classes[0]), "double") if target.classes else "double"
-    return Schema([ColSpec(kind, name) for name in target.value_names])
+    return Schema([ColSpec(kind, name) for name in target.answer_names])
 
 
 def _models_of(client: MlflowClient, experiment: str, run: str) -> list[LoggedModel]:

@@ -5,7 +5,7 @@ import pandas as pd
 import scipy
 
 from workbench.data.columns.ranks import ranks_of
-from workbench.data.sampling import sample
+from workbench.data.sampling import Strata, sample
 
 GLANCED_COLUMNS = 8  # enough to show, on most tables, that no row repeats
 OVER_CHANCE = 3
@@ -28,12 +28,12 @@ def exact_copies(table: pd.DataFrame) -> np.ndarray:
     return pd.factorize(pd.util.hash_pandas_object(table, index=False))[0]
 
 
-def has_exact_copies(table: pd.DataFrame, y: np.ndarray) -> bool:
+def has_exact_copies(table: pd.DataFrame, strata: Strata) -> bool:
     """Beyond chance, as a few coarse columns must repeat. Each class is asked by itself, since rare ones get copied."""
     if _repeats(table.iloc[:, :GLANCED_COLUMNS]).sum() < FEWEST_COPIES:
         return False
-    is_regression = y.dtype.kind == "f"
-    classes = np.zeros(len(y), int) if is_regression else y
+    y = strata.y
+    classes = y if strata.are_classes else np.zeros(len(y), int)
     order = np.argsort(classes, kind="stable")
     rows = table.set_axis(range(table.shape[1]), axis="columns").assign(target=y).take(order)
     generator = np.random.default_rng(0)
@@ -58,7 +58,7 @@ def near_copies(table: pd.DataFrame) -> np.ndarray:
     return scipy.sparse.csgraph.connected_components(links, directed=False)[1][point_of]
 
 
-def has_near_copies(table: pd.DataFrame, y: np.ndarray) -> bool:
+def has_near_copies(table: pd.DataFrame, strata: Strata) -> bool:
     """At a glance, and with like targets. Only measurements can differ by a little."""
     if len(table) > MOST_ROWS:
         return False
@@ -72,13 +72,13 @@ def has_near_copies(table: pd.DataFrame, y: np.ndarray) -> bool:
     sources, neighbours = _links(points, glanced).nonzero()
     if len(np.unique(sources)) <= NEAR_SHARE * len(glanced):
         return False
-    targets = y[np.unique(point_of, return_index=True)[1]]
+    targets = strata[np.unique(point_of, return_index=True)[1]]
     by_chance = _difference(targets, targets[sample(len(targets), len(targets))])
     return _difference(targets[glanced[sources]], targets[neighbours]) < LIKE_TARGETS * by_chance
 
 
-def _difference(some: np.ndarray, others: np.ndarray) -> float:
-    return float(np.abs(some - others).mean() if some.dtype.kind == "f" else (some != others).mean())
+def _difference(some: Strata, others: Strata) -> float:
+    return float((some.y != others.y).mean() if some.are_classes else np.abs(some.y - others.y).mean())
 
 
 def _repeats(table: pd.DataFrame) -> np.ndarray:

@@ -27,9 +27,11 @@ from workbench.data.files.dialect import UNSTATED, Dialect, Sheet, Source
 from workbench.data.files.marks import file_decimal, own_decimal
 from workbench.data.files.non_data_rows import are_empty, ends_with_totals, totals_note
 from workbench.data.files.reading import read_sheet, release_memory
+from workbench.data.posing.head import Head
 from workbench.data.posing.preparation import Preparation
 from workbench.data.posing.roles import METADATA_FLAGS, NO_ROLES, Roles, read_row_metadata
-from workbench.data.posing.target import Target, choose_column, codes_of_target, infer_target, is_labelled
+from workbench.data.posing.target import choose_column, codes_of_target, infer_target, is_labelled
+from workbench.data.sampling import Strata
 
 FEWEST_ROWS = 10
 RARE_CLASS_ROWS = 5
@@ -41,7 +43,7 @@ class Dataset:
     table: pd.DataFrame
     y: np.ndarray
     schema: Schema
-    target: Target
+    target: Head
     # For each row, its "row" number in the file, from 1, and any of "id", "group", "time", "weight" and "fold".
     row_metadata: pd.DataFrame
     identifier: str | None = None  # the column that "id" comes from
@@ -63,6 +65,10 @@ class Dataset:
             unused=self.unused | {name: Slices.of(self.table[name]) for name in others[:MOST_UNUSED]},
             preparation=preparation,
         )
+
+    @property
+    def strata(self) -> Strata:
+        return self.target.strata(self.y)
 
 
 def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNSTATED) -> Dataset:
@@ -226,7 +232,7 @@ def _identifier(left_out: Mapping[str, str], dropped: Sequence[str], cells: pd.D
     return min(unique, key=lambda name: (name.startswith("Unnamed: "), not IDENTIFIER.fullmatch(name)), default=None)
 
 
-def _doubtful_classes(target: Target, y: np.ndarray) -> list[str]:
+def _doubtful_classes(target: Head, y: np.ndarray) -> list[str]:
     sizes, warnings = np.bincount(y).tolist() if target.classes else [], []
     if rare := [label for label, size in zip(target.classes, sizes, strict=True) if size < RARE_CLASS_ROWS]:
         warnings.append(f"Classes with under {RARE_CLASS_ROWS} rows can hardly be learnt: {listed(rare)}.")

@@ -7,6 +7,7 @@ import scipy
 from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.data.posing.dataset import Dataset
+from workbench.data.sampling import Strata
 
 JUDGED_ROWS = 5000
 JUDGED_CELLS = 5_000_000
@@ -14,9 +15,9 @@ GIVEAWAY = 0.02  # of the error of a random guess
 
 
 def suspicions(dataset: Dataset, order_by: str | None = None) -> list[str]:
-    rows = _sample(dataset.y, min(JUDGED_ROWS, max(JUDGED_CELLS // dataset.table.shape[1], 300)))
+    rows = _sample(dataset.strata, min(JUDGED_ROWS, max(JUDGED_CELLS // dataset.table.shape[1], 300)))
     # A target that follows the time is a trend, and the splits already keep the future out.
-    names = [name for name in _leaks(dataset.table.take(rows), dataset.y[rows]) if name != order_by]
+    names = [name for name in _leaks(dataset.table.take(rows), dataset.strata[rows]) if name != order_by]
     if not names:
         return []
     culprits = f"Each of {listed(names)}" if len(names) > 1 else listed(names)
@@ -37,17 +38,19 @@ def as_numbers(table: pd.DataFrame) -> np.ndarray:
     return matrix
 
 
-def _sample(y: np.ndarray, size: int) -> np.ndarray:
+def _sample(strata: Strata, size: int) -> np.ndarray:
     """Rows in a random order. Rare classes keep theirs."""
+    y = strata.y
     rows = np.random.default_rng(0).permutation(len(y))
-    if y.dtype.kind == "f" or len(y) <= size:
+    if not strata.are_classes or len(y) <= size:
         return rows[:size]
     return rows[pd.Series(y[rows]).groupby(y[rows]).cumcount().to_numpy() < max(size // (y.max() + 1), 5)]
 
 
-def _leaks(table: pd.DataFrame, y: np.ndarray) -> list[str]:
+def _leaks(table: pd.DataFrame, strata: Strata) -> list[str]:
     """Columns that, once the rows are sorted by them, leave nearly every row beside one with its own target."""
-    is_regression = y.dtype.kind == "f"
+    y = strata.y
+    is_regression = not strata.are_classes
     values = scipy.stats.rankdata(y) if is_regression else y
     steps = np.diff(values[np.argsort(as_numbers(table), axis=0, kind="stable")], axis=0)
     if is_regression:
