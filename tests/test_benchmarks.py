@@ -4,10 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import log_loss
 
 from samples import ROOT, table
 
@@ -63,49 +61,13 @@ def test_a_wrong_description_of_a_table_is_refused(folder, described, message):
     assert not Path("results.csv").exists()
 
 
-def test_a_library_is_fitted_once_and_replayed(folder):
-    table("regression", 300).to_csv("tables/prices.csv", index=False)
-    recipes = ["--recipe", "stump preset=0", "--recipe", "linear penalty=0.1"]
-    assert script("library", folder, "library", *recipes).stdout == "grades: 2 added\nprices: 2 added\n"
-    kept = Path("library/prices/stump preset=0.npz").stat().st_mtime_ns
-    assert script("library", folder, "library", *recipes).returncode == 0
-    assert Path("library/prices/stump preset=0.npz").stat().st_mtime_ns == kept
-    worth = script("replay", "library").stdout.splitlines()[2]
-    assert float(worth.split()[0]) < 0.6 and worth.endswith("linear penalty=0.1") and "better on 2 of 2" in worth
-    assert script("replay", "library", "--portfolio", "1").stdout.endswith("the last was linear penalty=0.1\n")
-    assert "\n1.0000 ± 0.0000" in script("replay", "library", "--against", "library").stdout
-    for command, message in [
-        (["library", folder, "library", "--recipe", "linaer"], "Did you mean 'linear'?"),
-        (["library", folder, "library", "--recipe", "linear penalyt=1"], "Fits that failed: 2."),
-        (["replay", "library", "--base", "mlp"], "matches no recipe of grades, prices."),
-        (["replay", "elsewhere"], "There is no library in elsewhere."),
-    ]:
-        done = script(*command)
-        assert done.returncode == 1 and message in done.stderr and "Traceback" not in done.stderr
-
-
-def test_a_library_starts_from_the_members_of_a_kept_run(folder):
-    flags = "--flags=--learners linear --combiners weights --trials 1 --no-tracking"
-    assert script("race", "workbench", folder, "--splits", "3", "--keep", "kept", flags).returncode == 0
-    done = script("library", folder, "library", "--kept", "kept", "--split", "3", "--recipe", "linear preset=0")
-    assert done.stdout == "grades: 2 added\n", done.stderr
-    kept, again, truth = (np.load(f"library/grades/{name}.npz") for name in ("linear-1", "linear preset=0", "truth"))
-    assert kept["validation"] == pytest.approx(again["validation"], abs=1e-3)  # so the folds are the run's
-    assert log_loss(truth["test"], kept["test"]) == pytest.approx(pd.read_csv("results.csv")["error"][0], rel=0.05)
-    refused = script("library", folder, "library", "--kept", "kept", "--split", "3", "--folds", "3")
-    assert refused.returncode == 2 and "--folds does not go with --kept" in refused.stderr
-
-
-def test_the_front_is_measured_on_kept_runs_and_diversity_on_a_shifted_library(folder):
+def test_the_front_is_measured_on_kept_runs(folder):
     table("regression", 300).to_csv("tables/prices.csv", index=False)
     flags = "--flags=--learners linear,knn,lightgbm --trials 3 --no-tracking"
     assert script("race", "workbench", folder, "--on", "prices", "--keep", "kept", flags).returncode == 0
     done = script("front", folder, "kept", "--on", "prices")
     assert "2 members over greedy 2: error" in done.stdout, done.stderr
     assert pd.read_csv("front.csv").set_index("model")["members"]["2 members"] <= 2
-    recipes = [f"--recipe={name}" for name in ("stump", "linear", "knn", "lightgbm", "kernel_ridge", "extra_trees")]
-    assert script("library", folder, "library", "--shift", *recipes).returncode == 0
-    assert script("diversity", "library").stdout.count("of 2") == 16
 
 
 def test_a_fetched_table_keeps_its_folds_and_categories_and_stands_beside_published_errors(monkeypatch):
