@@ -15,11 +15,14 @@ def usual_distance(points: np.ndarray) -> float:
 
 
 def varied_batch(points: np.ndarray, scores: np.ndarray, size: int) -> np.ndarray:
-    """The indices of up to `size` points, which are scaled to a usual distance of 1. No score may be negative."""
-    nearest, is_open, chosen = np.full(len(points), np.inf), np.ones(len(points), bool), []
+    """Return the indices of up to `size` points. Their usual distance must be 1, and no score may be negative."""
+    nearest = np.full(len(points), np.inf)
+    is_open = np.ones(len(points), bool)
+    chosen = []
     for _ in range(min(size, len(points))):
         worth = np.where(nearest > NEAR_DUPLICATE, scores * np.minimum(nearest / REACH, 1), nearest - 1)
-        chosen.append(index := int(np.where(is_open, worth, -np.inf).argmax()))
+        index = int(np.where(is_open, worth, -np.inf).argmax())
+        chosen.append(index)
         is_open[index] = False
         nearest = np.minimum(nearest, np.linalg.norm(points - points[index], axis=1))
     return np.array(chosen, int)

@@ -61,13 +61,14 @@ def _starts(atoms: Atoms, room: int, count: int | None, seed: int) -> Iterator[P
     by_distance = {Partition(atoms, labels, room).distance(): labels for labels in members}
     for distance in sorted(by_distance)[:MEMBER_STARTS]:
         yield Partition(atoms, by_distance[distance], room)
-    generator, size = np.random.default_rng(seed), len(atoms.weights)
+    generator = np.random.default_rng(seed)
+    size = len(atoms.weights)
     for _ in range(min(RANDOM_STARTS, ATOMS_FOR_RANDOM_STARTS // size)):
         yield Partition(atoms, generator.integers(generator.integers(room) + 1, size=size), room)
 
 
 def _within(room: int, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Numbered by size, with the smallest clusters lumped if there are too many."""
+    """Number the clusters by size, and lump the smallest if there is no room for them all."""
     return np.minimum(np.argsort(np.argsort(-np.bincount(labels, weights), kind="stable"))[labels], room - 1)
 
 

@@ -23,7 +23,8 @@ def covering_batch(points: np.ndarray, weights: np.ndarray, labelled: np.ndarray
 
     Each pick is that of a few draws which most lowers the weighted squared distances to the nearest centres.
     """
-    generator, lengths = np.random.default_rng(0), np.square(points).sum(axis=1)
+    generator = np.random.default_rng(0)
+    lengths = np.square(points).sum(axis=1)
     weights = weights / (weights.mean() or 1) + LEAST
     if len(labelled):
         nearest = pairwise_distances_argmin_min(points, labelled)[1] ** 2

@@ -22,12 +22,15 @@ LABELS, PICTURE = "labels.csv", "clusters.png"
 
 class ClusteringLog:
     def __init__(self, folder: Path, events: EventLog, data: Unlabelled) -> None:
-        self._folder, self.events, self._data = folder, events, data
+        self.events = events
+        self._folder = folder
+        self._data = data
         self._pairs = len(data.table) * (len(data.table) - 1) // 2
         self._failures: dict[str, str] = {}
 
     def start(self, options: Mapping[str, Any], faults: Mapping[str, str]) -> None:
-        data, digests = self._data, {"data": fingerprint(self._data.table, np.empty(0))}
+        data = self._data
+        digests = {"data": fingerprint(data.table, np.empty(0))}
         self.events.emit(
             "started", command="cluster", data=data.name, rows=len(data.table), options=options, fingerprints=digests
         )
@@ -47,11 +50,13 @@ class ClusteringLog:
     def finish(
         self, points: np.ndarray, members: Sequence[ClusterMember], consensus: Consensus
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """The labels and the summary. Distances are shares of all the pairs of rows."""
-        rows, clusters = [], consensus.clusters()
+        """Save the result, and return the labels and the summary. Distances are shares of all the pairs of rows."""
+        clusters = consensus.clusters()
+        rows = []
         for member in members:
             distance = mirkin(member.labels, consensus.labels) / self._pairs
-            self._emit(member, "finished", own := {"n_clusters": int(member.labels.max()) + 1, "distance": distance})
+            own = {"n_clusters": int(member.labels.max()) + 1, "distance": distance}
+            self._emit(member, "finished", own)
             rows.append({"name": member.name, "clusterer": member.clusterer, "settings": member.settings} | own)
         labels = self._save(points, consensus)
         scores = {
@@ -66,7 +71,8 @@ class ClusteringLog:
 
     def _save(self, points: np.ndarray, consensus: Consensus) -> pd.DataFrame:
         labels = pd.DataFrame({"cluster": consensus.labels, "stability": consensus.stability.round(4)})
-        if (ids := self._data.ids) is not None:
+        ids = self._data.ids
+        if ids is not None:
             labels.insert(0, f"{ids.name}_" if ids.name in labels else ids.name, ids.array)
         with committing(self._folder / LABELS) as draft:
             write_table(draft, labels)
@@ -75,4 +81,6 @@ class ClusteringLog:
 
     def _emit(self, member: ClusterMember, status: str, scores: Mapping[str, float]) -> None:
         details = {"name": member.name, "learner": member.clusterer, "settings": member.settings, "scores": scores}
+        if member.traceback:
+            details["traceback"] = member.traceback
         self.events.emit("member", **details, status=status, reason=member.failure, fit_seconds=member.seconds)

@@ -31,13 +31,15 @@ class ClusterMember:
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: float = 0.0
     failure: str | None = None
+    traceback: str = ""  # of the failure
 
 
 def fit_members(
     executor: Executor, clusterers: Sequence[Clusterer], task: ClusterTask, points: np.ndarray, count: int, cap: float
 ) -> Iterator[ClusterMember]:
-    """The clusterers take turns. One that hangs or crashes loses the rest of its own, since each would cost as much."""
-    shared, turns = executor.share(points), list(islice(cycle(clusterers), count))
+    """Fit `count` members, with the clusterers taking turns. One that hangs or crashes loses the rest of its turns."""
+    shared = executor.share(points)
+    turns = list(islice(cycle(clusterers), count))
     jobs = [
         executor.submit(fit_clusterer, record, task, shared, derive_seed(task.seed, number), timeout=cap)
         for number, record in enumerate(turns)
@@ -46,10 +48,11 @@ def fit_members(
     for number, (record, job) in enumerate(zip(turns, jobs, strict=True)):
         if record.name in lost:
             continue
+        name = member_name(record.name, number)
         try:
-            member = ClusterMember(member_name(record.name, number), record.name, *job.result())
+            member = ClusterMember(name, record.name, *job.result())
         except JobError as error:
-            member = ClusterMember(member_name(record.name, number), record.name, failure=str(error))
+            member = ClusterMember(name, record.name, failure=str(error), traceback=error.traceback)
             if isinstance(error, WorkerLost):
                 lost.add(record.name)
                 for later in reversed(jobs[number + len(clusterers) :: len(clusterers)]):
@@ -57,9 +60,12 @@ def fit_members(
         yield member
 
 
-def fit_clusterer(record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int) -> tuple[np.ndarray, Any, float]:
-    """Each row's cluster, the settings and the seconds. Unsampled rows and noise go with the nearest row placed."""
-    started, size = time.monotonic(), int(np.clip(SAMPLE_SHARE * len(X), *SAMPLE_ROWS))
+def fit_clusterer(
+    record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int
+) -> tuple[np.ndarray, dict[str, Any], float]:
+    """Return each row's cluster, the settings and the seconds. Unsampled rows and noise join the nearest row placed."""
+    started = time.monotonic()
+    size = int(np.clip(SAMPLE_SHARE * len(X), *SAMPLE_ROWS))
     sample = np.sort(np.random.default_rng(seed).permutation(len(X))[:size])
     task = replace(task, n_rows=len(sample), seed=seed)
     settings = propose(lambda trial: record.build(trial, task), [], {}, seed).settings
@@ -68,15 +74,17 @@ def fit_clusterer(record: Clusterer, task: ClusterTask, X: np.ndarray, seed: int
         raise UserError(f"Its build function must return an object with a fit_predict method, not {built!r}.")
     with warnings.catch_warnings(action="ignore"):  # such as of convergence: one member need not be good
         found = _checked(seeded(built, seed).fit_predict(X[sample]), len(sample))
-    labels, placed = np.zeros(len(X), np.int32), sample[found != NOISE]
+    labels = np.zeros(len(X), np.int32)
+    placed = sample[found != NOISE]
     if len(placed):
         labels[placed] = np.unique(found[found != NOISE], return_inverse=True)[1]
-        if len(rest := np.setdiff1d(np.arange(len(X)), placed)):
+        rest = np.setdiff1d(np.arange(len(X)), placed)
+        if len(rest):
             labels[rest] = labels[placed[pairwise_distances_argmin(X[rest], X[placed])]]
     return labels, settings, time.monotonic() - started
 
 
-def _checked(found: Any, rows: int) -> np.ndarray:
+def _checked(found: object, rows: int) -> np.ndarray:
     labels = np.asarray(found)
     if labels.shape != (rows,):
         raise UserError(f"Its labels have the shape {labels.shape}, not {(rows,)}. Return one for each row.")

@@ -25,7 +25,7 @@ class Atoms:
 
     @classmethod
     def of(cls, members: np.ndarray) -> Self:
-        """From labels shaped (members, rows)."""
+        """Find the atoms of labels that are shaped (members, rows)."""
         codes = np.column_stack([np.unique(one, return_inverse=True)[1].astype(np.int32) for one in members])
         codes, of_row, weights = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
         widths = codes.max(axis=0) + 1
@@ -39,7 +39,9 @@ class Partition:
 
     def __init__(self, atoms: Atoms, labels: np.ndarray, room: int) -> None:
         """It can have up to `room` clusters."""
-        self.atoms, self.labels, self.n_members = atoms, labels.copy(), atoms.columns.shape[1]
+        self.atoms = atoms
+        self.labels = labels.copy()
+        self.n_members = atoms.columns.shape[1]
         weighted = csr_array((atoms.weights, (labels, np.arange(len(labels)))), shape=(room, len(labels)))
         self.tables = (weighted @ atoms.one_hot).toarray()  # side by side, with a row for each cluster
         self.sizes = np.bincount(labels, atoms.weights, room)
@@ -49,7 +51,7 @@ class Partition:
         return int(np.count_nonzero(self.sizes))
 
     def distance(self) -> int:
-        """Summed over the members: the pairs of rows that are together in one and apart in the other."""
+        """Count the pairs of rows that are together here and apart in a member, or the reverse, over all members."""
         ours, theirs, both = self.sizes**2, self.tables.sum(axis=0) ** 2, self.tables**2
         return round((self.n_members * ours.sum() + theirs.sum()) / 2 - both.sum())
 
@@ -86,7 +88,8 @@ class Partition:
 
     def _sweep(self, keeps_count: bool) -> None:
         for atom in self._restless():
-            own, weight = self.labels[atom], self.atoms.weights[atom]
+            own = self.labels[atom]
+            weight = self.atoms.weights[atom]
             costs = self.n_members * self.sizes - 2 * self.tables[:, self.atoms.columns[atom]].sum(axis=1)
             costs[own] += self.n_members * weight  # it makes no pair with itself
             if costs.min() < costs[own] and not (keeps_count and self.sizes[own] == weight):
@@ -95,9 +98,11 @@ class Partition:
     def _restless(self) -> np.ndarray:
         """The atoms that would gain by moving, found all at once so that only those are visited."""
         open_ = np.append(np.flatnonzero(self.sizes), np.flatnonzero(self.sizes == 0)[:1])
-        index, tables = np.zeros(len(self.sizes), int), self.tables[open_].T.copy()
+        tables = self.tables[open_].T.copy()
+        index = np.zeros(len(self.sizes), int)
         index[open_] = np.arange(len(open_))
-        found, step = [], max(MOST_CELLS // len(open_), 1)
+        step = max(MOST_CELLS // len(open_), 1)
+        found = []
         for start in range(0, len(self.labels), step):
             some = slice(start, start + step)
             costs = self.n_members * self.sizes[open_] - 2 * (self.atoms.one_hot[some] @ tables)
@@ -107,7 +112,8 @@ class Partition:
         return np.concatenate(found)
 
     def _move(self, atom: int, cluster: int) -> None:
-        columns, weight = self.atoms.columns[atom], self.atoms.weights[atom]
+        columns = self.atoms.columns[atom]
+        weight = self.atoms.weights[atom]
         for changed, change in ((self.labels[atom], -weight), (cluster, weight)):
             self.tables[changed, columns] += change
             self.sizes[changed] += change

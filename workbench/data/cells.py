@@ -93,19 +93,20 @@ def by_value(cells: pd.Series, read: Callable[[pd.Series], pd.Series]) -> pd.Ser
 
 
 def each(cells: pd.Series, read: Callable[[str], object], dtype: type) -> np.ndarray:
-    """As `by_value`, for a function of one cell."""
+    """Do as `by_value` does, with a function of one cell."""
     codes, values = cells.array.factorize()
     text = values if is_text(cells) else as_text(pd.Series(values))
     return np.array([*map(read, text.tolist()), read("")], dtype)[codes]  # the code of a gap is -1
 
 
 def plain_spelling(cell: str) -> str:
-    """Without what saving may change: how accents, spaces and line ends are coded, 1.0 for 1, or TRUE for true."""
+    """Undo what saving may change: how accents, spaces and line ends are coded, 1.0 for 1, or TRUE for true."""
     if whole := _WHOLE_FLOAT.fullmatch(cell):
         return whole[1]
     if moment := _MOMENT.fullmatch(cell):
         return f"{moment[1]} {moment[2]}".removesuffix(" 00:00:00")
-    if (lower := cell.lower()) in ("true", "false", "yes", "no"):
+    lower = cell.lower()
+    if lower in ("true", "false", "yes", "no"):
         return lower
     cell = cell.replace("\r\n", "\n")
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell).replace("\u00a0", " ")
@@ -134,14 +135,18 @@ def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
         return cells.dt.total_seconds()
     if _kind_of_values(cells) in "biuf":
         return cells.astype(float)
-    if (plain := plain_numbers(arrow(text := as_text(cells)), decimal)) is not None:
+    text = as_text(cells)
+    plain = plain_numbers(arrow(text), decimal)
+    if plain is not None:
         return pd.Series(plain, cells.index, copy=False)
 
     def read(values: pd.Series) -> pd.Series:
         values = undecorated(values)
         numbers = _with_mark(values, decimal)
-        numbers = numbers.fillna(_with_mark(rest := values[numbers.isna()], other_mark(decimal)))
-        if len(durations := rest[rest.str.fullmatch(DURATION)]):
+        rest = values[numbers.isna()]
+        numbers = numbers.fillna(_with_mark(rest, other_mark(decimal)))
+        durations = rest[rest.str.fullmatch(DURATION)]
+        if len(durations):
             numbers = numbers.fillna(pd.to_timedelta(durations, errors="coerce").dt.total_seconds())
         return numbers
 
@@ -149,12 +154,13 @@ def to_numbers(cells: pd.Series, decimal: str) -> pd.Series:
 
 
 def plain_numbers(cells: pyarrow.ChunkedArray, decimal: str) -> np.ndarray | None:
-    """The common case, which a cast reads many times faster. A cast that fails is slow, so a glance comes first."""
+    """Read the cells by a quick cast, or return None if any needs more. A failing cast is slow, so it glances first."""
     if len(cells) > 10 * GLANCE and plain_numbers(cells[:GLANCE], decimal) is None:
         return None
     if decimal == ",":
         cells = compute.replace_substring(compute.replace_substring(cells, ".", "!"), ",", ".")
-    if compute.any(gaps := compute.is_in(cells, _USUAL_MISSING)).as_py():
+    gaps = compute.is_in(cells, _USUAL_MISSING)
+    if compute.any(gaps).as_py():
         cells = compute.if_else(gaps, _NOTHING, cells)
     try:
         return cells.cast(pyarrow.float64()).to_numpy()

@@ -7,7 +7,7 @@ from workbench.data.cells import plain_spelling
 
 
 def column_meant(name: str, columns: Collection[str]) -> str:
-    """A name that means none comes back as it is."""
+    """Return the column that a name means, or the name itself if it means none."""
     if name in columns:
         return name
     found = [column for column in columns if _key(column) == _key(name)]
@@ -15,17 +15,21 @@ def column_meant(name: str, columns: Collection[str]) -> str:
 
 
 def columns_meant(names: Sequence[str], columns: Collection[str]) -> list[str]:
-    """A flag's list is cut at commas, so a name that holds some comes in pieces."""
+    """Return the columns that these names mean. A flag's list is cut at commas, so one name may come in pieces."""
     for start, name in enumerate(names):
-        for end in range(len(names), start + 1, -1) if column_meant(name, columns) not in columns else ():
-            if (whole := column_meant(",".join(names[start:end]), columns)) in columns:
+        if column_meant(name, columns) in columns:
+            continue
+        for end in range(len(names), start + 1, -1):
+            whole = column_meant(",".join(names[start:end]), columns)
+            if whole in columns:
                 return [*columns_meant(names[:start], columns), whole, *columns_meant(names[end:], columns)]
     return [column_meant(name, columns) for name in names]
 
 
 def renamed(names: Sequence[str], wanted: Collection[str]) -> list[str]:
     """A table's names, with those that stand for wanted ones spelt as those are."""
-    lacking, spare = _by_key(set(wanted) - set(names)), _by_key(set(names) - set(wanted))
+    lacking = _by_key(set(wanted) - set(names))
+    spare = _by_key(set(names) - set(wanted))
     meant = {spare[key][0]: found[0] for key, found in lacking.items() if len(found) == len(spare[key]) == 1}
     return [meant.get(name, name) for name in names]
 

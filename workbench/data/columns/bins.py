@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from workbench.data.cells import TEXT
+from workbench.data.columns.column import Values
 
 CROWD = 5  # what so many rows share is no one's own
 TAIL = np.array([0.001, 0.002, 0.005, 0.01, 0.02, 0.035])
@@ -20,7 +21,7 @@ NUDGE = 0.0137  # of the way to the next value
 @dataclass(frozen=True)
 class Bins:
     codes: np.ndarray  # each row's bin
-    cells: Any  # an array of the column's type, with a cell for each bin. The last is blank, and may have no rows
+    cells: Values  # a cell for each bin. The last is blank, and may have no rows
 
     @classmethod
     def of(cls, column: pd.Series) -> Self:
@@ -44,7 +45,7 @@ class Bins:
 
     @property
     def ranks(self) -> np.ndarray:
-        """Of each bin's middle, from 0 to 1."""
+        """The rank of each bin's middle, from 0 to 1."""
         return self.shares.cumsum() - self.shares / 2
 
     def reordered(self, order: np.ndarray) -> "Bins":
@@ -52,7 +53,7 @@ class Bins:
 
 
 def rounded(numbers: np.ndarray) -> np.ndarray:
-    """To a hundredth of the usual spread, or to three digits of a number that lies far out.
+    """Round to a hundredth of the usual spread, or to three digits of a number that lies far out.
 
     That is enough for a chart, and too little to give a cell away.
     """
@@ -67,7 +68,8 @@ def _binned(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_blank = np.isnan(numbers)
     values, counts = np.unique(numbers[~is_blank], return_counts=True)
     if np.isin(values, [0, 1]).all():  # a flag has levels, as a category has
-        starts, centres = np.arange(len(values)), values
+        starts = np.arange(len(values))
+        centres = values
     else:
         starts = _starts(counts)
         centres = _centres(values, counts, starts)
@@ -80,7 +82,8 @@ def _starts(counts: np.ndarray) -> np.ndarray:
     ends = counts.cumsum()
     at_cuts = np.searchsorted(ends, CUTS * ends[-1])
     common = np.flatnonzero(counts >= max(CROWD, TAIL[-1] * ends[-1]))
-    before, starts = np.append(0, ends), [0]
+    before = np.append(0, ends)
+    starts = [0]
     for start in np.unique(np.concatenate([at_cuts + 1, common, common + 1])).tolist():
         if min(before[start] - before[starts[-1]], ends[-1] - before[start]) >= CROWD:
             starts.append(start)

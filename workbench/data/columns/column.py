@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,8 @@ from workbench.data.cells import (
 from workbench.data.columns.dates import Orders, orders_of, to_dates, with_orders
 from workbench.data.sampling import sample
 
+Values: TypeAlias = np.ndarray | pd.api.extensions.ExtensionArray  # a column's cells, once they have its type
+
 KINDS = ("number", "boolean", "category", "date", "text")
 JUDGED_ROWS = 20_000
 UNLUCKY = 9  # of as many fresh rows as training had, two lie outside its range on average, and rarely this many
@@ -41,8 +43,8 @@ class Column:
     zone: str | None = None  # of a date's training times, or "" if they had none. Format 1 did not record it
     usual: list[float] = field(default_factory=list, compare=False)  # see `usual_range`
 
-    def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Any:
-        """An array of the column's type. The mark and the orders are those that these cells are written with."""
+    def read(self, cells: pd.Series, decimal: str = ".", orders: Orders | None = None) -> Values:
+        """Read cells as the column's type. The mark and the orders are those that these cells are written with."""
         if self.kind == "category":
             codes = each(cells, self._code_of_number if cells.dtype.kind in "iuf" else self._code, np.int32)
             return pd.Categorical.from_codes(codes, dtype=self._dtype, validate=False)
@@ -77,9 +79,14 @@ class Column:
 
     @cached_property
     def _code_of_number(self) -> Callable[[str], int]:
-        """Whoever made the frame turned 007 into 7."""
+        """Finds a level by its number too, since whoever made the frame turned 007 into 7."""
         bare = {level.lstrip("0") or "0": code for code, level in enumerate(self.levels)}
-        return lambda cell: code if (code := self._code(cell)) >= 0 else bare.get(cell, -1)
+
+        def code_of(cell: str) -> int:
+            code = self._code(cell)
+            return code if code >= 0 else bare.get(cell, -1)
+
+        return code_of
 
 
 def usable(numbers: np.ndarray) -> np.ndarray:
@@ -99,16 +106,19 @@ def usual_range(numbers: np.ndarray) -> list[float]:
     low, high = np.quantile(judged, [0.01, 0.99])
     margin = max((highest - lowest) / 100, (high - low) / 10, 1e-6 * abs(highest), 1e-30)
     step = 10 ** np.floor(np.log10(margin))
-    below, above = lowest - (low - lowest) - margin, highest + (highest - high) + margin
+    below = lowest - (low - lowest) - margin
+    above = highest + (highest - high) + margin
     return [float(np.floor(below / step) * step), float(np.ceil(above / step) * step), UNLUCKY / (len(known) + UNLUCKY)]
 
 
-def lost_cells(given: pd.Series, typed: Any) -> pd.Series:
+def lost_cells(given: pd.Series, typed: Values) -> pd.Series:
     """The cells that held something, and are now missing."""
-    if not (gaps := pd.isna(typed)).any():
+    gaps = pd.isna(typed)
+    if not gaps.any():
         return _NO_CELLS
     lost = given[gaps]
-    return _NO_CELLS if (missing := is_missing(lost)).all() else as_text(lost[~missing])
+    missing = is_missing(lost)
+    return _NO_CELLS if missing.all() else as_text(lost[~missing])
 
 
 def loss_warning(column: Column, lost: int, rows: int, examples: Sequence[str]) -> str:

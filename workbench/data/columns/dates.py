@@ -48,17 +48,23 @@ _UNGUESSED = {  # by pandas
 
 
 def to_dates(cells: pd.Series, layout: str, orders: Orders, zone: str | None = None) -> pd.Series:
-    """In UTC. Times that do not say their zone are taken to be in `zone`."""
+    """Read cells as times in UTC. Those that do not say their zone are taken to be in `zone`."""
 
     def read(text: pd.Series) -> pd.Series:
         dates = _parsed(text, layout)
-        if dates.hasnans and not is_missing(rest := text[dates.isna()]).all():
+        if not dates.hasnans:
+            return dates
+        rest = text[dates.isna()]
+        if not is_missing(rest).all():
             epochs = pd.to_datetime(rest[rest.str.fullmatch(_EPOCH)].astype(float), unit="ms").dt.as_unit("us")
             dates = dates.fillna(_in_any_layout(rest, orders)).fillna(epochs)
         return dates
 
     dates = pd.Series(_in_utc(cells.array), cells.index) if cells.dtype.kind == "M" else by_value(cells, read)
-    if not zone or not (is_local := ~are_zoned(cells)).any():
+    if not zone:
+        return dates
+    is_local = ~are_zoned(cells)
+    if not is_local.any():
         return dates
     # An hour that the clocks repeat is taken as its first time, and one that they skip as the hour after.
     local = pd.DatetimeIndex(dates).tz_localize(zone, np.ones(len(dates), bool), pd.Timedelta(hours=1))
@@ -76,10 +82,12 @@ def zone_of(cells: pd.Series, layout: str) -> str:
     """A frame's own zone, or one that has the cells' offsets, or the offset of most cells, or "" if most have none."""
     if cells.dtype.kind == "M":
         with suppress(KeyError, ValueError):  # some kinds of zone have no name that can be looked up
-            return "" if (zone := _own_zone(cells)) is None else str(pd.Timestamp(0, tz=str(zone)).tz)
+            own = _own_zone(cells)
+            return "" if own is None else str(pd.Timestamp(0, tz=str(own)).tz)
     text = as_text(some_of(cells[~is_missing(cells)], GLANCE)).reset_index(drop=True)
     offsets = text.str.extract(_ZONED, re.IGNORECASE, expand=False).fillna("").str.upper()
-    if not len(offsets) or not (usual := offsets.mode().iloc[0]):
+    usual = offsets.mode().iloc[0] if len(offsets) else ""
+    if not usual:
         return ""
     moments = _parsed(text[offsets != ""], layout).dropna()
     if offsets[moments.index].nunique() == 2:  # as under daylight saving
@@ -120,22 +128,24 @@ def orders_of(layout: str) -> Orders:
 
 
 def orders_in(text: pd.Series, known: Orders) -> Orders:
-    """Those that are known, and those that these new cells prove. The cells may not go against what is known."""
+    """Return the known orders, with those that these new cells prove. The cells may not go against what is known."""
     return _settled(text, known, may_differ=False)
 
 
 def with_orders(layout: str, orders: Orders) -> str:
-    if not (found := re.match(r"%[dm](.)%[dm]", layout)) or found[1] not in orders:
+    found = re.match(r"%[dm](.)%[dm]", layout)
+    if not found or found[1] not in orders:
         return layout
     return found[1].join(["%d", "%m"] if orders[found[1]] == DAY_FIRST else ["%m", "%d"]) + layout[found.end() :]
 
 
-def _own_zone(dates: pd.Series) -> object:
+def _own_zone(dates: pd.Series) -> tzinfo | None:
     return pd.DatetimeIndex(dates.array[:1]).tz
 
 
 def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
-    cells, orders = arrow(text), dict(usual)
+    orders = dict(usual)
+    cells = arrow(text)
     cells = cells.filter(compute.match_substring_regex(cells, f"^{_NUMERIC}$")).unique()
     if not len(cells):
         return orders
@@ -145,6 +155,7 @@ def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
     for mark in marks.unique().to_pylist():
         is_date = np.asarray(compute.equal(marks, mark)) & (low >= 1) & (low <= 12) & (high <= 31)
         votes = np.sign(first - second) * (is_date & (high > 12))
+        is_doubtful = is_date & (low != high)
         if lead := votes.sum():
             orders[mark] = proven = DAY_FIRST if lead > 0 else MONTH_FIRST
             if usual.get(mark, proven) != proven and not may_differ:
@@ -152,7 +163,7 @@ def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
                     f"The dates in column {text.name!r}, such as {cells[np.argmax(votes * lead)].as_py()!r}, seem to "
                     f"be {proven}, but {usual[mark]} was expected. If they are, pass --dates {proven}."
                 )
-        elif mark not in orders and (is_doubtful := is_date & (low != high)).any():
+        elif mark not in orders and is_doubtful.any():
             raise UserError(
                 f"The dates in column {text.name!r}, such as {cells[is_doubtful.argmax()].as_py()!r}, could have the "
                 "day or the month first. Pass --dates day-first or --dates month-first."
@@ -161,7 +172,7 @@ def _settled(text: pd.Series, usual: Orders, may_differ: bool) -> Orders:
 
 
 def _in_any_layout(text: pd.Series, orders: Orders) -> pd.Series:
-    """Cell by cell. pandas would take almost anything for a date, so it gets only whole ones, with no doubt in them."""
+    """Read each cell in its own layout. pandas takes almost anything for a date, so it gets only unmistakable ones."""
     numeric = text[text.str.fullmatch(_NUMERIC)]
     numeric = _with_centuries(numeric, r"\d+\D\d+\D")
     for mark in MARKS if len(numeric) else "":
@@ -173,7 +184,7 @@ def _in_any_layout(text: pd.Series, orders: Orders) -> pd.Series:
 
 
 def _with_centuries(text: pd.Series, before: str) -> pd.Series:
-    """As strptime gives them, whatever the year is now."""
+    """Give years of two digits the century that strptime would, whatever the year is now."""
     text = text.str.replace(rf"^({before})(69|[789]\d)\b", r"\1~19\2", regex=True)
     return text.str.replace(rf"^({before})(\d\d)\b", r"\1~20\2", regex=True).str.replace("~", "")
 

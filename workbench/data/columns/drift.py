@@ -68,13 +68,13 @@ def column_drift(histograms: Mapping[str, Histogram], table: pd.DataFrame) -> pd
 
 
 def drifted(old: pd.DataFrame, new: pd.DataFrame) -> list[dict[str, Any]]:
-    """Of two tables with the same types, the columns that have drifted, the largest change first."""
+    """List the columns that have drifted between two tables of the same types, the largest change first."""
     found = column_drift(histograms_of(old), new).sort_values("distance", ascending=False, kind="stable")
     return found.loc[found["drifted"], ["column", "distance"]].to_dict("records")
 
 
 def _numbers(cells: pd.Series) -> np.ndarray:
-    """Text goes by its length."""
+    """Return the cells as numbers: dates in seconds, and text by its length."""
     if cells.dtype.kind == "M":
         return (cells.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     return (cells if cells.dtype.kind == "f" else cells.str.len()).to_numpy(float)
@@ -110,8 +110,9 @@ def _edges(known: np.ndarray) -> list[float]:
 
 
 def _roundest_between(low: float, high: float) -> float:
-    """It keeps clear of both, which a file may have rounded."""
-    middle, reach = (low + high) / 2, 0.45 * (high - low)
+    """Return a round number between the two. It keeps clear of both, which a file may have rounded."""
+    middle = (low + high) / 2
+    reach = 0.45 * (high - low)
     digits = -int(np.ceil(np.log10(high - low)))
     candidates = (round(float(middle), digits + more) for more in range(3))
     return next((one for one in candidates if abs(one - middle) < reach), middle)
@@ -154,7 +155,7 @@ def _doubt_about_unseen(singles: int, paired_rows: int) -> int:
 
 
 def _p_value_of_blanks(old: np.ndarray, new: np.ndarray, doubt: int) -> float:
-    """Of the last bin's share."""
+    """Test whether the last bin's share has changed."""
     old, new = (np.array([counts[:-1].sum(), counts[-1]]) for counts in (old, new))
     return p_value(old, new, doubt / max(old.prod() / old.sum(), 1))
 
@@ -162,11 +163,13 @@ def _p_value_of_blanks(old: np.ndarray, new: np.ndarray, doubt: int) -> float:
 def _compare_former_levels(codes: np.ndarray, old: np.ndarray, cells: pd.Series) -> tuple[float, float]:
     """The bins are: other levels; each of the commonest, by its code; and blanks with the levels of one row."""
     counts = _level_counts(cells)
-    listed, levels = counts[codes.astype(int)], len(counts) - 1
+    listed = counts[codes.astype(int)]
+    levels = len(counts) - 1
     new = np.array([counts[:-1].sum() - listed.sum(), *listed, counts[-1]])
     singles = min(old[-1], levels - len(codes))  # at most
     doubt = _doubt_about_unseen(singles, paired_rows=min(old[0], singles) + 2 * (old[1:-1] == 2).sum())
-    noise, known = doubt / max(old[:-1].sum(), 1), old[:-1].copy()
+    known = old[:-1].copy()
+    noise = doubt / max(known.sum(), 1)
     if 0 < len(codes) < levels:  # those near the last are listed partly by luck, the more so the more levels there are
         last = old[-2] if old[0] else 1
         are_lucky = old[1:-1] < last + 3 * np.sqrt(last)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,7 @@ from workbench.data.cells import (
     spelt_alike,
     to_numbers,
 )
-from workbench.data.columns.column import Column, lost_cells, usable
+from workbench.data.columns.column import Column, Values, lost_cells, usable
 from workbench.data.columns.dates import ISO, find_layout, zone_of
 from workbench.data.files.dialect import Dialect
 from workbench.data.files.marks import own_decimal
@@ -44,24 +43,27 @@ MOST_PHRASES = 100  # a column of more than these is text, however often they re
 WITH_UNIT = re.compile(r"[-+]?[0-9.,]*[0-9] ?([^\W\d][^\s\d]{0,9}|°[CF]?)")
 
 
-def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | None = None) -> tuple[Column, Any]:
-    """The column, and its values. `asked` is a kind, or a date's format."""
+def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | None = None) -> tuple[Column, Values]:
+    """Find the cells' type, and return the column and its values. `asked` is a kind, or a date's format."""
     if asked:
         column, values = _as_asked(cells, asked, decimal, dialect)
         if pd.isna(values).all():
             raise UserError(f"--type says that {column.name!r} is {asked}, but none of its cells can be read so.")
         return column, values
-    if cells.dtype.kind == "M":
+    kind = cells.dtype.kind
+    if kind == "M":
         return _as_iso_date(cells)
-    if (kind := cells.dtype.kind) in "biufm":
+    if kind in "biufm":
         return _read(Column(str(cells.name), "boolean" if kind == "b" else "number", is_duration=kind == "m"), cells)
     if not is_text(cells):
         return _as_label(cells, distinct(cells))
     is_coded = has_codes(cells)
-    if not is_coded and (plain := plain_numbers(arrow(cells), decimal)) is not None and not np.isnan(plain).all():
+    plain = None if is_coded else plain_numbers(arrow(cells), decimal)
+    if plain is not None and not np.isnan(plain).all():
         return Column(str(cells.name), "number"), usable(plain)
     spellings = distinct(cells)
-    for column, values in () if is_coded else _readings(cells, spellings[~is_missing(spellings)], decimal, dialect):
+    readings = [] if is_coded else _readings(cells, spellings[~is_missing(spellings)], decimal, dialect)
+    for column, values in readings:
         read = int(pd.notna(values).sum())
         if read >= READABLE_SHARE * (read + len(lost_cells(cells, values))):
             return column, values
@@ -70,12 +72,12 @@ def infer_column(cells: pd.Series, decimal: str, dialect: Dialect, asked: str | 
     return _as_label(cells, spellings)
 
 
-def why_useless(column: Column, values: Any) -> str | None:
+def why_useless(column: Column, values: Values) -> str | None:
     if column.kind == "identifier":
         return IDENTIFIES
     if column.kind == "number" and abs(values[0] - values[-1]) > 0 and not IDENTIFIER.fullmatch(column.name):
         return None  # as for most columns, with no need to pass over them
-    present = values.codes[values.codes >= 0] if column.kind == "category" else values[pd.notna(values)]
+    present = values.codes[values.codes >= 0] if isinstance(values, pd.Categorical) else values[pd.notna(values)]
     if not len(present):
         return "it is empty"
     if len(present) == len(values) and (present == present[0]).all():
@@ -89,14 +91,18 @@ def why_useless(column: Column, values: Any) -> str | None:
 
 def doubt_about(column: Column, decimal: str) -> str | None:
     """A warning, if categories might be misspelt, or be numbers with too many words among them."""
-    if column.kind == "category" and len(column.levels) <= MOST_PHRASES and (alike := spelt_alike(column.levels)):
+    alike = spelt_alike(column.levels) if column.kind == "category" and len(column.levels) <= MOST_PHRASES else []
+    if alike:
         return (
             f"Column {column.name!r} has {listed(alike, 4)} as different categories. If some are one, spell it one way."
         )
     if len(column.levels) < 15:
         return None
     levels = some_of(pd.Series(column.levels, dtype=TEXT), GLANCE)
-    if has_codes(levels) or not 0.5 < (is_number := to_numbers(levels, decimal).notna()).mean() < 1:
+    if has_codes(levels):
+        return None
+    is_number = to_numbers(levels, decimal).notna()
+    if not 0.5 < is_number.mean() < 1:
         return None
     return (
         f"Column {column.name!r} is not read as numbers, because of cells such as {listed(levels[~is_number][:3])}. "
@@ -104,33 +110,45 @@ def doubt_about(column: Column, decimal: str) -> str | None:
     )
 
 
-def _readings(cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialect) -> Iterator[tuple[Column, Any]]:
+def _readings(cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialect) -> Iterator[tuple[Column, Values]]:
     """The column as each type that its distinct, present values might have."""
     glance = values.iloc[:GLANCE].tolist()
     if not glance:
         return
     has_digits = any(re.search("[0-9]", cell) for cell in glance)
-    if has_digits and (numbers := to_numbers(values.iloc[:GLANCE], decimal)).notna().any():
-        # Grades such as 3 and 3+ would become one number.
-        is_loose = is_shorthand(values.iloc[:GLANCE]) & numbers.notna()
-        if len(values) > MOST_GRADES or numbers[is_loose].isin(numbers[~is_loose]).sum() < 2:
-            yield _as_number(cells, decimal, dialect)
-    elif has_digits and (unit := _unit(glance)) and values.str.endswith(unit).all():
-        yield _as_number(cells, decimal, dialect, unit)
+    if has_digits:
+        yield from _readings_as_numbers(cells, values, decimal, dialect)
     if _is_boolean(glance) and not says_none(distinct(cells)).any():
         yield _read(Column(str(cells.name), "boolean"), cells)
-    if has_digits and (dates := _as_date(cells, values, dialect)):
+    dates = _as_date(cells, values, dialect) if has_digits else None
+    if dates:
         yield dates
 
 
-def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> tuple[Column, Any]:
+def _readings_as_numbers(
+    cells: pd.Series, values: pd.Series, decimal: str, dialect: Dialect
+) -> Iterator[tuple[Column, Values]]:
+    glance = values.iloc[:GLANCE]
+    numbers = to_numbers(glance, decimal)
+    if numbers.notna().any():
+        # Grades such as 3 and 3+ would become one number.
+        is_loose = is_shorthand(glance) & numbers.notna()
+        if len(values) > MOST_GRADES or numbers[is_loose].isin(numbers[~is_loose]).sum() < 2:
+            yield _as_number(cells, decimal, dialect)
+        return
+    unit = _unit(glance.tolist())
+    if unit and values.str.endswith(unit).all():
+        yield _as_number(cells, decimal, dialect, unit)
+
+
+def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> tuple[Column, Values]:
     if asked == "category":
         return _as_category(cells, distinct(cells))
     if asked == "number":
         glance = distinct(cells[~is_missing(cells)])[:GLANCE]
         return _as_number(cells, decimal, dialect, "" if is_shorthand(glance).any() else _unit(glance.tolist()))
     if asked == "date":
-        dates = cells.dtype.kind != "M" and _as_date(cells, distinct(cells[~is_missing(cells)]), dialect)
+        dates = None if cells.dtype.kind == "M" else _as_date(cells, distinct(cells[~is_missing(cells)]), dialect)
         return dates or _as_iso_date(cells)
     if "%" not in asked:
         return _read(Column(str(cells.name), asked), cells)
@@ -140,28 +158,30 @@ def _as_asked(cells: pd.Series, asked: str, decimal: str, dialect: Dialect) -> t
         raise UserError(f"--type gives {cells.name!r} a date format that cannot be used: {error}.") from None
 
 
-def _read(column: Column, cells: pd.Series) -> tuple[Column, Any]:
+def _read(column: Column, cells: pd.Series) -> tuple[Column, Values]:
     return column, column.read(cells)
 
 
-def _as_number(cells: pd.Series, decimal: str, dialect: Dialect, unit: str = "") -> tuple[Column, Any]:
+def _as_number(cells: pd.Series, decimal: str, dialect: Dialect, unit: str = "") -> tuple[Column, Values]:
     bare = Column(str(cells.name), "number", unit=unit).without_unit(cells)
     column = Column(str(cells.name), "number", layout="" if dialect.decimal else own_decimal(bare, decimal), unit=unit)
     return replace(column, is_duration=cells.dtype.kind == "m"), column.read(cells, column.layout or decimal)
 
 
-def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Column, Any] | None:
-    if not (found := len(values) and find_layout(values, dialect.dates)):
+def _as_date(cells: pd.Series, values: pd.Series, dialect: Dialect) -> tuple[Column, Values] | None:
+    found = find_layout(values, dialect.dates) if len(values) else None
+    if found is None:
         return None
-    column = Column(str(cells.name), "date", layout=found[0], zone=zone_of(values, found[0]))
-    return column, column.read(cells, orders=found[1])
+    layout, orders = found
+    column = Column(str(cells.name), "date", layout=layout, zone=zone_of(values, layout))
+    return column, column.read(cells, orders=orders)
 
 
-def _as_iso_date(cells: pd.Series) -> tuple[Column, Any]:
+def _as_iso_date(cells: pd.Series) -> tuple[Column, Values]:
     return _read(Column(str(cells.name), "date", layout=ISO, zone=zone_of(cells, ISO)), cells)
 
 
-def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
+def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Values]:
     """An identifier is never read, so a sample stands for its levels."""
     present = len(cells) - is_blank(cells).sum()
     if present >= 20 and len(spellings) > UNIQUE_SHARE * present:
@@ -170,7 +190,7 @@ def _as_label(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
     return _as_category(cells, spellings)
 
 
-def _as_category(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Any]:
+def _as_category(cells: pd.Series, spellings: pd.Series) -> tuple[Column, Values]:
     firsts = {plain_spelling(cell): cell for cell in reversed(spellings.tolist()) if cell}
     return _read(Column(str(cells.name), "category", levels=sorted(firsts.values())), cells)
 

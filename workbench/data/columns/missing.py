@@ -31,7 +31,7 @@ class Stated:
 
     @classmethod
     def of(cls, given: Iterable[str], sheet: Sheet, usual: Collection[str]) -> Self:
-        """From texts such as `age=-999` and `age!=99`. With no column, one holds for each of the `usual` columns."""
+        """Parse texts such as `age=-999` and `age!=99`. With no column, one holds for each of the `usual` columns."""
         blank: dict[str, list[str]] = {}
         real: dict[str, list[str]] = {}
         for item in given:
@@ -45,13 +45,13 @@ class Stated:
         return cls(blank, real)
 
     def codes_in(self, name: str, numbers: np.ndarray) -> list[float]:
-        """Those that the user has not called real."""
+        """Find the codes for a blank among these numbers, but for any that the user has called real."""
         if name in self.real:
             numbers = numbers[~np.isin(numbers, _as_stored(self._real_numbers(name)))]
         return codes_among(numbers, is_money=bool(MONEY.search(name)))
 
     def wild_in(self, name: str, numbers: np.ndarray, least_ratio: float) -> list[float]:
-        """A value that the user has called real vouches for all that are no farther out."""
+        """Find the wild values. One that the user has called real vouches for all that are no farther out."""
         wild = wild_among(numbers, least_ratio)
         if not wild or name not in self.real:
             return wild
@@ -64,10 +64,11 @@ class Stated:
 
 
 def blanked(cells: pd.DataFrame, markers: Markers, decimal: str) -> pd.DataFrame:
-    """A number is matched however it is written, as -999.0 or -9.99e2."""
+    """Return the cells with the marked values made blank. A number matches however it is written, as in -9.99e2."""
     cells = cells.copy(deep=False) if markers else cells
     for name in markers.keys() & set(cells):
-        column, numbers = cells[name], _numbers_of(markers[name])
+        column = cells[name]
+        numbers = _numbers_of(markers[name])
         is_marked = pd.Series(False, column.index) if column.dtype.kind == "f" else as_text(column).isin(markers[name])
         if len(numbers) and column.dtype.kind != "M":
             is_marked |= to_numbers(column, decimal).isin(numbers)
@@ -104,14 +105,15 @@ def codes_of_features(columns: Sequence[Column], table: pd.DataFrame, stated: St
 
 
 def code_notes(codes: Mapping[str, Sequence[float]], table: Mapping[str, pd.Series] | pd.DataFrame) -> list[str]:
-    """One for each code, with the flag that undoes it. `table` has the numbers as they were given."""
+    """Write a note for each code, with the flag that undoes it. `table` has the numbers as they were given."""
     cells: dict[float, dict[str, int]] = defaultdict(dict)
     for name, some in codes.items():
         for code in some:
             cells[CODES[code]][name] = int((table[name] == code).sum())
     notes = []
     for code, counts in cells.items():
-        total, column = sum(counts.values()), next(iter(counts)) if len(counts) == 1 else ""
+        total = sum(counts.values())
+        column = next(iter(counts)) if len(counts) == 1 else ""
         notes.append(
             f"{spelt(code)} is read as a blank in {listed(counts)} ({total:,} {'cells' if total > 1 else 'cell'}), "
             f"since it looks like a code for one. If it is a real value, pass {_flags(column, '!=', [code])}."
@@ -132,7 +134,8 @@ def check_target(name: str, y: np.ndarray, rows: np.ndarray, stated: Stated) -> 
 
 def wild_warnings(table: pd.DataFrame, rows: np.ndarray, stated: Stated) -> list[str]:
     numbers = {str(name): cells.to_numpy() for name, cells in table.items() if cells.dtype.kind == "f"}
-    found = {name: wild for name in numbers if (wild := stated.wild_in(name, numbers[name], FEATURE_RATIO))}
+    wild_by_name = {name: stated.wild_in(name, values, FEATURE_RATIO) for name, values in numbers.items()}
+    found = {name: wild for name, wild in wild_by_name.items() if wild}
     warnings = [
         f"Column {_holding(name, numbers[name], wild, rows)}. If that is an error or stands for a blank, "
         f"mark it as missing with {_flags(name, '=', wild)}."
@@ -165,5 +168,5 @@ def _numbers_of(markers: Sequence[str]) -> pd.Series:
 
 
 def _as_stored(numbers: Sequence[float]) -> list[float]:
-    """These, and what single precision makes of any that are codes."""
+    """Return these numbers, and what single precision makes of any that are codes."""
     return list(dict.fromkeys([*numbers, *(stored for stored, code in CODES.items() if code in numbers)]))

@@ -16,7 +16,8 @@ CONTINUOUS = 0.05  # distinct values a row, from which a column also gets values
 
 def mixed(table: pd.DataFrame, rows: np.ndarray, donors: np.ndarray, is_swapped: np.ndarray) -> pd.DataFrame:
     needed, inverse = np.unique(np.append(rows, donors), return_inverse=True)
-    table, (own, other) = table.take(needed), np.split(inverse, 2)
+    table = table.take(needed)
+    own, other = np.split(inverse, 2)
     # Numbers go as one matrix, since thousands of columns one by one would take longer than predicting.
     is_number = np.array([dtype.kind == "f" for dtype in table.dtypes])
     values = table.loc[:, is_number].to_numpy()

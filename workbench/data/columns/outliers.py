@@ -52,7 +52,8 @@ def wild_among(numbers: np.ndarray, least_ratio: float) -> list[float]:
     known, distances = known[order], distances[order]
     ratios = distances[:-1] / distances[1:]
     for rows in np.flatnonzero(ratios > least_ratio)[::-1] + 1:
-        wild, others = list(dict.fromkeys(known[:rows].tolist())), distances[rows:]
+        wild = list(dict.fromkeys(known[:rows].tolist()))
+        others = distances[rows:]
         is_few = rows <= max(len(numbers) / 20, 2) and len(wild) <= MOST_WILD
         is_one_value = len(wild) == 1 and wild != [0] and len(np.unique(others)) > FEW_VALUES
         is_apart = ratios[rows - 1] > max(least_ratio * min(rows, 10), _longest_honest_step(others))
@@ -70,7 +71,7 @@ def _longest_honest_step(distances: np.ndarray) -> float:
 
 
 def _low_codes(values: np.ndarray) -> list[float]:
-    """Negative ones, at least twice as far below zero as any other value."""
+    """Find the negative codes, which lie at least twice as far below zero as any other value."""
     for count in range(_leading_codes(values), 0, -1):
         code, lowest = values[count - 1], values[count]
         if code < 2 * min(lowest, 0) and lowest - code >= LEAST_GAP:
@@ -79,7 +80,7 @@ def _low_codes(values: np.ndarray) -> list[float]:
 
 
 def _high_codes(values: np.ndarray, is_money: bool) -> list[float]:
-    """Positive ones must be much farther out, since 99 and 999 are also ages and prices."""
+    """Find the positive codes. They must lie much farther out, since 99 and 999 are also ages and prices."""
     for count in range(_leading_codes(values[::-1]), 0, -1):
         code, others = values[-count], values[:-count]
         gap = HIGH_GAP_IN_MONEY if is_money or _end_in_nines(others) else HIGH_GAP
@@ -105,5 +106,5 @@ def _leading_codes(values: Collection[float]) -> int:
 
 
 def _end_in_nines(values: np.ndarray) -> bool:
-    """Whether most do, as shops' prices do."""
+    """Whether most of the values end in a nine, as shops' prices do."""
     return bool(np.mean([f"{value:g}".endswith("9") for value in values[-100:]]) > 0.5)

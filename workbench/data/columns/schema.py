@@ -11,7 +11,7 @@ import scipy
 
 from workbench.api.errors import UserError, listed
 from workbench.data.cells import arrow, as_text, has_percents, is_text, plain_numbers
-from workbench.data.columns.column import Column, loss_warning, lost_cells, usable
+from workbench.data.columns.column import Column, Values, loss_warning, lost_cells, usable
 from workbench.data.columns.dates import MARKS, Orders, are_zoned, orders_in, orders_of
 from workbench.data.columns.missing import Markers, blanked
 from workbench.data.files.dialect import Sheet
@@ -20,7 +20,8 @@ from workbench.data.files.marks import check_proven_mark, check_trained_mark, de
 from workbench.data.files.non_data_rows import are_empty
 from workbench.data.names import renamed
 
-FAR_SHARE, FEWEST_FAR = 0.1, 5
+FAR_SHARE = 0.1  # of the rows, that must lie outside a column's usual range for a warning
+FEWEST_FAR = 5
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,14 @@ class TableReader:
     """
 
     def __init__(self, schema: Schema, first: Sheet, target: str) -> None:
-        self._schema, self._first, self._target = schema, first, target
+        self._schema = schema
+        self._first = first
+        self._target = target
         self._lost: Counter[str] = Counter()
         self._far: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = defaultdict(list)
-        self._rows = self._empty_rows = 0
+        self._rows = 0
+        self._empty_rows = 0
         self._doubts: dict[str, set[str]] = defaultdict(set)  # the columns that each is about
         self._names = self._names_for(first)
         present = set(self._names)
@@ -90,46 +94,52 @@ class TableReader:
                 self._doubts[doubt].add(name)
             if column.usual:
                 self._far[name] += int(((typed[name] < column.usual[0]) | (typed[name] > column.usual[1])).sum())
-            if len(lost := lost_cells(given[name], typed[name])):
+            lost = lost_cells(given[name], typed[name])
+            if len(lost):
                 self._lost[name] += len(lost)
                 self._examples[name] = list(dict.fromkeys([*self._examples[name], *lost.unique()[:3]]))[:3]
         return pd.DataFrame({name: typed[name] for name in given})
 
     def warnings(self) -> list[str]:
-        empty = f"{self._empty_rows:,} of {self._rows:,} rows are empty. They keep their places, as rows of blanks."
-        return (
-            [empty] * bool(self._empty_rows)
-            + [f"{listed(sorted(names))} {doubt}" for doubt, names in self._doubts.items()]
-            + self._range_warnings()
-            + [
-                loss_warning(column, self._lost[column.name], self._rows, self._examples[column.name])
-                for column in self._schema.columns
-                if self._lost[column.name]
-            ]
-        )
+        """Return what the user should know of all the pieces that were read."""
+        warnings = []
+        if self._empty_rows:
+            warnings.append(
+                f"{self._empty_rows:,} of {self._rows:,} rows are empty. They keep their places, as rows of blanks."
+            )
+        warnings += [f"{listed(sorted(names))} {doubt}" for doubt, names in self._doubts.items()]
+        warnings += self._range_warnings()
+        for column in self._schema.columns:
+            if lost := self._lost[column.name]:
+                warnings.append(loss_warning(column, lost, self._rows, self._examples[column.name]))
+        return warnings
 
     def _range_warnings(self) -> list[str]:
-        """Of columns in which many rows, and clearly more than by chance, lie outside the range of training."""
-        usual, rows = {column.name: column.usual for column in self._schema.columns}, self._rows
+        """Warn of columns in which many rows, and clearly more than by chance, lie outside the range of training."""
+        usual = {column.name: column.usual for column in self._schema.columns}
+        rows = self._rows
         found = [
             f"{name!r} is outside {usual[name][0]:.4g} to {usual[name][1]:.4g} in {count:,} of {rows:,} rows"
             for name, count in self._far.most_common()
             if count >= max(FAR_SHARE * rows, FEWEST_FAR)
             and scipy.special.bdtrc(count - 1, rows, usual[name][2]) < 1e-3 / len(usual)
         ]
-        rest = f"; and so on in {len(found) - 3} more columns" * (len(found) > 3)
+        if not found:
+            return []
+        rest = f"; and so on in {len(found) - 3} more columns" if len(found) > 3 else ""
         warning = (
             f"Many rows lie far outside what the model has seen: {'; '.join(found[:3])}{rest}. Their predictions are "
             "unsure. Check the units, and see `workbench drift`."
         )
-        return [warning] * bool(found)
+        return [warning]
 
     def _keeps(self, mark: str) -> bool:
         """Whether the table can be expected to keep a mark: it has training's separator, or the mark's usual one."""
         return self._first.dialect.separator in (self._schema.separator, None, {".": ",", ",": ";"}[mark])
 
     def _names_for(self, sheet: Sheet) -> list[str]:
-        names, unnamed = sheet.cells.columns.tolist(), self._schema.unnamed
+        names = sheet.cells.columns.tolist()
+        unnamed = self._schema.unnamed
         if sheet.dialect.header == 0 and unnamed and len(names) != unnamed:
             if len(names) != unnamed - 1:
                 raise UserError(
@@ -144,10 +154,12 @@ class TableReader:
             return " It seems to have no header: if it has one, pass --header 1."
         if sheet.is_text and self._schema.unnamed:
             return " The training file had no header: if this has none, pass --header 0."
-        return " If its columns are run together, give --separator." * (sheet.is_text and len(self._names) == 1)
+        if sheet.is_text and len(self._names) == 1:
+            return " If its columns are run together, give --separator."
+        return ""
 
-    def _numbers(self, sheet: Sheet, given: dict[str, pd.Series], trained: str) -> dict[str, Any]:
-        """The columns of numbers that had this mark in training."""
+    def _numbers(self, sheet: Sheet, given: dict[str, pd.Series], trained: str) -> dict[str, Values]:
+        """Read the columns of numbers that had this decimal mark in training."""
         numeric = [column for column in self._schema.columns if column.kind == "number"]
         columns = [column for column in numeric if (column.layout or self._schema.decimal) == trained]
         cells = {column.name: column.without_unit(given[column.name]) for column in columns}
@@ -162,12 +174,11 @@ class TableReader:
                 check_proven_mark(sheet, text, mark)
             elif any(values is None for values in plain.values()):
                 check_trained_mark(sheet, text, trained)
-        return {
-            column.name: column.read(cells[column.name], mark or ".")
-            if (values := plain.get(column.name)) is None
-            else usable(values)
-            for column in columns
-        }
+        typed = {}
+        for column in columns:
+            values = plain.get(column.name)
+            typed[column.name] = column.read(cells[column.name], mark or ".") if values is None else usable(values)
+        return typed
 
     def _orders_of(self, column: Column, cells: pd.Series, sheet: Sheet) -> Orders | None:
         if column.kind != "date" or cells.dtype.kind == "M":
@@ -178,7 +189,7 @@ class TableReader:
         return self._orders[column.name]
 
 
-def _doubt(column: Column, cells: pd.Series, values: Any) -> str | None:
+def _doubt(column: Column, cells: pd.Series, values: Values) -> str | None:
     """Why these cells may not mean what they did in training. It follows the column's name."""
     if column.is_percent and not has_percents(cells) and 0 < np.fmax.reduce(abs(values), initial=0) <= 1:
         return "held percentages in training, where 12% is 12, but is at most 1 here. Multiply fractions by 100."

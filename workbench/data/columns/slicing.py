@@ -14,7 +14,8 @@ from workbench.data.files.dialect import Dialect
 
 MOST_SLICES = 16
 MOST_UNUSED = 100  # columns whose slices a run keeps, though its model does not use them
-RANGES, ROWS_A_RANGE = (4, 8), 100
+RANGES = (4, 8)  # the fewest and the most
+ROWS_A_RANGE = 100
 PERIODS = ("h", "D", "W", "M", "Q", "Y")
 
 
@@ -25,7 +26,7 @@ class Slices:
 
     @classmethod
     def of(cls, values: pd.Series) -> Self:
-        """Blanks come last."""
+        """Slice a typed column. The last slice is that of the blanks."""
         codes, labels = _sliced(_periods(values) if values.dtype.kind == "M" and values.notna().any() else values)
         return cls(np.where(values.isna(), len(labels), codes).astype(np.int8), [*labels, "(blank)"])
 
@@ -34,7 +35,7 @@ class Slices:
 
 
 def slices_of_cells(cells: pd.Series, decimal: str, dialect: Dialect) -> Slices | None:
-    """Of a column that has no type yet. Identifiers, free text and ambiguous cells make no groups."""
+    """Slice a column that has no type yet. Identifiers, free text and ambiguous cells make no groups."""
     with suppress(UserError):
         column, values = infer_column(cells, decimal, dialect)
         if column.kind == "boolean":
@@ -44,7 +45,7 @@ def slices_of_cells(cells: pd.Series, decimal: str, dialect: Dialect) -> Slices 
 
 
 def _spelt_booleans(values: np.ndarray, cells: pd.Series) -> pd.Series:
-    """Each as its first cell spells it, such as yes and no."""
+    """Spell each boolean as its first cell does, such as yes and no."""
     return pd.Series(values).map(pd.Series(as_text(cells).array).groupby(values).first())
 
 
@@ -58,13 +59,14 @@ def _sliced(values: pd.Series) -> tuple[np.ndarray, list[str]]:
         labels = [_span(part.min(), part.max()) for _, part in values.groupby(ranges)]
     else:
         common = values.value_counts().index[: MOST_SLICES - 1].astype(object)
-        codes, labels = common.get_indexer(values), [*map(str, common), "(others)"]
+        labels = [*map(str, common), "(others)"]
+        codes = common.get_indexer(values)
         codes[codes < 0] = len(common)
     return codes, labels
 
 
 def _periods(dates: pd.Series) -> pd.Series:
-    """In the shortest unit of the calendar that gives few enough."""
+    """Return each date's period, in the shortest unit of the calendar that gives few enough."""
     ends = pd.DatetimeIndex([dates.min(), dates.max()])
     spans = {unit: np.ptp(ends.to_period(unit).asi8) for unit in PERIODS}
     return dates.dt.to_period(next((unit for unit in PERIODS if spans[unit] < MOST_SLICES), "Y"))

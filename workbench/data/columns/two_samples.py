@@ -23,8 +23,10 @@ def p_value(old: np.ndarray, new: np.ndarray, noise: float = 0.0) -> float:
     old, new = old[is_used], new[is_used]
     if len(old) < 2 or not old.any() or not new.any():
         return 1.0
-    totals, fewer = old + new, min(old, new, key=np.sum)
-    statistic, freedom = _statistic(fewer, totals), len(totals) - 1
+    totals = old + new
+    fewer = min(old, new, key=np.sum)
+    statistic = _statistic(fewer, totals)
+    freedom = len(totals) - 1
     if totals.min() * fewer.sum() / totals.sum() >= AMPLE:
         return float(scipy.special.chdtrc(freedom, statistic))
     deals = np.random.default_rng(0).multivariate_hypergeometric(totals, fewer.sum(), DEALS)
@@ -39,7 +41,7 @@ def p_value(old: np.ndarray, new: np.ndarray, noise: float = 0.0) -> float:
 
 
 def combined(first: float, second: float) -> float:
-    """Of two independent tests, by Fisher's method. A test with nothing to compare gave 1, and has no part."""
+    """Combine two independent p-values by Fisher's method. A test with nothing to compare gave 1, and has no part."""
     if 1.0 in (first, second):
         return min(first, second)
     product = first * second

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow
 import pyarrow.compute as compute
@@ -17,6 +17,9 @@ from workbench.data.files.dialect import Dialect
 from workbench.data.files.header import Header, cell_reader, find_header
 from workbench.data.files.limits import LONGEST_CELL, long_cell
 from workbench.data.files.stored import BLOCK, DecodedText, StoredFile, as_decoded
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 HEAD_LINES = 60
 SEPARATORS = [",", ";", "\t", "|"]
@@ -34,7 +37,7 @@ class Delimited:
     has_escapes: bool  # as in "say \"hi\""
 
     def tables(self) -> Iterator[pyarrow.Table]:
-        """At least one. Their cells are stripped."""
+        """Yield the rows as one or more tables of stripped cells."""
         names = self.header.names
         yield pyarrow.table([pyarrow.array([], pyarrow.large_string())] * len(names), names)
         if self.text.lines > self.header.skipped:
@@ -42,7 +45,7 @@ class Delimited:
                 yield pyarrow.table(self._stripped(columns), names)
 
     def check_quotes(self) -> None:
-        """A quote that is never closed would swallow the rows after it, and Arrow does not mind."""
+        """Refuse a quote that is never closed. It would swallow the rows after it, and Arrow does not mind."""
         with _cell_limit(self.text.name), self.text.open() as file:
             rows = self._reader(islice(file, self.header.skipped, None), strict=True)
             while True:
@@ -58,7 +61,8 @@ class Delimited:
                         ) from None
 
     def _blocks(self) -> Iterator[list[pyarrow.Array]]:
-        name, indices, ragged = self.text.name, [str(index) for index in range(len(self.header.names))], []
+        indices = [str(index) for index in range(len(self.header.names))]
+        ragged: list[pyarrow.csv.InvalidRow] = []
 
         def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
             if not self._is_void(row.text):
@@ -86,13 +90,14 @@ class Delimited:
         except pyarrow.ArrowInvalid as error:
             if ragged:
                 raise self._ragged(ragged[0].number, ragged[0].actual_columns, ragged[0].text) from None
-            if "straddl" in str(error):
-                raise long_cell(name) from None
-            if "Empty CSV" not in str(error):
-                raise UserError(f"Cannot read {name} as CSV: {error}") from None
+            raise UserError(
+                f"Cannot read {self.text.name} as CSV. Look for a stray quote, or a cell of over {LONGEST_CELL:,} "
+                f"bytes, which is the limit. The parser says: {error}"
+            ) from None
 
     def _slow_blocks(self) -> Iterator[list[pyarrow.Array]]:
-        width, separator = len(self.header.names), str(self.dialect.separator)
+        width = len(self.header.names)
+        separator = str(self.dialect.separator)
         with self.text.open() as file:
             rows = enumerate(self._reader(islice(file, self.header.skipped, None)), self.header.skipped + 1)
             while True:
@@ -113,7 +118,7 @@ class Delimited:
             raise long_cell(self.text.name)
         return columns
 
-    def _reader(self, lines: Iterator[str], strict: bool = False) -> Any:
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> "Reader":
         return cell_reader(
             lines, str(self.dialect.separator), self.has_escapes, skipinitialspace=self.is_padded, strict=strict
         )
@@ -133,8 +138,10 @@ def scan_delimited(stored: StoredFile, dialect: Dialect) -> Delimited:
     text = as_decoded(stored)
     with _cell_limit(stored.name), text.open() as file:
         head = list(islice(iter(lambda: file.readline(16 * BLOCK), ""), HEAD_LINES + (dialect.header or 0)))
-        if not "".join(from_header := head[max((dialect.header or 0) - 1, 0) :]).strip():
-            raise UserError(f"{stored.name} is empty{f' from line {dialect.header}' * bool(dialect.header)}.")
+        from_header = head[dialect.header - 1 :] if dialect.header else head
+        if not "".join(from_header).strip():
+            where = f" from line {dialect.header}" if dialect.header else ""
+            raise UserError(f"{stored.name} is empty{where}.")
         separator = dialect.separator or _separator(from_header)
         has_escapes = bool(text.escaping_lines) and _detected(from_header + text.escaping_lines, [separator])[1] == "\\"
         header = find_header(head, separator, has_escapes, dialect.header, stored.name)
@@ -149,7 +156,7 @@ def scan_delimited(stored: StoredFile, dialect: Dialect) -> Delimited:
 
 
 def _separator(head: list[str]) -> str:
-    """The detector can be misled by lists and decimal commas in cells, so it chooses among those that fit the rows."""
+    """Find the separator. Lists and decimal commas in cells mislead CleverCSV, so it gets only those that fit."""
     widths = {one: [len(row) for row in csv.reader(head, delimiter=one) if row] for one in SEPARATORS}
     # The last of these rows may be cut short.
     even = [one for one, found in widths.items() if found[0] > 1 and {*found[:-1]} <= {found[0]}]
@@ -175,7 +182,7 @@ def _detected(lines: list[str], separators: list[str]) -> tuple[str | None, str 
 
 @contextmanager
 def _cell_limit(name: str) -> Iterator[None]:
-    """The csv module's limit is global, and lower than ours."""
+    """Raise the csv module's limit on a cell to ours for a while, since it is global."""
     limit = csv.field_size_limit(LONGEST_CELL)
     try:
         yield

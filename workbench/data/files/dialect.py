@@ -16,7 +16,7 @@ DATE_ORDERS = ("day-first", "month-first")
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    """What is None is worked out from the file."""
+    """How a table is written down. Whatever is None is worked out from the file."""
 
     sheet: str | None = None
     header: int | None = None  # its line, or 0 if there is none
@@ -42,7 +42,7 @@ UNSTATED = Dialect()
 
 @dataclass(frozen=True)
 class Sheet:
-    """Text is stripped, with "" for a blank. A frame's numbers and dates keep their types."""
+    """A table's untyped cells. Text is stripped, with "" for a blank. A frame's numbers and dates keep their types."""
 
     cells: pd.DataFrame
     name: str
@@ -60,7 +60,7 @@ def is_path(source: Source) -> bool:
 
 
 def as_argument(source: Source) -> str:
-    """As a command would name it."""
+    """Return the source as a command would name it."""
     return os.fspath(source) if is_path(source) else "DATA"
 
 

@@ -6,11 +6,14 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from workbench.api.errors import UserError
 from workbench.data.cells import MISSING, READABLE_SHARE
 from workbench.data.files.limits import check_width
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 FIGURE = re.compile(r"\W*\d[\d\W]*(?:[eET][-+]?\d[\d\W]*Z?)?")  # a number, a date or a time
 TITLE_ROWS = 10
@@ -34,8 +37,8 @@ class Row(NamedTuple):
         return sum(map(bool, self.cells))
 
 
-def cell_reader(lines: Iterable[str], separator: str, has_escapes: bool, **options: bool) -> Any:
-    """A backslash escapes only what needs it, so that \\N and most paths keep theirs."""
+def cell_reader(lines: Iterable[str], separator: str, has_escapes: bool, **options: bool) -> "Reader":
+    """Cut lines into cells. A backslash escapes only what needs it, so that \\N and most paths keep theirs."""
     escape = re.compile(rf'(\\[\\"\r\n{re.escape(separator)}])|\\')
     lines = (escape.sub(lambda found: found[1] or "\\\\", line) for line in lines) if has_escapes else lines
     return csv.reader(lines, delimiter=separator, escapechar="\\" if has_escapes else None, **options)  # type: ignore[arg-type]
@@ -43,7 +46,8 @@ def cell_reader(lines: Iterable[str], separator: str, has_escapes: bool, **optio
 
 def find_header(head: list[str], separator: str, has_escapes: bool, asked: int | None, name: str) -> Header:
     reader = cell_reader(head, separator, has_escapes, skipinitialspace=separator != " ")
-    rows, start = [], 0
+    rows = []
+    start = 0
     for cells in reader:
         check_width(len(cells), name)
         if any(cell.strip() for cell in cells) and start + 1 >= (asked or 0):
@@ -53,14 +57,16 @@ def find_header(head: list[str], separator: str, has_escapes: bool, asked: int |
         raise UserError(f"{name} has no header{f' at line {asked}' if asked else ''}, and no rows.")
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     index = 0 if asked is not None else _first_of_table(rows, width)
-    first, below = rows[index], [row.cells for row in rows[index + 1 :] if len(row.cells) == width]
+    first = rows[index]
+    below = [row.cells for row in rows[index + 1 :] if len(row.cells) == width]
     notes = [f"Left out what stands above line {first.start + 1} of {name}, as a title."] if index else []
     if asked == 0 or (asked is None and len(first.cells) == width and _is_data(first.cells, below)):
-        guess = (
-            f"{name} seems to have no header, so its columns are called column_1 and so on. "
-            f"If line {first.start + 1} does name them, pass --header {first.start + 1}."
-        )
-        return Header(made_up_names(width), 0, first.start, notes + [guess] * (asked is None))
+        if asked is None:
+            notes.append(
+                f"{name} seems to have no header, so its columns are called column_1 and so on. "
+                f"If line {first.start + 1} does name them, pass --header {first.start + 1}."
+            )
+        return Header(made_up_names(width), 0, first.start, notes)
     figures = [cell for cell in first.cells if FIGURE.fullmatch(cell)]
     if asked is None and 2 * len(figures) >= len(first.cells) and not _is_long_series(_numbers(figures)):
         notes.append(f"Line {first.start + 1} of {name} is taken as its header. If it is data, pass --header 0.")
@@ -116,7 +122,7 @@ def _as_wide_as(rows: list[list[str]], names: list[str], is_from_r: bool) -> lis
 
 
 def _heads_an_index(first: list[str], below: list[list[str]]) -> bool:
-    """As pandas writes one."""
+    """Whether the first column is an index with no name, as pandas writes one."""
     return not first[0] and [row[0] for row in below[:3]] == ["0", "1", "2"]
 
 
@@ -132,7 +138,8 @@ def _is_data(first: list[str], below: list[list[str]]) -> bool:
     if _heads_an_index(first, below) or _heads_figures(first, below):
         return False
     figures = [cell for cell in first if FIGURE.fullmatch(cell)]
-    if _is_long_series(numbers := _numbers(figures)):
+    numbers = _numbers(figures)
+    if _is_long_series(numbers):
         return False
     familiar = strange = 0
     for at, cell in enumerate(first):
@@ -157,7 +164,7 @@ def _is_long_series(numbers: list[float]) -> bool:
 
 
 def _numbers(figures: list[str]) -> list[float]:
-    """Dates that start with the year rise as their digits do."""
+    """Return the figures as numbers, if all can be. Dates that start with the year rise as their digits do."""
     digits = [re.sub(r"(?<=\d)-", "", cell).replace(",", ".") for cell in figures]
     return [float(cell) for cell in digits] if all(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in digits) else []
 

@@ -20,7 +20,8 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
     texts = (arrow(column) for column in columns if is_text(column))
     first = list(islice(texts, 100))
     for judged in ([cells[:GLANCE] for cells in first], chain(first, texts)):  # a glance nearly always tells
-        if (text := _figures_with(judged, ".,")).empty:
+        text = _figures_with(judged, ".,")
+        if text.empty:
             continue
         text = undecorated(text)
         point, comma = (int(text.str.fullmatch(number_pattern(mark)).sum()) for mark in ".,")
@@ -30,7 +31,7 @@ def decimal_mark(columns: Iterable[pd.Series]) -> str | None:
 
 
 def file_decimal(sheet: Sheet, names: Sequence[str]) -> str:
-    """As the user says, as these columns prove, or else a point."""
+    """Return the mark that the user gave, or that these columns prove, or else a point."""
     if mark := sheet.dialect.decimal or decimal_mark(sheet.cells[name] for name in names):
         return mark
     if unsure := _unsure_marks(sheet):
@@ -44,7 +45,7 @@ def own_decimal(cells: pd.Series, decimal: str) -> str:
 
 
 def check_trained_mark(sheet: Sheet, columns: list[pd.Series], mark: str) -> None:
-    """For new rows that are read with the mark from training. A stray cell proves nothing."""
+    """Refuse two-way numbers in new rows that prove another mark than training's. A stray cell proves nothing."""
     doubters = [cells for cells in columns if _proves([cells], other_mark(mark))]
     if doubters and decimal_mark(columns) == other_mark(mark):
         _refuse_two_way_numbers(sheet, columns, ".,")
@@ -52,7 +53,7 @@ def check_trained_mark(sheet: Sheet, columns: list[pd.Series], mark: str) -> Non
 
 
 def check_proven_mark(sheet: Sheet, columns: list[pd.Series], mark: str | None) -> None:
-    """For new rows with another separator, which are read with the mark that they prove, or else with a point."""
+    """Refuse two-way numbers in new rows with another separator, unless the mark that the rows prove settles them."""
     unsure = _unsure_marks(sheet)
     if mark is None:
         _refuse_two_way_numbers(sheet, columns, unsure)
@@ -69,7 +70,8 @@ def _unsure_marks(sheet: Sheet) -> str:
 
 def _proves(columns: list[pd.Series], mark: str) -> bool:
     """Whether any cell can be read only with this mark."""
-    if (text := _figures_with(map(arrow, filter(is_text, columns)), mark)).empty:
+    text = _figures_with(map(arrow, filter(is_text, columns)), mark)
+    if text.empty:
         return False
     text = undecorated(text)
     return bool(
@@ -78,12 +80,17 @@ def _proves(columns: list[pd.Series], mark: str) -> bool:
 
 
 def _refuse_two_way_numbers(sheet: Sheet, columns: Iterable[pd.Series], marks: str) -> None:
-    for cells in filter(is_text, columns) if marks else ():
-        if (text := _figures_with([arrow(cells)], marks)).empty:
+    if not marks:
+        return
+    pattern = rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}(?:e[369])?"
+    for cells in filter(is_text, columns):
+        text = _figures_with([arrow(cells)], marks)
+        if text.empty:
             continue
-        if len(text := text[undecorated(text).str.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}[{marks}][0-9]{{3}}(?:e[369])?")]):
+        two_way = text[undecorated(text).str.fullmatch(pattern)]
+        if len(two_way):
             raise UserError(
-                f"In column {cells.name!r} of {sheet.name}, {text.iloc[0]!r} could have decimals or thousands. "
+                f"In column {cells.name!r} of {sheet.name}, {two_way.iloc[0]!r} could have decimals or thousands. "
                 "Give the decimal mark, as --decimal , or --decimal ."
             )
 

@@ -27,7 +27,8 @@ def are_empty(cells: pd.DataFrame) -> np.ndarray:
     """The rows with no cell filled. In a single column, such a row is only a blank."""
     found = np.full(len(cells), cells.shape[1] > 1)
     for _, column in cells.items():
-        if not (found := found & is_blank(column).to_numpy()).any():
+        found &= is_blank(column).to_numpy()
+        if not found.any():
             break
     return found
 
@@ -43,8 +44,10 @@ def without_non_data_rows(
         return (_judged(table) for table in tables())
 
     for table in tables():
-        if (is_header := _rows_like(table, table.column_names)).any():
-            table, repeats = table.filter(~is_header), repeats + int(is_header.sum())
+        is_header = _rows_like(table, table.column_names)
+        if is_header.any():
+            table = table.filter(~is_header)
+            repeats += int(is_header.sum())
         if not any(map(len, held)) and len(table) and _starts_with_units(_judged(table[:JUDGED_ROWS])):
             table = table[1:]
             notes.append(f"Left out the first row of {name}: it holds units, not values.")
@@ -71,7 +74,8 @@ def ends_with_totals(tail: pd.DataFrame, whole: Callable[[], Iterable[pd.DataFra
     rows = [row for row in zip(*(as_text(cells).tolist() for _, cells in tail.items()), strict=True) if any(row)]
     if len(rows) < 3 or tail.shape[1] < 2:
         return False
-    last, above = rows[-1], [list(column) for column in zip(*rows[:-1], strict=True)]
+    last = rows[-1]
+    above = [list(column) for column in zip(*rows[:-1], strict=True)]
     labels = [at for at, cell in enumerate(last) if TOTAL.fullmatch(cell) and cell not in above[at]]
     has_gaps = any(not cell and all(column) for cell, column in zip(last, above, strict=True))
     if any(are_figures(above[at]) for at in labels):
@@ -89,7 +93,8 @@ def _are_sums(tail: pd.DataFrame, whole: Callable[[], Iterable[pd.DataFrame]]) -
     sums, counts = np.zeros(tail.shape[1]), np.zeros(tail.shape[1])
     for piece in whole() if tail.shape[1] else ():
         numbers = np.nan_to_num([to_numbers(piece[name], decimal) for name in tail], posinf=0, neginf=0)
-        sums, counts = sums + numbers.sum(axis=1), counts + np.count_nonzero(numbers, axis=1)
+        sums += numbers.sum(axis=1)
+        counts += np.count_nonzero(numbers, axis=1)
     last = np.array([to_numbers(cells.iloc[-1:], decimal).iloc[0] for _, cells in tail.items()])
     return (np.isclose(sums - last, last, rtol=5e-4, atol=0) & (counts > 2)).tolist()
 
@@ -111,7 +116,8 @@ def _starts_with_units(head: pd.DataFrame) -> bool:
 def _rows_like(table: pyarrow.Table, cells: list[str]) -> np.ndarray:
     found = np.full(len(table), table.num_columns > 1)
     for index, cell in enumerate(cells):
-        if not (found := found & np.asarray(compute.equal(table.column(index), cell), bool)).any():
+        found &= np.asarray(compute.equal(table.column(index), cell), bool)
+        if not found.any():
             break
     return found
 

@@ -55,19 +55,22 @@ def _read_file(path: Path, dialect: Dialect, cells: int) -> Iterator[Sheet]:
     if path.suffix.lower() in (".json", ".jsonl", ".ndjson") and start.lstrip().startswith((b"{", b"[")):
         raise UserError(f"{path.name} is JSON, which is not read. Save it as CSV, or pass the frame from pd.read_json.")
     if start == ZIP:
-        data, dialect = worksheet_as_csv(data, path.name, dialect.sheet), replace(dialect, separator=",")
+        data = worksheet_as_csv(data, path.name, dialect.sheet)
+        dialect = replace(dialect, separator=",")
     location, size = (pyarrow.py_buffer(data), len(data)) if is_held else (str(path), path.stat().st_size)
     stored = StoredFile(path.name, location, size, start.startswith(GZIP))
     yield from _parquet_pieces(stored, dialect, cells) if start == PARQUET else _text_pieces(stored, dialect, cells)
 
 
 def _text_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator[Sheet]:
-    file, done = scan_delimited(stored, dialect), 0
+    file = scan_delimited(stored, dialect)
+    done = 0
     names = pd.Index(_names(file.header.names, stored.name, ", or pass --header 0 if that row is data"))
     notes = file.text.notes + file.header.notes
     for table, is_last in _cut(without_non_data_rows(file.tables, stored.name, notes), _rows_in(size, len(names))):
         columns = {index: pd.array(column, TEXT, copy=False) for index, column in enumerate(table.columns)}
-        cells = pd.DataFrame(columns, pd.RangeIndex(done, done := done + len(table)), copy=False)
+        cells = pd.DataFrame(columns, pd.RangeIndex(done, done + len(table)), copy=False)
+        done += len(table)
         cells.columns = names
         yield Sheet(cells, stored.name, file.dialect, notes.copy(), 1.0 if is_last else done / file.text.lines)
         notes.clear()
@@ -80,7 +83,9 @@ def _parquet_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator
     file = pyarrow.parquet.ParquetFile(
         stored.open(), pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
     )
-    rows, width, done = file.metadata.num_rows, file.metadata.num_columns, 0
+    rows = file.metadata.num_rows
+    width = file.metadata.num_columns
+    done = 0
     check_width(width, stored.name)
     if rows * width > MOST_CELLS:
         raise UserError(f"{stored.name} has over {MOST_CELLS:,} cells, which is the limit.")
@@ -90,7 +95,8 @@ def _parquet_pieces(stored: StoredFile, dialect: Dialect, size: int) -> Iterator
     tables = (pyarrow.Table.from_batches([batch]) for batch in batches) if rows else [file.schema_arrow.empty_table()]
     for table, is_last in _cut(tables, _rows_in(size, width)):
         frame = _from_arrow(table)
-        frame.index = pd.RangeIndex(done, done := done + len(frame))
+        frame.index = pd.RangeIndex(done, done + len(frame))
+        done += len(frame)
         found = replace(dialect, separator=None, header=None)
         yield Sheet(_tidy_frame(frame, stored.name), stored.name, found, [], 1.0 if is_last else done / rows)
 
@@ -139,22 +145,27 @@ def _tidy_frame(frame: pd.DataFrame, where: str) -> pd.DataFrame:
     frame = frame.set_axis(_names(frame.columns.tolist(), where), axis="columns")
     for index, (name, dtype) in enumerate(frame.dtypes.items()):
         if not isinstance(dtype, pd.CategoricalDtype) and dtype.kind not in "biufmM":
+            cells = frame[name]
             try:
-                if (tidied := _tidy(cells := frame[name])) is not cells:
-                    frame.isetitem(index, tidied)
+                tidied = _tidy(cells)
             except UnicodeError:
                 raise UserError(f"Column {name!r} of {where} holds bytes that are not text.") from None
+            if tidied is not cells:
+                frame.isetitem(index, tidied)
     return frame
 
 
 def _tidy(cells: pd.Series) -> object:
     """Numbers stay numbers, whatever holds them: as text, their points could be taken to set off thousands."""
-    if not (was_text := cells.dtype == TEXT):
+    was_text = cells.dtype == TEXT
+    if not was_text:
         cells = cells.astype(object).infer_objects()
         if cells.dtype.kind in "biufmM":
             return cells
-        if pd.api.types.infer_dtype(cells) in NUMERIC_OBJECTS and (numbers := pd.to_numeric(cells)).dtype.kind in "iuf":
-            return numbers
+        if pd.api.types.infer_dtype(cells) in NUMERIC_OBJECTS:
+            numbers = pd.to_numeric(cells)
+            if numbers.dtype.kind in "iuf":
+                return numbers
         cells = cells.astype(TEXT)
     given = arrow(cells)
     trimmed = compute.utf8_trim_whitespace(given.fill_null("") if given.null_count else given)
@@ -162,6 +173,6 @@ def _tidy(cells: pd.Series) -> object:
 
 
 def release_memory() -> None:
-    """Once a sheet is dropped: its text takes more room than the typed table, and Arrow would hold on to it."""
+    """Give back the memory of a dropped sheet. Its text is larger than the typed table, and Arrow would keep it."""
     gc.collect()
     pyarrow.default_memory_pool().release_unused()

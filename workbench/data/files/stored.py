@@ -14,10 +14,9 @@ from workbench.api.errors import UserError
 from workbench.data.files.limits import check_expansion
 
 BLOCK = 2**20  # bytes
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ESCAPE = re.compile(r'\\[",;|\t]')
 ESCAPING_LINES = 20
-GARBLED = 0.2  # on charset_normalizer's scale
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,8 @@ class StoredFile:
         with io.BufferedReader(self.open(), BLOCK) as file:
             total = 0
             while block := file.read(BLOCK) + file.readline(BLOCK):
-                check_expansion(total := total + len(block), self.size, self.name)
+                total += len(block)
+                check_expansion(total, self.size, self.name)
                 yield block
 
 
@@ -49,7 +49,13 @@ class DecodedText:
     has_quotes: bool
     has_open_quotes: bool  # at the end of a line
     escaping_lines: list[str]  # the first few in which a backslash may be an escape
-    notes: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        """Almost any bytes are valid Windows-1252, so a file in another code page is read as that too."""
+        if self.encoding != "cp1252":
+            return []
+        return [f"{self.name} is read as Windows-1252. If its letters come out wrong, save it as UTF-8 CSV."]
 
     @property
     def name(self) -> str:
@@ -61,9 +67,13 @@ class DecodedText:
 
 
 def as_decoded(stored: StoredFile) -> DecodedText:
-    """This reads the whole file, and so finds damage anywhere in it before any of it is used."""
-    (encoding, notes), name = _encoding(stored), stored.name
-    lines, text, has_quotes, has_open_quotes = 0, "", False, False
+    """Look the whole file over as text, and so find damage anywhere in it before any of it is used."""
+    name = stored.name
+    encoding = _encoding(stored)
+    lines = 0
+    text = ""
+    has_quotes = False
+    has_open_quotes = False
     escaping: list[str] = []
     try:
         for text in codecs.iterdecode(stored.blocks(), encoding):
@@ -72,26 +82,31 @@ def as_decoded(stored: StoredFile) -> DecodedText:
                 raise UserError(f"Line {line} of {name} holds a NUL character, so it is damaged or is not text.")
             lines += text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
             if not has_open_quotes and '"' in text:
-                has_quotes, has_open_quotes = True, any(line.count('"') % 2 for line in text.splitlines())
+                has_quotes = True
+                has_open_quotes = any(line.count('"') % 2 for line in text.splitlines())
             if len(escaping) < ESCAPING_LINES and "\\" in text:
                 escaping += islice(filter(ESCAPE.search, text.splitlines()), ESCAPING_LINES)
     except UnicodeError:
         raise UserError(f"{name} mixes encodings after line {lines:,}. Save it as UTF-8 CSV.") from None
-    lines += not text.endswith(("\n", "\r"))
-    return DecodedText(stored, encoding, lines, has_quotes, has_open_quotes, escaping, notes)
+    if not text.endswith(("\n", "\r")):
+        lines += 1
+    return DecodedText(stored, encoding, lines, has_quotes, has_open_quotes, escaping)
 
 
-def _encoding(stored: StoredFile) -> tuple[str, list[str]]:
-    """Judged on the first block that tells anything: ASCII reads the same in two of the encodings."""
-    sample = next((block for block in stored.blocks() if not block.isascii() or b"\0" in block), b"")
-    if len(sample) >= BLOCK:  # it may end in the middle of a character
-        sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b"\r"))]
-        sample = sample[: len(sample) // 2 * 2] if b"\0" in sample else sample
-    # With its usual threshold and ranking, it takes short files of symbols for the wrong encoding, or for none.
-    matches = charset_normalizer.from_bytes(sample, cp_isolation=ENCODINGS, threshold=100)
-    found = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+def _encoding(stored: StoredFile) -> str:
+    # The whole sample must decode, but its looks do not count: with cells such as ½ or ✓, UTF-8 would lose on those.
+    found = charset_normalizer.from_bytes(
+        _sample(stored), cp_isolation=ENCODINGS, steps=1, chunk_size=1, threshold=100, preemptive_behaviour=False
+    ).best()
     if found is None:
         raise UserError(f"{stored.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV.")
-    doubt = f"{stored.name} is read as Windows-1252. If its letters come out wrong, save it as UTF-8 CSV."
-    is_doubtful = found.encoding == "cp1252" and found.chaos > GARBLED
-    return "utf8" if found.encoding == "utf_8" else found.encoding, [doubt] * is_doubtful
+    return "utf8" if found.encoding == "utf_8" else found.encoding
+
+
+def _sample(stored: StoredFile) -> bytes:
+    """Return the first block that is not plain ASCII, in whole characters."""
+    block = next((block for block in stored.blocks() if not block.isascii() or b"\0" in block), b"")
+    if len(block) < BLOCK:
+        return block
+    end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+    return block[: end - end % 2] if b"\0" in block else block[:end]

@@ -6,12 +6,19 @@ import io
 import re
 import warnings
 import zipfile
-from typing import Any
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
 from workbench.api.errors import UserError, describe, listed, unknown_name
 from workbench.data.files.limits import check_expansion, check_width
+
+if TYPE_CHECKING:
+    from openpyxl import Workbook
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+
+Item = TypeVar("Item")
 
 ESCAPED = re.compile(r"_x(00[01][0-9A-Fa-f])_")  # how a workbook stores a control character
 
@@ -34,14 +41,15 @@ def worksheet_as_csv(data: bytes, name: str, asked: str | None) -> bytes:
         raise UserError(
             f"Cannot read {name} as an Excel workbook ({describe(error)}). If it is a zip archive, unpack it."
         ) from None
-    width, text = max(map(len, rows), default=0), io.StringIO()
+    width = max(map(len, rows), default=0)
     check_width(width, name)
     check_expansion(width * len(_trimmed(rows)), len(data), name)
+    text = io.StringIO()
     csv.writer(text).writerows(row + [""] * (width - len(row)) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
-def _chosen(workbook: Any, name: str, asked: str | None) -> Any:
+def _chosen(workbook: "Workbook", name: str, asked: str | None) -> "ReadOnlyWorksheet":
     sheets = {sheet.title: sheet for sheet in workbook.worksheets}
     if asked is not None:
         if str(asked) not in sheets:
@@ -55,14 +63,14 @@ def _chosen(workbook: Any, name: str, asked: str | None) -> Any:
     return sheets[used[0]] if used else workbook.worksheets[0]
 
 
-def _width(sheet: Any) -> int:
+def _width(sheet: "ReadOnlyWorksheet") -> int:
     sheet.reset_dimensions()
     rows = sheet.iter_rows(max_row=100, values_only=True)
     return max((sum(value is not None for value in row) for row in rows), default=0)
 
 
-def _shown(cell: Any) -> str:
-    """As Excel would export it, but with every digit of a number, and dates in ISO 8601."""
+def _shown(cell: "ReadOnlyCell") -> str:
+    """Write a cell as Excel would export it, but with every digit of a number, and dates in ISO 8601."""
     value = cell.value
     if isinstance(value, datetime.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
@@ -78,7 +86,7 @@ def _shown(cell: Any) -> str:
     return re.sub(r"(\.\d{3})(%?)$", r"\g<1>0\2", shown)
 
 
-def _trimmed(items: list[Any]) -> list[Any]:
+def _trimmed(items: list[Item]) -> list[Item]:
     while items and not items[-1]:
         items.pop()
     return items

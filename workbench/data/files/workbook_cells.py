@@ -1,10 +1,10 @@
 """What openpyxl's fast reader passes over in a worksheet: merged cells, and formulas that were never worked out."""
 
 import re
-from typing import Any
-from xml.etree.ElementTree import iterparse
+from xml.etree.ElementTree import Element, iterparse
 
 from openpyxl.utils import range_boundaries
+from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 from openpyxl.xml.constants import SHEET_MAIN_NS
 
 from workbench.api.errors import UserError, listed
@@ -20,14 +20,16 @@ def fill_merged(rows: list[list[str]], ranges: list[str]) -> None:
         is_data = sum(map(bool, rows[top - 1])) > 1 and any(
             len(row) >= right and all(row[left - 1 : right]) for row in rows[: min(top - 1, 100)]
         )
-        value, right = rows[top - 1][left - 1], right if is_data else left
+        value = rows[top - 1][left - 1]
+        if not is_data:
+            right = left
         for row in rows[top - 1 : bottom]:
             row += [""] * (right - len(row))
             row[left - 1 : right] = [value] * (right - left + 1)
 
 
-def merged_ranges(sheet: Any, name: str) -> list[str]:
-    """It refuses a sheet with formulas that have no value, as those that a program writes have none."""
+def merged_ranges(sheet: ReadOnlyWorksheet, name: str) -> list[str]:
+    """List the sheet's merged ranges. It refuses formulas that have no value, as those that a program writes."""
     with sheet._get_source() as source:
         if not re.search(rb"[<:](?:mergeCell|f)[ >/]", source.read()):
             return []
@@ -47,7 +49,7 @@ def merged_ranges(sheet: Any, name: str) -> list[str]:
     return ranges
 
 
-def _lacks_value(cell: Any) -> bool:
+def _lacks_value(cell: Element) -> bool:
     value = cell.findtext(f"{TAG}v")
     is_empty_text = value == "" and cell.get("t") == "str"
     return cell.find(f"{TAG}f") is not None and not value and not is_empty_text and cell.find(f"{TAG}is") is None
