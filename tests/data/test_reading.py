@@ -184,9 +184,23 @@ def test_a_doubtful_header_is_pointed_out_and_flags_settle_it():
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("cell", ["½", "£5", "ÉÈ", "µm €"])
-def test_a_short_file_is_decoded_as_a_long_one_is(cell, encoding):
-    assert read_sheet(saved(f"a,b\n{cell},5\n".encode(encoding))).cells["a"].tolist() == [cell]
+@pytest.mark.parametrize("cell", ["½", "£5", "ÉÈ", "µm €", "©"])
+@pytest.mark.parametrize("rows", [1, 300])
+def test_symbols_do_not_mislead_the_decoding(cell, encoding, rows):
+    sheet = read_sheet(saved((f"{cell} name,b\n" + f"{cell},5\n" * rows).encode(encoding)))
+    assert sheet.cells[f"{cell} name"].tolist() == [cell] * rows
+
+
+@pytest.mark.parametrize("end", ["", "\n", "\n\n\n", "\r\n\r\n", "\n  \n", "\r\r"])
+@pytest.mark.parametrize("title", ["", "Report,\n\n"])
+def test_a_header_with_only_empty_lines_below_it_has_no_rows(title, end):
+    assert read_sheet(saved(f"{title}a,b{end}")).cells.shape == (0, 2)
+
+
+@pytest.mark.parametrize("separator", ";\t|")
+def test_commas_in_cells_do_not_pass_for_the_separator(separator):
+    text = f"buyer{separator}seller\n" + f"Lee, Ann{separator}Ray, Bob\n" * 40
+    assert read_sheet(saved(text)).cells.iloc[0].tolist() == ["Lee, Ann", "Ray, Bob"]
 
 
 @pytest.mark.parametrize("end", ["\n", "\r"])
@@ -282,6 +296,7 @@ REFUSED = {
     "the limit is 50,000": lambda: "a," * MOST_COLUMNS + "b\n",
     "cell of over 1,000,000 bytes": lambda: f"{TEXT}1,{'x' * LONGEST_CELL}x,2,3\n",
     "has a cell of over": lambda: f"{HEADER}\n1,{'x' * 5 * LONGEST_CELL},2,3\n{BODY}",
+    "or a cell of over": lambda: f"{TEXT}1,{'x' * 5 * LONGEST_CELL},2,3\n",
     "expands to over 200 times": lambda: gzip.compress(b"1,2\n" * 2**18) * (ALWAYS_ALLOWED // 2**20 + 1),
     "not list": lambda: [[1, 2]],
     "bytes that are not text": lambda: CLEAN.assign(colour=b"\xff"),

@@ -21,6 +21,8 @@ from clusters import Cluster
 from samples import table
 from servers import free_port, is_alive, wait_until
 from workbench import UserError
+from workbench.api.errors import traceback_of
+from workbench.host.sources import File
 from workbench.workers import dask_executor
 from workbench.workers.dask_executor import ClusterExecutor
 from workbench.workers.executor import JobError, JobTimeout, WorkerLost
@@ -183,6 +185,15 @@ def test_data_reaches_each_worker_once(shared, tmp_path_factory):
         copies = np.array(list(shared.client.run(received).values())) / data.nbytes
     assert sorted(copies[:, 0].round()) == [0, 1]  # the other had it from the scheduler
     assert list(copies[:, 1].round()) == [1, 1]
+
+
+def test_a_traceback_comes_back_from_the_cluster(shared, plugin):
+    source = File.read(plugin("import json\njson.loads('{')"))
+    with ClusterExecutor(shared.address, []) as executor:
+        error = executor.submit(source.load, timeout=LONG).exception(LONG)
+    assert str(error).endswith("(mine.py, line 4)")
+    assert "json.loads('{')" in error.traceback and "decoder.py" in error.traceback
+    assert traceback_of(error).count(error.traceback) == 1
 
 
 def test_hung_crashing_and_cancelled_jobs_free_their_workers(shared, tmp_path_factory):

@@ -23,12 +23,13 @@ THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them si
 
 
 def shuffling_seconds(problem: Problem, members: Sequence[Member], slots: int, budget: float) -> float:
-    """What the importances need, beyond the usual time for explaining."""
+    """Estimate what the importances need, beyond the usual time for explaining."""
     rows = min(SHUFFLED_ROWS, len(problem.scored) // 4) * min(problem.task.n_columns, 100)
     return min(2 * rows * sum(one.row_seconds for one in members) / min(slots, 2), MOST_SHARES[0] * budget)
 
 
 def predicting_seconds(problem: Problem, members: Sequence[Member], budget: float) -> float:
+    """Estimate how long these members will take to predict the further files."""
     row_seconds = problem.models_a_member * sum(one.row_seconds for one in members)
     return min(THREADED_SHARE * problem.further_rows * row_seconds, MOST_SHARES[1] * budget)
 
@@ -37,7 +38,8 @@ def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: 
     """The seconds for each refit to aim at, first come first served, when each worker has `room`."""
     if math.isinf(room):
         return dict.fromkeys(usual, math.inf)
-    spare, granted = [room] * slots, {}
+    spare = [room] * slots
+    granted = {}
     for name, seconds in usual.items():
         most = max(spare)
         if TIGHTEST_REFIT * seconds <= most or not may_skip:
@@ -48,6 +50,8 @@ def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: 
 
 @dataclass(frozen=True)
 class Budget:
+    """The time or the trials that a search has, and the seconds that each phase may take of that time."""
+
     started: float
     seconds: float = math.inf  # infinite when only trials count
     trials: int | None = None
@@ -81,14 +85,14 @@ class Budget:
         return self.started + self.seconds - self.composing - self.explaining - CLOSING_SECONDS
 
     def for_composing(self, finishing: float) -> float:
-        """The study takes all that it is given, so it leaves some for the blend."""
+        """Return the seconds for the study. It takes all that it is given, so some are held back for the blend."""
         return STUDY_SHARE * self._granted(self.left() - self.explaining - finishing, self.composing, 1)
 
     def for_explaining(self, shuffling: float) -> float:
         return self._granted(self.left(), self.explaining + shuffling, 2)
 
     def for_drawing(self) -> float:
-        """The report may take half of the tenth by which a search may run over."""
+        """Return the seconds for the report, which may take half of the tenth by which a search may run over."""
         if self.stop_requested.is_set():
             return STOPPING_SECONDS
         return self.seconds - self.elapsed() + max(0.05 * self.seconds, 1.0)
@@ -97,7 +101,7 @@ class Budget:
         return time.monotonic() - self.started
 
     def left(self) -> float:
-        """The time until only closing remains."""
+        """Return the seconds until only closing remains."""
         return self.seconds - self.elapsed() - CLOSING_SECONDS
 
     def _granted(self, left: float, planned: float, most_times: float) -> float:

@@ -6,6 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from itertools import count
+from typing import NamedTuple
 
 from workbench.api.records import Learner
 from workbench.fitting.context import SearchContext, member_name
@@ -31,7 +32,15 @@ COLLECTED_AT_ONCE = 4  # outcomes, before their workers get new jobs
 POLL_SECONDS = 0.1  # between looks for new workers, or a request to stop
 
 
+class RunningJob(NamedTuple):
+    position: int  # among the jobs, in the order of submitting
+    job: MemberJob
+    since: float
+
+
 class Grower:
+    """Submits members, and folds their outcomes into the pool's state."""
+
     def __init__(
         self,
         context: SearchContext,
@@ -41,16 +50,22 @@ class Grower:
         backlog_seconds: Callable[[], float],
     ) -> None:
         """`backlog_seconds` is how long it will take to log the outcomes so far, which the command waits for."""
-        self._context, self._budget, self._on_outcome, self._on_state = context, budget, on_outcome, on_state
+        self._context = context
+        self._budget = budget
+        self._on_outcome = on_outcome
+        self._on_state = on_state
         self._backlog_seconds = backlog_seconds
         self._window = budget.growing_ends - time.monotonic()  # the seconds that growing has in all
         self._states: deque[PoolState] = deque(maxlen=PATIENCE + LAG)  # the latest, one outcome apart
-        self._submitted = self._taken = self._seen = 0  # jobs; outcomes; and the outcomes that jobs are based on
+        self._submitted = 0  # jobs
+        self._taken = 0  # outcomes that are in the latest state
+        self._seen = 0  # outcomes that new jobs are based on
         self._turns: Counter[str] = Counter()
-        self._running: dict[Future, tuple[int, MemberJob, float]] = {}
+        self._running: dict[Future, RunningJob] = {}
         self._waiting: dict[int, Outcome] = {}  # outcomes that came before their turn
 
     def grow(self, start: PoolState, used_numbers: Collection[int] = ()) -> PoolState:
+        """Add members to `start` until the budget is spent, and return the last state."""
         self._start = start
         self._states.append(start)
         self._turns.update(outcome.learner for outcome in start.outcomes)
@@ -60,8 +75,8 @@ class Grower:
             if self._context.executor.trouble and self._latest.members:
                 self._budget.stop_requested.set()
             is_paused = self._is_logging_late()
-            while not is_paused and len(self._running) < self._context.executor.slots and (learner := self._next()):
-                self._submit(learner)
+            if not is_paused:
+                self._fill_slots()
             if not self._running:
                 if not is_paused:
                     return self._latest
@@ -77,11 +92,19 @@ class Grower:
     def _latest(self) -> PoolState:
         return self._states[-1]
 
+    def _fill_slots(self) -> None:
+        while len(self._running) < self._context.executor.slots:
+            learner = self._next()
+            if learner is None:
+                return
+            self._submit(learner)
+
     def _after(self, outcomes: int) -> PoolState:
+        """Return the state as it was after this many outcomes."""
         return self._states[outcomes - self._taken - 1]
 
     def _seconds_left(self) -> float:
-        """Less what refitting the ensemble's members, and predicting with them, will take."""
+        """Return the time left to grow, less what refitting the ensemble's members and predicting will take."""
         finishing = self._latest.finishing(self._context.executor.slots, self._budget.seconds)
         return self._budget.growing_ends - time.monotonic() - finishing
 
@@ -92,7 +115,9 @@ class Grower:
         return 0 < self._seconds_left() < self._backlog_seconds() - self._budget.composing
 
     def _next(self) -> Learner | None:
-        budget, selected, slots = self._budget, self._context.selected, self._context.executor.slots
+        """Choose the learner of the next member, or return None if no member should start now."""
+        budget = self._budget
+        selected = self._context.selected
         if budget.stop_requested.is_set():
             return None
         if self._number in selected.pinned:
@@ -101,9 +126,11 @@ class Grower:
         if is_spent or (budget.stops_when_flat and is_flat(self._states)):
             return None
         if budget.is_timed:
-            self._seen, left = self._taken, self._seconds_left()
+            self._seen = self._taken
+            left = self._seconds_left()
             if left <= 0 and (self._latest.members or self._running):
                 return None
+            slots = self._context.executor.slots
             return next_learner(selected.learners, self._latest, self._turns, max(left, 0), slots)
         # Look further than the lag only where it leaves no choice, which does not depend on timing either.
         for seen in range(max(self._seen, self._submitted - LAG + 1), self._taken + 1):
@@ -113,9 +140,11 @@ class Grower:
         return None
 
     def _submit(self, learner: Learner) -> None:
-        context, number = self._context, self._number
+        context = self._context
+        selected = context.selected
+        number = self._number
         state = self._after(self._seen) if self._seen else self._start  # which many pinned members may all be based on
-        selected, seed = context.selected, derive_seed(context.problem.task.seed, 0, number)
+        seed = derive_seed(context.problem.task.seed, 0, number)
         seconds, cap = self._limits(learner, state) if self._budget.is_timed else (math.inf, context.hung_after)
         columns = selected.columns_for(number, context.problem.table.columns, seed)
         is_protected = learner.name in selected.own or len(context.problem.y) < ROWS_TO_DROP_A_FIRST
@@ -136,29 +165,36 @@ class Grower:
             rows=sample_size(state, learner.name, seconds),
         )
         future = context.submit(fit_member, job, timeout=cap)
-        self._running[future] = self._submitted, job, time.monotonic()
+        self._running[future] = RunningJob(self._submitted, job, time.monotonic())
         self._turns[learner.name] += 1
-        self._submitted, self._number = self._submitted + 1, next(self._numbers)
+        self._submitted += 1
+        self._number = next(self._numbers)
 
     def _limits(self, learner: Learner, state: PoolState) -> tuple[float, float]:
-        """The seconds for a member to aim at, and those after which it is killed."""
-        problem, left, share = self._context.problem, self._seconds_left(), MEMBER_SHARE
+        """Return the seconds for a member to aim at, and those after which it is killed."""
+        problem = self._context.problem
+        left = self._seconds_left()
+        share = MEMBER_SHARE
         if problem.is_large:
             least, most = SAMPLED_SHARES
-            promise = PROMISE * is_promising(state, learner.name, self._turns)
+            promise = PROMISE if is_promising(state, learner.name, self._turns) else 0.0
             share = min(least + max(state.weight_of(learner.name), promise), most)
+        trained_rows = sum(len(split.train) for split in problem.splits)
+        usable = left
         if problem.is_refitted:  # a member that gets weight will need its time again
-            left /= 1 + len(problem.y) / sum(len(split.train) for split in problem.splits)
+            usable /= 1 + len(problem.y) / trained_rows
         if len(problem.splits) == 1:  # no earlier fold shows how long predicting and saving take
-            left *= LONE_FIT_SHARE
-        seconds, left = max(min(share * self._window, left), 0), self._seconds_left()
-        cap = min(CAP_SHARE * self._window if len(self._context.selected.learners) > 1 else left, left + GRACE_SECONDS)
-        cells = sum(len(split.train) for split in problem.splits) * problem.task.n_columns
-        return seconds, cap if state.members else max(cap, FIRST_MEMBER_SECONDS + cells / CELLS_A_SECOND)
+            usable *= LONE_FIT_SHARE
+        seconds = max(min(share * self._window, usable), 0)
+        hung_after = CAP_SHARE * self._window if len(self._context.selected.learners) > 1 else left
+        cap = min(hung_after, left + GRACE_SECONDS)
+        if not state.members:
+            cap = max(cap, FIRST_MEMBER_SECONDS + trained_rows * problem.task.n_columns / CELLS_A_SECOND)
+        return seconds, cap
 
     def _collect(self, future: Future) -> None:
         """Take a job's outcome, stopping the job if it has none yet."""
-        index, job, since = self._running.pop(future)
+        position, job, since = self._running.pop(future)
 
         def failure(status: str, reason: str) -> tuple[Outcome, list[bytes]]:
             return Outcome(job.name, job.learner.name, status, time.monotonic() - since, reason=reason), []
@@ -171,14 +207,17 @@ class Grower:
                 outcome, fold_models = failure("late", "It did not finish before the time ran out, and was stopped.")
         elif error := future.exception():
             assert isinstance(error, JobError)
-            is_late = isinstance(error, JobTimeout) and self._seconds_left() <= 0
-            status = "late" if is_late else "lost" if isinstance(error, WorkerLost) else "failed"
-            outcome, fold_models = failure(status, str(error))
+            outcome, fold_models = failure(self._status_after(error), str(error))
         else:
             outcome, fold_models = future.result()
         self._on_outcome(outcome, fold_models)
-        self._waiting[self._taken if self._budget.is_timed else index] = outcome
+        self._waiting[self._taken if self._budget.is_timed else position] = outcome
         while next_outcome := self._waiting.pop(self._taken, None):
             self._states.append(self._latest.after(next_outcome))
             self._taken += 1
             self._on_state(self._latest)
+
+    def _status_after(self, error: JobError) -> str:
+        if isinstance(error, JobTimeout) and self._seconds_left() <= 0:
+            return "late"
+        return "lost" if isinstance(error, WorkerLost) else "failed"

@@ -26,7 +26,7 @@ NOISE = 1.5  # paired standard errors: over 1, since the weights are fitted to t
 def next_learner(
     learners: Sequence[Learner], state: PoolState, turns: Counter[str], seconds_left: float, slots: int = 1
 ) -> Learner | None:
-    """Each learner's first turn, in the order given. After that, time follows weight, and favours presets.
+    """Choose the next learner. Each gets a first turn, in order. After that, time follows weight and favours presets.
 
     With infinite `seconds_left` no clock is read: declared costs stand in for measured ones.
     """
@@ -35,8 +35,9 @@ def next_learner(
             return learner
     # One that has yet to come back may be hanging, and must not take more than its share of the workers.
     unknown = [one for one in learners if not one.late and not state.of_learner(one.name)]
-    for learner in sorted(unknown, key=lambda one: turns[one.name])[:1]:
-        if slots >= MANY_SLOTS and turns[learner.name] < slots / sum(not one.late for one in learners):
+    if unknown and slots >= MANY_SLOTS:
+        learner = min(unknown, key=lambda one: turns[one.name])
+        if turns[learner.name] < slots / sum(not one.late for one in learners):
             return learner
     known = [one for one in learners if state.of_learner(one.name) and not state.is_set_aside(one.name)]
     costs = {one.name: _cost(one, state, math.isfinite(seconds_left)) for one in known}
@@ -63,7 +64,7 @@ def next_learner(
 
 
 def is_promising(state: PoolState, learner: str, turns: Counter[str]) -> bool:
-    """Learners that train in rounds gain most from rows, so a small first sample says little of them."""
+    """Whether its one member so far trained in rounds on a sample. Such learners gain most from more rows."""
     firsts = [one.member for one in state.of_learner(learner) if one.member] if turns[learner] == 1 else []
     return any(member.rounds and is_sampled(state.problem, member) for member in firsts)
 
@@ -79,7 +80,8 @@ def is_flat(states: Sequence[PoolState]) -> bool:
 
 def sample_size(state: PoolState, learner: str, seconds: float) -> int | None:
     """On a large table, a learner starts on a sample, and gets more rows as it shows that it has the time."""
-    task, available = state.problem.task, len(state.problem.splits[0].train)
+    task = state.problem.task
+    available = len(state.problem.splits[0].train)
     if not state.problem.is_large:
         return None
     members = [one.member for one in state.of_learner(learner) if one.member]

@@ -38,7 +38,7 @@ class PoolState:
 
     @cached_property
     def members(self) -> dict[str, Member]:
-        """Those that a model can still use."""
+        """The members that a model can still use, by name."""
         return {one.name: one.member for one in self.outcomes if one.member and one.name not in self.evicted}
 
     @cached_property
@@ -47,8 +47,9 @@ class PoolState:
         return np.sum([weight * self.members[name].predictions for name, weight in self.weights.items()], axis=0)
 
     def best_member(self, among: Collection[Member] = ()) -> Member:
-        """By the user's metric, and among equals by the loss."""
-        sign, members = direction(self.problem.task.metric), among or self.members.values()
+        """Return the best member by the user's metric, and among equals by the loss."""
+        sign = direction(self.problem.task.metric)
+        members = among or self.members.values()
         return max(members, key=lambda one: (-math.inf if math.isnan(one.score) else sign * one.score, -one.loss))
 
     def failures(self) -> dict[str, str]:
@@ -61,6 +62,7 @@ class PoolState:
         return failures
 
     def after(self, outcome: Outcome) -> Self:
+        """Return the state with one more outcome, and the weights solved again."""
         grown = replace(self, outcomes=(*self.outcomes, outcome))
         if outcome.member is None:
             return grown
@@ -89,10 +91,9 @@ class PoolState:
         """The seconds that the members with weight will need on this many workers, once the search has chosen."""
         members = [self.members[name] for name in self.weights]
         refits = [refit_seconds(self.problem, member) for member in members]
-        after = shuffling_seconds(self.problem, members, slots, budget) + predicting_seconds(
-            self.problem, members, budget
-        )
-        return max([sum(refits) / slots, *refits]) + after
+        refitting = max([sum(refits) / slots, *refits])
+        shuffling = shuffling_seconds(self.problem, members, slots, budget)
+        return refitting + shuffling + predicting_seconds(self.problem, members, budget)
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.
@@ -107,9 +108,11 @@ class PoolState:
         """The fall in loss from giving this member a share of the ensemble of the others."""
         if name not in self.members:
             return -math.inf
-        if (weight := self.weights.get(name, 0.0)) > 0.999:
+        weight = self.weights.get(name, 0.0)
+        if weight > 0.999:
             return math.inf
-        truth, predictions = self.problem.truth, self.members[name].predictions
+        truth = self.problem.truth
+        predictions = self.members[name].predictions
         others = (self.ensemble - weight * predictions) / (1 - weight) if weight else self.ensemble
         joined = others + max(weight, TRIAL_WEIGHT) * (predictions - others)
         return (truth.mean_loss(others) if weight else self._loss) - truth.mean_loss(joined)
@@ -131,7 +134,8 @@ class PoolState:
 
     def _too_many(self, weights: dict[str, float]) -> set[str]:
         """Members with no weight, enough to bring the pool within its sizes: the largest, and then the worst."""
-        idle, names = [one for one in self.members.values() if one.name not in weights and not one.is_outside], set()
+        idle = [one for one in self.members.values() if one.name not in weights and not one.is_outside]
+        names = set()
         excess = sum(member.size for member in self.members.values()) - LARGEST_POOL
         for member in sorted(idle, key=lambda member: -member.size):
             if excess <= 0:

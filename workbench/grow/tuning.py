@@ -22,20 +22,26 @@ class Tuner:
     repeat: int
 
     def members(self, learner: Learner) -> Iterator[Outcome]:
-        context, history = self.context, list[tuple[Proposal, float]]()
-        views, fixed = context.selected.views_of(learner), context.selected.fixed.get(learner.name, {})
+        """Fit the learner's trials one after another, and yield each outcome."""
+        context = self.context
+        views = context.selected.views_of(learner)
+        fixed = context.selected.fixed.get(learner.name, {})
+        history: list[tuple[Proposal, float]] = []
         for turn in range(self.trials):
             name = member_name(learner.name, self.repeat * self.trials + turn)
             job = MemberJob(name, learner, views, self._seed(turn), turn, history, cap=context.hung_after, fixed=fixed)
-            yield (outcome := outcome_of(job, context.submit(fit_member, job))[0])
+            outcome, _ = outcome_of(job, context.submit(fit_member, job))
+            yield outcome
             if not outcome.proposal or not outcome.proposal.space:  # it is broken, or has nothing to tune
                 return
             history.append((outcome.proposal, self._value(outcome.member)))
 
     def compositions(self, combiner: Combiner, pool: Sequence[Member]) -> list[Composition]:
-        """Raises JobError if the combiner fails."""
-        context, tried = self.context, list[Composition]()
-        view, fixed = context.selected.views[combiner.view], context.selected.fixed.get(combiner.name, {})
+        """Fit the combiner's trials on the whole pool. It raises JobError if the combiner fails."""
+        context = self.context
+        view = context.selected.views[combiner.view]
+        fixed = context.selected.fixed.get(combiner.name, {})
+        tried: list[Composition] = []
         predictions = {member.name: member.predictions for member in pool}
         for turn in range(self.trials):
             name = f"{combiner.name}-c{self.repeat * self.trials + turn + 1}"

@@ -8,13 +8,12 @@ import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import wait
-from typing import Any
 
 from distributed import Reschedule, Status, Worker, get_worker
 
 from workbench.workers.executor import CannotStart, JobError
 from workbench.workers.local import LocalExecutor
-from workbench.workers.shared_memory import Shared
+from workbench.workers.shared_memory import Packed, Shared
 
 POLL_SECONDS = 0.1
 
@@ -22,7 +21,7 @@ _agents: dict[str, LocalExecutor] = {}  # by the key of the task that opened eac
 
 
 def start_agent(preload: Sequence[str]) -> str:
-    """Its name, once it has imported the libraries."""
+    """Start an agent in this Dask worker, and return its name once it has imported the libraries."""
     worker = get_worker()
     name = str(worker.get_current_task())
     executor = _agents[name] = LocalExecutor(worker.state.nthreads, preload)
@@ -38,14 +37,16 @@ def start_agent(preload: Sequence[str]) -> str:
     return name
 
 
-def store_value(agent: str, packed: Sequence[Any]) -> Shared:
+def store_value(agent: str, packed: Packed) -> Shared:
     return _agents[agent].shared_memory.put(packed)
 
 
 def run_job(agent: str, call: bytes, shared: dict[int, Shared], timeout: float) -> bytes | JobError:
-    """The pickled result, or the job's own fault. It raises only where the fault is this worker's."""
-    worker, executor = get_worker(), _agents[agent]
-    job, key = executor.submit_pickled(call, shared, timeout), str(worker.get_current_task())
+    """Return the pickled result, or the job's own fault. It raises only where the fault is this worker's."""
+    worker = get_worker()
+    key = str(worker.get_current_task())
+    executor = _agents[agent]
+    job = executor.submit_pickled(call, shared, timeout)
     while not wait([job], POLL_SECONDS).done and _are_wanted(worker, key, agent):
         pass
     if not _are_wanted(worker, key, agent):

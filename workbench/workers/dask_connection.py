@@ -14,13 +14,13 @@ TASKS_A_THREAD = 10  # by default, Dask counts half a second for a new task, and
 
 
 def demand(client: Client, threads: int) -> list[Future]:
-    """Tasks that no worker can run. Our jobs wait in the client, so without these an adaptive cluster sees no work."""
+    """Submit tasks that no worker can run. Our jobs wait in the client, so an adaptive cluster would see no work."""
     return client.map(int, range(TASKS_A_THREAD * threads), key="workbench_demand", pure=False, resources={"never": 1})
 
 
 @contextmanager
 def connected(scheduler: str | Client) -> Iterator[Client]:
-    """Always a client of our own: closing it frees all that the search had on the cluster."""
+    """Open a client of our own, even beside the user's: closing it frees all that the search had on the cluster."""
     with ExitStack() as closing:
         if not isinstance(scheduler, str | Client):
             raise UserError(f"Give the scheduler as an address or a distributed.Client, not as {scheduler!r}.")

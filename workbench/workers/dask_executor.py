@@ -7,7 +7,7 @@ import asyncio
 import pickle
 import sys
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from typing import Any, Self, cast
@@ -36,8 +36,12 @@ class ClusterExecutor:
     """Jobs wait here for a free thread on any worker. `jobs` limits how many run at once."""
 
     def __init__(self, scheduler: str | Client, preload: Sequence[str], jobs: int | None = None) -> None:
-        self.slots, self.busy_seconds, self.trouble = 1, 0.0, ""
-        self._preload, self._jobs, self._versions = preload, jobs or sys.maxsize, versions()
+        self.slots = 1
+        self.busy_seconds = 0.0
+        self.trouble = ""
+        self._preload = preload
+        self._jobs = jobs or sys.maxsize
+        self._versions = versions()
         self._turns = asyncio.Semaphore(self._jobs)
         self._free = asyncio.LifoQueue[DaskSlots | LocalSlots]()  # once for each idle thread; the last used is warmest
         self._workers: dict[str, DaskSlots] = {}  # by address
@@ -61,7 +65,7 @@ class ClusterExecutor:
     def share(self, value: Value) -> Value:
         return cast(Value, SharedValue(pack(value)))
 
-    def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
+    def submit(self, job: Callable[..., Value], *arguments: object, timeout: float) -> Future[Value]:
         values = {index: one for index, one in enumerate(arguments) if isinstance(one, SharedValue)}
         call = cloudpickle.dumps((job, [None if isinstance(one, SharedValue) else one for one in arguments]))
         return self._start(self._run(call, values, timeout))
@@ -70,7 +74,8 @@ class ClusterExecutor:
         future.cancel()
 
     def _start(self, work: Coroutine[Any, Any, Value]) -> Future[Value]:
-        self._pending.add(future := asyncio.run_coroutine_threadsafe(work, self._loop))
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        self._pending.add(future)
         future.add_done_callback(self._pending.discard)
         return future
 
@@ -82,17 +87,19 @@ class ClusterExecutor:
         async with self._turns:
             attempts = 0
             while attempts < ATTEMPTS:
-                worker, began = await self._next_free(), time.monotonic()
+                worker = await self._next_free()
+                began = time.monotonic()
                 try:
                     return pickle.loads(await worker.run(call, values, timeout))
                 except WorkerPaused:
                     continue
                 except WorkerGone as error:
-                    cause, attempts = str(error), attempts + 1
+                    cause = str(error)
+                    attempts += 1
                 except JobError:
                     raise
                 except Exception as error:
-                    raise JobError(describe(error)) from None
+                    raise JobError.of(error) from None
                 finally:
                     self.busy_seconds += time.monotonic() - began
                     self._free.put_nowait(worker)
@@ -126,7 +133,9 @@ class ClusterExecutor:
                 raise UserError(f"The Dask worker at {address} {worker.fault}. {ADVICE}")
 
     async def _watch(self) -> None:
-        last_available, trouble = time.monotonic(), "The Dask cluster lost all its workers"
+        """Follow the workers as they come and go, and take over on this machine once the cluster is lost."""
+        last_available = time.monotonic()
+        trouble = "The Dask cluster lost all its workers"
         try:
             while time.monotonic() - last_available < EMPTY_SECONDS:
                 await asyncio.sleep(POLL_SECONDS)
@@ -138,7 +147,8 @@ class ClusterExecutor:
         except Exception:
             trouble = "The Dask scheduler was lost"
         home = LocalSlots(self._closing.enter_context(LocalExecutor(min(usual_jobs(), self._jobs), self._preload)))
-        self.trouble, self.slots = trouble, home.slots
+        self.slots = home.slots
+        self.trouble = trouble
         for worker in self._workers.values():
             worker.remove()
         self._offer(home)
@@ -181,5 +191,5 @@ class ClusterExecutor:
             self._free.put_nowait(worker)
 
 
-async def _answer(question: Any) -> Any:
+async def _answer(question: Awaitable[Value]) -> Value:
     return await asyncio.wait_for(question, SILENT_SECONDS)

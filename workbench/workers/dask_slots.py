@@ -14,7 +14,7 @@ from workbench.api.errors import describe
 from workbench.workers import dask_agent
 from workbench.workers.executor import JobError
 from workbench.workers.local import LocalExecutor
-from workbench.workers.shared_memory import Shared
+from workbench.workers.shared_memory import Packed, Shared
 from workbench.workers.versions import mismatch, versions
 
 
@@ -22,7 +22,7 @@ from workbench.workers.versions import mismatch, versions
 class SharedValue:
     """A stand-in for a shared value."""
 
-    packed: list[Any]
+    packed: Packed
     remote: Future | None = None
 
 
@@ -38,8 +38,11 @@ class DaskSlots:
     """A Dask worker. Jobs are pinned to it, or Dask would queue them all where the data is."""
 
     def __init__(self, client: Client, address: str, slots: int) -> None:
-        self.slots, self.fault, self.is_paused = slots, "", False
-        self._client, self._address = client, address
+        self.slots = slots
+        self.fault = ""
+        self.is_paused = False
+        self._client = client
+        self._address = address
         self._gone = asyncio.get_running_loop().create_future()
         self._agent: Future | None = None
         self._stored: dict[SharedValue, Future] = {}
@@ -92,7 +95,7 @@ class DaskSlots:
             self._stored[value] = self._submit(dask_agent.store_value, self._agent, value.remote)
         return self._stored[value]
 
-    def _submit(self, function: Callable[..., Any], *arguments: Any, is_pinned: bool = True) -> Future:
+    def _submit(self, function: Callable[..., object], *arguments: object, is_pinned: bool = True) -> Future:
         key = f"workbench_{function.__name__}-{uuid.uuid4().hex}"
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
             return self._client.submit(
@@ -115,10 +118,12 @@ class DaskSlots:
 class LocalSlots:
     """This machine, once the cluster is lost."""
 
-    fault, is_removed = "", False
+    fault = ""
+    is_removed = False
 
     def __init__(self, executor: LocalExecutor) -> None:
-        self.slots, self._executor = executor.slots, executor
+        self.slots = executor.slots
+        self._executor = executor
         self._stored: dict[SharedValue, Shared] = {}
 
     async def run(self, call: bytes, values: dict[int, SharedValue], timeout: float) -> bytes:

@@ -18,7 +18,8 @@ class Discovery:
     def __init__(self, executor: Executor, given: Sequence[PluginSource], seconds: float | None = None) -> None:
         """`given` are the user's plugins beside the installed ones, and `seconds` is the search's budget."""
         patience = min(LOADING_SECONDS, max(seconds / 3, 3)) if seconds else LOADING_SECONDS
-        self.executor, self.given = executor, given
+        self.executor = executor
+        self.given = given
         self._loading = {
             source: executor.submit(
                 portable_records, source, timeout=BUNDLED_LOADING_SECONDS if is_bundled(source) else patience
@@ -36,9 +37,10 @@ class Discovery:
         return catalogue
 
     def strict_catalogue(self) -> Catalogue:
-        """The catalogue, provided that every plugin that the user gave has loaded."""
+        """Return the catalogue, provided that every plugin that the user gave has loaded."""
         catalogue = self.catalogue()
         for source in self.given:
             if source in catalogue.failures:
-                raise UserError(f"The plugin {source.name} failed to load. {catalogue.failures[source]}")
+                cause = self._loading[source].exception()
+                raise UserError(f"The plugin {source.name} failed to load. {catalogue.failures[source]}") from cause
         return catalogue

@@ -20,20 +20,23 @@ NUMBER = struct.Struct("i")
 
 
 class ForkServer:
-    """The parent's side. A request with a socket forks a worker, and one with a process id reaps it."""
+    """The parent's side. A request with a socket and the shared memory forks a worker. One with its id reaps it."""
 
     def __init__(self, preload: Sequence[str], shared_memory: int) -> None:
+        self._shared_memory = shared_memory
         self._line, theirs = socket.socketpair()
-        self._lock, self._has_forked = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._has_forked = False
         with theirs:
-            streams = {"stdin": theirs.fileno(), "stdout": 2}  # plugins may print, even from native code
-            self._process = start_module(__name__, str(shared_memory), *preload, pass_fds=[shared_memory], **streams)
+            # Plugins may print, even from native code, and that belongs on standard error.
+            self._process = start_module(__name__, *preload, stdin=theirs.fileno(), stdout=2)
 
     def start(self) -> WorkerProcess:
         ours, theirs = socket.socketpair()
         with ours, theirs:  # ours stays open for as long as its stream does
-            worker = self._ask(0, [theirs.fileno()])
-            stream, self._has_forked = ours.makefile("rwb"), True
+            worker = self._ask(0, [theirs.fileno(), self._shared_memory])
+            stream = ours.makefile("rwb")
+            self._has_forked = True
 
         def kill() -> None:
             kill_group(worker)
@@ -65,7 +68,7 @@ class ForkServer:
                 raise CannotStart("The process that starts workers has died.") from None
 
 
-def _main(shared_memory: int, preload: Sequence[str]) -> None:
+def _main(preload: Sequence[str]) -> None:
     with private_stdin() as given:
         line = socket.socket(fileno=os.dup(given.fileno()))
     sys.stdout = sys.stderr
@@ -73,11 +76,13 @@ def _main(shared_memory: int, preload: Sequence[str]) -> None:
     workers: set[int] = set()
     try:
         while True:
-            request, files, _, _ = socket.recv_fds(line, NUMBER.size, 1)
+            request, files, _, _ = socket.recv_fds(line, NUMBER.size, 2)
             if files:
-                workers.add(answer := _fork(line, files[0], shared_memory))
+                answer = _fork(line, *files)
+                workers.add(answer)
             else:
-                workers.remove(worker := NUMBER.unpack(request)[0])
+                (worker,) = NUMBER.unpack(request)
+                workers.remove(worker)
                 kill_group(worker)
                 answer = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
             line.sendall(NUMBER.pack(answer))
@@ -92,6 +97,7 @@ def _fork(line: socket.socket, file: int, shared_memory: int) -> int:
         to_parent.set_inheritable(False)
         if worker := os.fork():
             os.setpgid(worker, worker)
+            os.close(shared_memory)
             return worker
         try:
             line.close()
@@ -101,4 +107,4 @@ def _fork(line: socket.socket, file: int, shared_memory: int) -> int:
 
 
 if __name__ == "__main__":
-    _main(int(sys.argv[1]), sys.argv[2:])
+    _main(sys.argv[1:])

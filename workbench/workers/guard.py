@@ -28,7 +28,10 @@ def kill_family(worker: int) -> None:
 def _main(shared_memory: str) -> None:
     workers: set[int] = set()
     for line in sys.stdin:
-        (workers.add if line[0] == "+" else workers.discard)(int(line[1:]))
+        if line.startswith("+"):
+            workers.add(int(line[1:]))
+        else:
+            workers.discard(int(line[1:]))
     for worker in workers:
         kill_family(worker)
     end = time.monotonic() + REMOVING_SECONDS

@@ -16,7 +16,7 @@ from typing import Any, Self, cast
 
 import cloudpickle
 
-from workbench.api.errors import UserError, describe
+from workbench.api.errors import UserError
 from workbench.workers.executor import JobError, JobTimeout, Value, WorkerLost
 from workbench.workers.fork_server import ForkServer
 from workbench.workers.processes import Starter, WorkerProcess
@@ -32,7 +32,7 @@ class Job:
     shared: dict[int, Shared]
     timeout: float
     future: Future[Any]
-    finish: Callable[[bytes], Any]
+    finish: Callable[[bytes], object]  # makes the future's result from the pickled one
 
 
 class Worker:
@@ -40,7 +40,8 @@ class Worker:
 
     def __init__(self, process: WorkerProcess) -> None:
         self._process = process
-        self.is_dead = self._is_reaped = False
+        self.is_dead = False
+        self._is_reaped = False
 
     def run(self, job: Job) -> bytes:
         alarm = threading.Timer(job.timeout, self.kill)
@@ -48,20 +49,21 @@ class Worker:
         try:
             pickle.dump((job.call, job.shared), self._process.requests, pickle.HIGHEST_PROTOCOL)
             self._process.requests.flush()
-            failure, result = pickle.load(self._process.replies)
+            reply: bytes | JobError = pickle.load(self._process.replies)
         except (OSError, EOFError, pickle.UnpicklingError):
             if self.is_dead:
                 raise JobTimeout(f"It did not finish within {job.timeout:.3g} s, and was stopped.") from None
             self.is_dead = self._is_reaped = True
-            if (code := self._process.reap()) == KILLED:  # that came from outside, so the next job may well succeed
+            code = self._process.reap()
+            if code == KILLED:  # that came from outside, so the next job may well succeed
                 raise JobError("Its worker process was killed, probably for lack of memory.") from None
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             raise WorkerLost(f"It crashed its worker process ({cause}).") from None
         finally:
             alarm.cancel()
-        if failure is not None:
-            raise JobError(failure)
-        return result
+        if isinstance(reply, JobError):
+            raise reply
+        return reply
 
     def kill(self) -> None:
         if not self.is_dead:
@@ -77,7 +79,8 @@ class Worker:
 
 def start_method() -> str:
     allowed = ["fork", "spawn"] if sys.platform == "linux" else ["spawn"]
-    if (method := os.environ.get("WORKBENCH_START_METHOD") or allowed[0]) not in allowed:
+    method = os.environ.get("WORKBENCH_START_METHOD") or allowed[0]
+    if method not in allowed:
         raise UserError(f"WORKBENCH_START_METHOD takes {' or '.join(allowed)} on this system, not {method!r}.")
     return method
 
@@ -90,7 +93,8 @@ class LocalExecutor:
         self.slots = slots
         self.busy_seconds = 0.0
         self.trouble = ""
-        self.shared_memory = SharedMemory(is_named=(is_spawning := start_method() == "spawn"))
+        is_spawning = start_method() == "spawn"
+        self.shared_memory = SharedMemory(is_named=is_spawning)
         if is_spawning:
             from workbench.workers.spawner import Spawner
 
@@ -131,14 +135,14 @@ class LocalExecutor:
                 f"Cannot share the data through {tempfile.gettempdir()}: {error.strerror}. Set TMPDIR elsewhere."
             ) from None
 
-    def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float) -> Future[Value]:
+    def submit(self, job: Callable[..., Value], *arguments: object, timeout: float) -> Future[Value]:
         shared = {index: one for index, one in enumerate(arguments) if isinstance(one, Shared)}
         return self.submit_pickled(cloudpickle.dumps((job, arguments)), shared, timeout, pickle.loads)
 
     def submit_pickled(
-        self, call: bytes, shared: dict[int, Shared], timeout: float, finish: Callable[[bytes], Any] = bytes
+        self, call: bytes, shared: dict[int, Shared], timeout: float, finish: Callable[[bytes], object] = bytes
     ) -> Future[Any]:
-        """For a caller that only relays jobs and their results."""
+        """Queue a job that is pickled already, for a caller that only relays jobs and their results."""
         future: Future[Any] = Future()
         self._queue.put(Job(call, shared, timeout, future, finish))
         return future
@@ -173,7 +177,7 @@ class LocalExecutor:
                 job.future.set_result(job.finish(self._timed(worker, job)))
             except Exception as error:
                 if not job.future.cancelled():
-                    job.future.set_exception(error if isinstance(error, JobError) else JobError(describe(error)))
+                    job.future.set_exception(error if isinstance(error, JobError) else JobError.of(error))
             if worker and worker.is_dead and not self._is_closed:
                 # Before taking a job, which another worker may be free for while this one's successor starts.
                 self._retire(worker)

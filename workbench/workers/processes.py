@@ -31,23 +31,23 @@ class Starter(Protocol):
     """A way to start workers."""
 
     def start(self) -> WorkerProcess:
-        """One that has imported the libraries."""
+        """Return a new worker, once it has imported the libraries."""
 
     def stop(self) -> None:
         """Make any `start` return soon: bad input must not wait for imports."""
 
     def close(self) -> None:
-        """Once every worker is reaped."""
+        """End the starter's own processes. Every worker must have been reaped."""
 
 
 def start_module(module: str, *arguments: str, **options: Any) -> subprocess.Popen[bytes]:
-    """A fresh interpreter that finds the same packages. multiprocessing would run the user's script again."""
+    """Start a fresh interpreter that finds the same packages. multiprocessing would run the user's script again."""
     environment = os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     return subprocess.Popen([sys.executable, "-P", "-m", module, *arguments], env=environment, **APART, **options)
 
 
 def private_stdin() -> BinaryIO:
-    """Standard input, which nothing else can then read. On Windows, loading a library waits for any read on that."""
+    """Take standard input, so that nothing else reads it. On Windows, loading a library waits for any read on it."""
     stream = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     return stream

@@ -8,11 +8,11 @@ from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import cloudpickle
 
-from workbench.api.errors import describe
+from workbench.workers.executor import JobError
 from workbench.workers.shared_memory import Shared
 
 KEPT_VALUES = 4
@@ -38,11 +38,11 @@ def serve(requests: IO[bytes], replies: IO[bytes], shared_memory: int) -> None:
         replies.flush()
 
 
-def _run(call: bytes, shared: dict[int, Shared], fetch: Callable[[Shared], Any]) -> tuple[str | None, bytes | None]:
-    """What went wrong, or else the pickled result. `shared` are the arguments that the call leaves out, by index."""
+def _run(call: bytes, shared: dict[int, Shared], fetch: Callable[[Shared], object]) -> bytes | JobError:
+    """Return the pickled result, or what went wrong. `shared` are the arguments that the call leaves out, by index."""
     try:
         job, arguments = pickle.loads(call)
         given = [fetch(shared[index]) if index in shared else one for index, one in enumerate(arguments)]
-        return None, cloudpickle.dumps(job(*given))
+        return cloudpickle.dumps(job(*given))
     except BaseException as error:  # a plugin's sys.exit() too
-        return describe(error), None
+        return JobError.of(error)

@@ -7,12 +7,13 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import IO
 
 import cloudpickle
 
 ALIGNMENT = 64
+
+Packed = Sequence[bytes | memoryview]  # a value's pickle, followed by the memory of its arrays
 
 
 @dataclass(frozen=True)
@@ -21,33 +22,40 @@ class Shared:
 
     spans: tuple[tuple[int, int], ...]
 
-    def load(self, file: int) -> Any:
+    def load(self, file: int) -> object:
         # A private mapping: a job may write to an array, and only then does it get a copy of that page.
         whole = memoryview(mmap.mmap(file, max(end for _, end in self.spans), access=mmap.ACCESS_COPY))
         data, *buffers = (whole[start:end] for start, end in self.spans)
         return pickle.loads(data, buffers=buffers)
 
 
-def pack(value: Any) -> list[Any]:
-    """A value's pickle, followed by the memory of its arrays, which is not copied."""
+def pack(value: object) -> Packed:
+    """Pickle a value without copying the memory of its arrays."""
     buffers: list[pickle.PickleBuffer] = []
     return [cloudpickle.dumps(value, 5, buffers.append), *(buffer.raw() for buffer in buffers)]
 
 
 class SharedMemory:
-    """It is in the temporary folder, since containers often keep /dev/shm tiny."""
+    """The file of shared values. It is in the temporary folder, since containers often keep /dev/shm tiny."""
+
+    file: IO[bytes]
 
     def __init__(self, is_named: bool = False) -> None:
         """Forked workers inherit the file. Others need its name, and it is then for their guard to remove."""
-        create: Any = partial(tempfile.NamedTemporaryFile, delete=False) if is_named else tempfile.TemporaryFile
-        self.file = create(prefix="workbench-")
+        if is_named:
+            self.file = tempfile.NamedTemporaryFile(prefix="workbench-", delete=False)  # noqa: SIM115
+        else:
+            self.file = tempfile.TemporaryFile(prefix="workbench-")  # noqa: SIM115
         self._lock = threading.Lock()
 
-    def put(self, packed: Sequence[Any]) -> Shared:
+    def put(self, packed: Packed) -> Shared:
         spans = []
         with self._lock:
             for buffer in packed:
-                self.file.write(bytes(-self.file.seek(0, os.SEEK_END) % ALIGNMENT))
-                spans.append((self.file.tell(), self.file.tell() + self.file.write(buffer)))
+                padding = -self.file.seek(0, os.SEEK_END) % ALIGNMENT
+                self.file.write(bytes(padding))
+                start = self.file.tell()
+                self.file.write(buffer)
+                spans.append((start, self.file.tell()))
             self.file.flush()
         return Shared(tuple(spans))

@@ -24,7 +24,8 @@ class Spawner:
     """The parent's side. The first workers start at once, and import while the parent does."""
 
     def __init__(self, preload: Sequence[str], shared_memory: str, count: int) -> None:
-        self._arguments, self._lock = [shared_memory, *preload], threading.Lock()
+        self._arguments = [shared_memory, *preload]
+        self._lock = threading.Lock()
         self._guard = start_module(guard.__name__, shared_memory, stdin=PIPE, stdout=DEVNULL, bufsize=0)
         self._alive: set[Popen[bytes]] = set()
         self._is_stopped = False
@@ -53,7 +54,8 @@ class Spawner:
         self._guard.communicate()
 
     def _spawn(self) -> Popen[bytes]:
-        self._alive.add(process := start_module(__spec__.name, *self._arguments, stdin=PIPE, stdout=PIPE))
+        process = start_module(__spec__.name, *self._arguments, stdin=PIPE, stdout=PIPE)
+        self._alive.add(process)
         self._tell_guard(f"+{process.pid}")
         return process
 
@@ -73,7 +75,8 @@ class Spawner:
 
 
 def _main(shared_memory: str, preload: Sequence[str]) -> None:
-    requests, replies = private_stdin(), os.fdopen(os.dup(1), "wb")
+    requests = private_stdin()
+    replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # plugins may print, even from native code
     sys.stdout = sys.stderr
     if sys.platform != "win32":  # a process that a plugin forks must not keep the parent waiting for a reply

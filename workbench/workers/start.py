@@ -29,9 +29,11 @@ class Runtime:
 
 @contextmanager
 def open_runtime(given: Mapping[str, Any], started: float | None = None) -> Iterator[Runtime]:
-    """On the workers that these options ask for."""
-    started, jobs = started or time.monotonic(), Options(jobs=given.get("jobs")).jobs
-    if (scheduler := given.get("scheduler")) is None:
+    """Start the workers that these options ask for, and stop them afterwards."""
+    started = started or time.monotonic()
+    jobs = Options(jobs=given.get("jobs")).jobs
+    scheduler = given.get("scheduler")
+    if scheduler is None:
         workers: AbstractContextManager[Executor] = start_workers(jobs)
     elif not find_spec("distributed"):
         raise UserError("--scheduler needs Dask. Install ensemble-workbench with the extra [dask].")
@@ -48,5 +50,5 @@ def start_workers(jobs: int | None) -> LocalExecutor:
 
 
 def _preload() -> list[str]:
-    """Other packages' plugins are not preloaded, since they may hang or crash on import."""
+    """Name the modules that workers import first. Other packages' plugins are left out, as they may hang or crash."""
     return [*PRELOAD, *(one.module for one in installed_sources() if is_bundled(one) and not one.is_optional)]

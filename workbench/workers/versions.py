@@ -10,16 +10,16 @@ LIBRARIES += ["scikit-learn", "scipy", "xgboost", "xgboost-cpu"]
 
 
 def versions() -> dict[str, str]:
-    """Of Python, the libraries, and every package of plugins, which workbench itself is."""
+    """Return the versions of Python, the libraries, and every package of plugins, which workbench itself is."""
     found = {name.removesuffix("-cpu"): version for name, version in versions_of(LIBRARIES).items()}
     plugins = {source.origin: source.version for source in installed_sources()}
     return {"Python": ".".join(platform.python_version_tuple()[:2])} | found | plugins
 
 
 def mismatch(ours: dict[str, str], theirs: dict[str, str] | BaseException) -> str:
-    """What is wrong with a machine that answered so, if anything."""
+    """Say what is wrong with a machine that answered with these versions, or return "" if nothing is."""
     if isinstance(theirs, BaseException):
         return f"cannot run workbench ({describe(theirs)})"
     others = [name for name in ours | theirs if theirs.get(name) != ours.get(name)]
     changes = ", ".join(f"{one} {theirs.get(one, 'missing')} (here: {ours.get(one, 'missing')})" for one in others)
-    return changes and f"has {changes}"
+    return f"has {changes}" if changes else ""
