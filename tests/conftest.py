@@ -8,11 +8,28 @@ from types import SimpleNamespace
 import pytest
 from threadpoolctl import threadpool_limits
 
+from fork_servers import SharedForkServers
+from versions import depends_on_versions
 from workbench.cli import main
 from workbench.jobs.search import run_search
 from workbench.store.events import read_events
 from workbench.workers.discovery import Discovery
 from workbench.workers.start import Runtime, start_workers
+
+
+@pytest.hookimpl(tryfirst=True)  # before -m selects
+def pytest_collection_modifyitems(items):
+    for test in filter(depends_on_versions, items):
+        test.add_marker("versions")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_fork_servers():
+    servers = SharedForkServers()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("workbench.workers.local.ForkServer", servers)
+        yield
+    servers.close()
 
 
 def pytest_collection_finish():

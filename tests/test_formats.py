@@ -19,7 +19,8 @@ from samples import ROOT, needs
 from workbench.data.files.reading import read_sheet
 from workbench.host.sources import is_bundled
 from workbench.jobs.blend import run_blend
-from workbench.model.folder import FORMAT, load_model
+from workbench.migrations import FORMAT
+from workbench.model.folder import load_model
 from workbench.store.pool import Pool
 
 FIXTURES = ROOT / "tests" / "fixtures"

@@ -42,7 +42,7 @@ def record(saved: Saved) -> Saved:
     options = dict(saved["options"])
     if isinstance(options.get("slice_by"), str):  # format 1 had at most one column
         options["slice_by"] = [options["slice_by"]]
-    lacking = {
+    lacking: Saved = {
         "identifier": None,
         "reasons": dict.fromkeys(["target", "task"], "as before"),
         "warnings": [],
@@ -51,7 +51,7 @@ def record(saved: Saved) -> Saved:
         "budget": None,
         "planned": None,
     }
-    added = {
+    added: Saved = {
         "options": options,
         "plan": {"folds": options.get("folds"), "holdout": options.get("holdout")},
         "preparation": {"ties": [], "selection": saved.get("column_selection")},
@@ -79,8 +79,42 @@ def composition(saved: Mapping[str, Any]) -> Saved:
 
 
 def summary(saved: Saved) -> Saved:
-    """With every key that the report reads."""
-    return dict.fromkeys(LATER_SUMMARY_KEYS) | saved
+    """Of `summary.json`, with every key that the report reads."""
+    if "decision" in saved:
+        return saved
+    settings = {
+        "costs": saved.get("costs") and [list(row.values()) for row in saved["costs"]["matrix"].values()],
+        "cuts": saved.get("cuts"),
+        "class_weights": list((saved.get("class_weights") or {}).values()),
+        "threshold": saved["threshold"],
+    }
+    plain = {"kind": "threshold"} if saved["threshold"] is not None else None
+    return dict.fromkeys(LATER_SUMMARY_KEYS) | saved | {"decision": rule(settings) or plain}
+
+
+def manifest(saved: Saved) -> Saved:
+    """Of a model's `manifest.json`."""
+    if saved["format"] == FORMAT:
+        return saved
+    lacking: Saved = dict.fromkeys(["python", "weight_column", "spread", "reference"])
+    members = [{"weight": 1.0} | member for member in saved["members"]]
+    lacking |= {"libraries": {}, "scores_probabilities": False}
+    return lacking | saved | {"members": members, "rule": rule(saved["rule"])}
+
+
+def member(saved: Saved) -> Saved:
+    """Of a `member.json`, which has no format of its own, since a resumed search adds to an older pool."""
+    return with_current_settings(saved) | {"rule": rule(saved.get("rule") or {})}
+
+
+def rule(saved: Saved) -> Saved | None:
+    """Up to format 3, one record had the settings of every kind of decision. None stands for the plain one."""
+    if "kind" in saved:
+        return saved
+    for setting, kind in {"costs": "least_cost", "cuts": "cuts", "class_weights": "likeliest"}.items():
+        if saved.get(setting):
+            return {"kind": kind, setting: saved[setting]}
+    return None if saved.get("threshold") in (None, 0.5) else {"kind": "threshold", "threshold": saved["threshold"]}
 
 
 def former_types(saved_format: int, dataset: Dataset) -> dict[str, str]:

@@ -6,7 +6,6 @@ import pytest
 
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
-from workbench.runs.flattery import flattery_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("flattery")]
 
@@ -17,6 +16,10 @@ def rows(seed):
     generator = np.random.default_rng(seed)
     frame = pd.DataFrame(generator.normal(size=(150, 6))).add_prefix("x")
     return frame.assign(y=frame["x0"] + np.sin(2 * frame["x1"]) + generator.normal(0, 0.7, 150))
+
+
+def flattery_of(summary):
+    return abs(summary["validation_score"] - summary["expected_score"])
 
 
 @pytest.fixture(scope="module")

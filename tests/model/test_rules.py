@@ -6,6 +6,7 @@ import pytest
 
 import workbench
 from samples import table
+from workbench import migrations
 from workbench.api.errors import UserError
 from workbench.data.files.reading import read_sheet
 from workbench.data.posing.decision import Decision
@@ -87,7 +88,7 @@ def test_a_decision_survives_json(rule):
     ],
 )
 def test_a_record_without_a_kind_is_told_by_its_settings(saved, rule):
-    assert load_decision(UNUSED | saved) == rule
+    assert load_decision(migrations.rule(UNUSED | saved)) == rule
 
 
 def test_an_unknown_decision_is_named():

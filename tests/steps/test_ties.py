@@ -64,7 +64,7 @@ def ties(executor):
     def honoured(frame, *further, **flags):
         options, sheet = Options(target="y", **flags), read_sheet(frame)
         dataset = understand(sheet, options.part(Roles))
-        found = with_ties(dataset, sheet, [read_sheet(one) for one in further], options, executor).ties
+        found = with_ties(dataset, sheet, [read_sheet(one) for one in further], options, executor).preparation.ties
         return [tie.column or tie.kind for tie in found if tie.is_honoured]
 
     return honoured

@@ -1,15 +1,16 @@
 """The errors and warnings that users meet."""
 
-import os
-import re
 import sys
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.metadata import entry_points
 from itertools import takewhile
-from traceback import format_exception, walk_stack, walk_tb
+from pathlib import Path
+from traceback import TracebackException, walk_stack, walk_tb
+from types import FrameType
 
-ONE_FILE = re.compile("workbench_plugin_")  # how the modules of one-file plugins are named
+OWN_PACKAGES = ("workbench", "workbench_plugins")
 
 
 class UserError(ValueError):
@@ -94,7 +95,7 @@ def listed(names: Iterable[object], limit: int = 8) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """An exception as one short line."""
+    """An exception as one short line, with the file and line of the plugin's code that it came through."""
     text = " ".join(str(error).split())[:500]
     if isinstance(error, UserError | SearchError):
         return text
@@ -102,9 +103,36 @@ def describe(error: BaseException) -> str:
 
 
 def traceback_of(error: BaseException) -> str:
-    return "".join(format_exception(error))
+    """The whole traceback, as Python prints it. That of a job's error includes the one from its worker."""
+    report = TracebackException.from_exception(error, lookup_lines=False)
+    for summary, (frame, _) in zip(report.stack, walk_tb(error.__traceback__), strict=False):
+        summary.filename = _file_of(frame)
+    return "".join(report.format())
 
 
 def _place_in_a_plugin(error: BaseException) -> str:
-    frames = [(f, line) for f, line in walk_tb(error.__traceback__) if ONE_FILE.match(f.f_globals.get("__name__", ""))]
-    return f" ({os.path.basename(frames[-1][0].f_code.co_filename)}, line {frames[-1][1]})" if frames else ""
+    plugin_packages = {point.module.partition(".")[0] for point in entry_points(group="workbench")}
+    for frame, line in reversed(list(walk_tb(error.__traceback__))):
+        if _is_users_code(frame, plugin_packages):
+            return f" ({Path(_file_of(frame)).name}, line {line})"
+    return ""
+
+
+def _is_users_code(frame: FrameType, plugin_packages: set[str]) -> bool:
+    """Whether it is neither ours, nor Python's, nor that of an installed library which offers no plugin."""
+    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    if not package or package in OWN_PACKAGES or package in sys.stdlib_module_names:
+        return False
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(_module_file(frame)).parts)
+    return package in plugin_packages or not is_installed
+
+
+def _module_file(frame: FrameType) -> str:
+    return frame.f_globals.get("__file__") or ""
+
+
+def _file_of(frame: FrameType) -> str:
+    """cloudpickle drops the file's name from code that it sends. A notebook has no file, so its function is named."""
+    if frame.f_code.co_filename != "<dynamic-code>":
+        return frame.f_code.co_filename
+    return _module_file(frame) or frame.f_code.co_qualname

@@ -56,7 +56,7 @@ class Member:
         recipe = Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
         values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
         unscored: dict[str, Any] = {"loss": math.nan, "score": math.nan}  # JSON has no NaN
-        values["rule"] = load_decision(saved.get("rule") or {})
+        values["rule"] = load_decision(saved["rule"])
         values["timing"] = saved.get("timing") and RowTiming(**saved["timing"])
         return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 

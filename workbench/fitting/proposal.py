@@ -10,7 +10,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from inspect import signature
-from traceback import walk_tb
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -107,11 +106,11 @@ def propose(
             study.enqueue_trial(_labelled({**preset, **fixed}))
             trial = _choosing_by_label(study.ask())
             suggest(trial)
-    except ValueError as error:
-        *_, (raiser, _) = walk_tb(error.__traceback__)
-        if not history or not raiser.f_globals["__name__"].startswith("optuna."):
+    except ValueError:
+        if not history:
             raise
         # Optuna refuses trials with other choices than today's, as a run from before an upgrade may have.
+        # A plugin's own fault will show again.
         return propose(suggest, [], preset, seed, fixed)
     if not fixed:  # those can close the branch of the space that a preset is for
         _check_preset(_labelled(preset), trial.distributions)

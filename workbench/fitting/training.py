@@ -73,7 +73,7 @@ def outcome_of(job: MemberJob, future: Future[tuple[Outcome, list[bytes]]]) -> t
     try:
         return future.result()
     except JobError as error:
-        return Outcome(job.name, job.learner.name, "lost", 0.0, reason=str(error)), []
+        return Outcome(job.name, job.learner.name, "lost", 0.0, reason=str(error), traceback=error.traceback), []
 
 
 def refit_member(

@@ -48,7 +48,8 @@ def run_blend(
     shared = Lifetime.FILE, Lifetime.MODEL, Lifetime.NEW_ROWS
     options, discovery = inherit(sources, with_tracking(given, sources), runtime.executor, *shared)
     if named:  # it stands as it is, whatever limits its run had
-        options = replace(options, **{name: given.get(name) for name in LIMITS})
+        limits: dict[str, Any] = {name: given.get(name) for name in LIMITS}
+        options = replace(options, **limits)
     if given.get("test") is not None:  # the old sample is for the old file
         options = replace(options, like=given.get("like"), submit=given.get("submit"))
     with Session(options, runtime) as session:

@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from workbench import migrations
 from workbench.api.errors import UserError, describe
 from workbench.data.columns.schema import Schema
 from workbench.data.posing.heads import load_head
@@ -22,7 +23,6 @@ from workbench.model.model import Model
 from workbench.model.reference import Reference
 from workbench.model.versions import MadeWith
 
-FORMAT = 4
 MANIFEST = "manifest.json"
 REFERENCE = "reference.json"
 SPREAD = "spread.json"
@@ -47,7 +47,7 @@ def write_model(model: Model, folder: Path) -> None:
         return saved(node, "combiner", "members") | {"file": write(f"compositions/{node.name}.pkl", node.pickled)}
 
     manifest = {
-        "format": FORMAT,
+        "format": migrations.FORMAT,
         **asdict(MadeWith.now(model.plugins)),
         "plugins": [sources.write_source(source, write) for source in model.plugins],
         "metric": {
@@ -97,12 +97,12 @@ def in_folder(folder: Path) -> Reader:
 def read_manifest(read: Reader, where: object) -> dict[str, Any]:
     try:
         manifest = json.loads(read(MANIFEST))
-        found = int(manifest["format"])
+        migrations.refuse_newer(int(manifest["format"]), f"The model in {where}")
+        return migrations.manifest(manifest)
+    except UserError:
+        raise
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"The model in {where} is damaged: {describe(error)}") from None
-    if found > FORMAT:
-        raise UserError(f"The model in {where} has format {found}, from a newer workbench. Upgrade to open it.")
-    return manifest
 
 
 def load_model(folder: Path) -> Model:
@@ -113,7 +113,7 @@ def open_model(read: Reader, where: object, graph: Graph | None = None) -> Model
     """This runs code from the model's pickles and plugins. `graph` stands in for its own, with its plugins loaded."""
     manifest, generator = read_manifest(read, where), random.getstate()
     try:
-        model = assemble(manifest, read)
+        model = _unopened(manifest, read)
         model = replace(model, graph=graph, plugins=[]) if graph else model
         for source in model.plugins:
             if not sources.is_bundled(source):
@@ -145,12 +145,12 @@ def load_plugin(source: PluginSource) -> None:
         ) from None
 
 
-def assemble(manifest: dict[str, Any], read: Reader) -> Model:
+def _unopened(manifest: dict[str, Any], read: Reader) -> Model:
     """The model, with nothing yet unpickled."""
     members, compositions = [], []
     for saved in manifest["members"]:
         calibration, fold_models = Calibration(**saved["calibration"]), list(map(read, saved["files"]))
-        members.append(MemberNode(saved["name"], saved["learner"], calibration, fold_models, saved.get("weight", 1.0)))
+        members.append(MemberNode(saved["name"], saved["learner"], calibration, fold_models, saved["weight"]))
     for saved in manifest["compositions"]:
         calibration, pickled = Calibration(**saved["calibration"]), read(saved["file"])
         compositions.append(CompositionNode(saved["name"], saved["combiner"], saved["members"], calibration, pickled))
@@ -163,9 +163,9 @@ def assemble(manifest: dict[str, Any], read: Reader) -> Model:
         plugins=[sources.read_source(saved, read) for saved in manifest["plugins"]],
         metric=manifest["metric"]["name"],
         metric_plugin=manifest["metric"]["plugin"] and sources.read_source(manifest["metric"]["plugin"], read),
-        scores_probabilities=manifest.get("scores_probabilities", False),
-        weight_column=manifest.get("weight_column"),
-        intervals=ConformalIntervals(**json.loads(read(manifest["spread"]))) if manifest.get("spread") else None,
+        scores_probabilities=manifest["scores_probabilities"],
+        weight_column=manifest["weight_column"],
+        intervals=ConformalIntervals(**json.loads(read(manifest["spread"]))) if manifest["spread"] else None,
         reference=_reference(manifest, read),
         made_with=_made_with(manifest),
     )
@@ -178,5 +178,5 @@ def _made_with(manifest: dict[str, Any]) -> MadeWith:
 def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
     """A user may have deleted it."""
     with suppress(FileNotFoundError):
-        return Reference(read(manifest["reference"])) if manifest.get("reference") else None
+        return Reference(read(manifest["reference"])) if manifest["reference"] else None
     return None

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from workbench.compose.front import Point, knee_of, next_size
-from workbench.data.posing.decision import Decision
-from workbench.data.posing.rules import LeastCost, Threshold, load_decision
+from workbench.data.posing.rules import load_decision
 
 CHOICES = {
     "blend": "a blend of the best compositions",
@@ -152,20 +151,8 @@ def _members(count: int) -> str:
 def rule(summary: Mapping[str, Any]) -> str:
     """How probabilities become labels, unless the likeliest of many classes simply wins."""
     aim = summary.get("tuned_for") or summary["metric"]
-    decision = _decision(summary)
+    decision = load_decision(summary["decision"])
     return decision.in_words(summary.get("positive"), aim) if decision else ""
-
-
-def _decision(summary: Mapping[str, Any]) -> Decision | None:
-    """A summary that does not name its decision shows it by the settings that it has."""
-    if saved := summary.get("decision"):
-        return load_decision(saved)
-    if costs := summary.get("costs"):
-        return LeastCost([list(row.values()) for row in costs["matrix"].values()])
-    if summary["threshold"] is not None:
-        return Threshold(summary["threshold"])
-    weights = summary.get("class_weights") or {}
-    return load_decision({"class_weights": list(weights.values()), "cuts": summary.get("cuts")})
 
 
 def precision_and_recall(summary: Mapping[str, Any]) -> str:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from workbench import migrations
 from workbench.api.errors import UserError, describe, unknown_name, warn
 from workbench.data.files.dialect import Source
 from workbench.data.files.reading import read_sheet
@@ -74,7 +75,11 @@ class Run:
         return f"workbench.Run({self._place!r})"
 
     def _repr_html_(self) -> str | None:
-        return as_html(self.summary, self.folder / REPORT) if (self.folder / SUMMARY).exists() else None
+        return (
+            as_html(migrations.summary(self.summary), self.folder / REPORT)
+            if (self.folder / SUMMARY).exists()
+            else None
+        )
 
     @public
     def predict(
@@ -416,7 +421,7 @@ def member_model(folder: Path, name: str) -> Model:
     node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
     floor = Calibration(least=manifest["calibration"].get("least"))
     model = open_model(read, folder, Graph([node], [], {name: 1.0}, floor))
-    rule = model.rule if model.rule.is_fixed else load_decision(member.get("rule") or {}) or model.target.plain_decision
+    rule = model.rule if model.rule.is_fixed else load_decision(member["rule"]) or model.target.plain_decision
     return replace(model, rule=rule, intervals=None)
 
 

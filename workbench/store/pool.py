@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench import migrations
 from workbench.data.columns.slicing import Slices
 from workbench.data.posing.dataset import Dataset
 from workbench.data.posing.splits import Split
 from workbench.host.sources import File, PluginSource, read_source, write_source
-from workbench.migrations import with_current_settings
 from workbench.store.damage import UNREADABLE, checksum_of, is_whole, reading
 from workbench.store.exact import with_exact
 from workbench.store.files import committing, read_json, to_json, write_json
@@ -127,7 +127,7 @@ class Pool:
         members = []
         for folder in sorted((self._folder / "members").glob("[!.]*")):
             try:
-                members.append(with_current_settings(read_json(folder / "member.json")))
+                members.append(migrations.member(read_json(folder / "member.json")))
             except UNREADABLE:
                 self._damaged[folder.name] = "member.json"
         return members

@@ -65,7 +65,7 @@ class RunRecord:
             raise UserError(f"{run / PROBLEM} cannot be read. {describe(error)}") from None
         migrations.refuse_newer(saved["format"], run)
         saved = migrations.record(saved)
-        typed = {
+        typed: dict[str, Any] = {
             "sources": [Source(**source) for source in saved["sources"]],
             "plan": Plan(**saved["plan"]),
             "target": load_head(saved["target"]),

@@ -211,25 +211,12 @@ class LeastCost(Decision):
         return f"The model says {positive} from a probability of {self.positive_from:#.3g}, where that is cheaper."
 
 
-def load_decision(saved: Mapping[str, Any]) -> Decision | None:
+def load_decision(saved: Mapping[str, Any] | None) -> Decision | None:
     """The decision that `Decision.saved` gave. None stands for the head's plain one."""
-    if "kind" not in saved:
-        return _from_all_in_one(saved)
+    if saved is None:
+        return None
     settings = dict(saved)
     kind = settings.pop("kind")
     if kind not in DECISIONS:
         raise UserError(f"The model decides by {kind!r}, which this workbench does not know. Upgrade to open it.")
     return DECISIONS[kind](**settings)
-
-
-def _from_all_in_one(saved: Mapping[str, Any]) -> Decision | None:
-    """A record without a kind has the settings of every rule, with those that it does not use at their defaults."""
-    if saved.get("costs"):
-        return LeastCost(saved["costs"])
-    if saved.get("cuts"):
-        return Cuts(saved["cuts"])
-    if saved.get("class_weights"):
-        return Likeliest(saved["class_weights"])
-    if saved.get("threshold") not in (None, Threshold().threshold):
-        return Threshold(saved["threshold"])
-    return None
