@@ -94,7 +94,8 @@ class _Workbench(BaseEstimator):
         check_consistent_length(frame, y, *row_metadata.values())
         if len(frame) < FEWEST_ROWS:
             raise UserError(f"A search needs at least {FEWEST_ROWS} rows, but n_samples = {len(frame)}.")
-        if (weights := row_metadata["sample_weight"]) is not None and len(np.unique(y[column_or_1d(weights) != 0])) < 2:
+        weights = row_metadata["sample_weight"]
+        if weights is not None and len(np.unique(y[column_or_1d(weights) != 0])) < 2:
             raise UserError("With the rows of zero weight left out, there are not two classes or values to tell apart.")
         given = self.get_params(deep=False) | {"task": task}
         for option, values in {"target": y, **row_metadata}.items():

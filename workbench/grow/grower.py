@@ -196,8 +196,9 @@ class Grower:
         """Take a job's outcome, stopping the job if it has none yet."""
         position, job, since = self._running.pop(future)
 
-        def failure(status: str, reason: str) -> tuple[Outcome, list[bytes]]:
-            return Outcome(job.name, job.learner.name, status, time.monotonic() - since, reason=reason), []
+        def failure(status: str, reason: str, traceback: str = "") -> tuple[Outcome, list[bytes]]:
+            seconds = time.monotonic() - since
+            return Outcome(job.name, job.learner.name, status, seconds, reason=reason, traceback=traceback), []
 
         if not future.done():
             self._context.executor.cancel(future)
@@ -207,7 +208,7 @@ class Grower:
                 outcome, fold_models = failure("late", "It did not finish before the time ran out, and was stopped.")
         elif error := future.exception():
             assert isinstance(error, JobError)
-            outcome, fold_models = failure(self._status_after(error), str(error))
+            outcome, fold_models = failure(self._status_after(error), str(error), error.traceback)
         else:
             outcome, fold_models = future.result()
         self._on_outcome(outcome, fold_models)

@@ -140,7 +140,8 @@ def blend(
     1
     """
     given = {name: value for name, value in locals().items() if name not in ("runs", "add", "composition")}
-    if not (folders := [folder_of(run) for some in runs for run in several("runs", some)]):
+    folders = [folder_of(run) for some in runs for run in several("runs", some)]
+    if not folders:
         raise UserError("Give at least one run to blend.")
     with open_runtime(given) as runtime:
         return warn_of_news(run_blend(folders, add, given, runtime, composition), folders[0])

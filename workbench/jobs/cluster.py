@@ -45,7 +45,8 @@ def run_clustering(source: Source, given: Mapping[str, Any], own: ClusterOptions
     options, discovery = load_plugins(Options.of({name: given.get(name) for name in SHARED}), runtime.executor)
     with Session(options, runtime) as session:
         data = read_unlabelled(source, options, own.id)
-        points, catalogue = as_points(data.table), discovery.strict_catalogue()
+        points = as_points(data.table)
+        catalogue = discovery.strict_catalogue()
         clusterers, count = _select(catalogue, own)
         task = _task(data, points, own.clusters, options.seed)
         folder, events = session.open(stem_of(source))
@@ -111,7 +112,8 @@ def cluster(
     """
     given = {name: value for name, value in locals().items() if name != "data"}
     own = ClusterOptions.of({name: given.pop(name) for name in ClusterOptions.declarations()})
-    with open_runtime({"jobs": (given := with_config(given)).get("jobs")}) as runtime:
+    given = with_config(given)
+    with open_runtime({"jobs": given.get("jobs")}) as runtime:
         labels = run_clustering(data, given, own, runtime).labels
     return labels.set_axis(data.index) if isinstance(data, pd.DataFrame) else labels
 
@@ -129,13 +131,16 @@ def _select(catalogue: Catalogue, own: ClusterOptions) -> tuple[list[Clusterer],
 
 
 def _task(data: Unlabelled, points: np.ndarray, clusters: int | None, seed: int) -> ClusterTask:
-    if clusters and clusters > (distinct := len(np.unique(points, axis=0))):
-        raise UserError(f"{data.name} has {distinct:,} different rows, which cannot make {clusters:,} clusters.")
+    if clusters:
+        distinct = len(np.unique(points, axis=0))
+        if clusters > distinct:
+            raise UserError(f"{data.name} has {distinct:,} different rows, which cannot make {clusters:,} clusters.")
     return ClusterTask(n_rows=len(points), n_columns=points.shape[1], n_clusters=clusters, seed=seed)
 
 
 def _finished(members: Iterable[ClusterMember], log: ClusteringLog) -> list[ClusterMember]:
-    finished, causes = [], {}
+    finished = []
+    causes = {}
     for member in members:
         if member.failure is None:
             finished.append(member)

@@ -39,7 +39,9 @@ def run_comparison(source: Source, given: Mapping[str, Any], runtime: Runtime) -
         raise UserError("--repeats needs new splits, which --order-by and --fold-column do not allow.")
     with Session(options, runtime) as session:
         setup = pose_problem(read_inputs(source, *load_plugins(options, runtime.executor)))
-        context, problem, trials = setup.context, setup.context.problem, options.trials or COMPARED_TRIALS
+        context = setup.context
+        problem = setup.context.problem
+        trials = options.trials or COMPARED_TRIALS
         if repeats > 1 and problem.is_ordered:
             raise UserError(f"--repeats needs new splits, but these run forwards in time, {setup.reasons['splits']}.")
         (baseline,) = context.catalogue.choose("learner", [BASELINE], problem.task.kind)

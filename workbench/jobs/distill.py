@@ -28,13 +28,15 @@ from workbench.workers.start import Runtime, open_runtime
 
 
 def run_distill(folder: Path, given: Mapping[str, Any], runtime: Runtime) -> Run:
-    teacher, old = open_run_model(folder), Pool(folder)
+    teacher = open_run_model(folder)
+    old = Pool(folder)
     if outside := teacher.graph.outside:
         raise UserError(f"{listed(outside)} was made elsewhere, so this model cannot predict for a student's rows.")
     options, discovery = inherit([old], with_tracking(given, [old]), runtime.executor, Lifetime.FILE)
     with Session(options, runtime) as session:
         setup = pose_problem(as_before(stored_inputs(old, old.dataset(), options, discovery), given))
-        problem, result = setup.context.problem, Result.load(folder)
+        problem = setup.context.problem
+        result = Result.load(folder)
         ensemble, _ = ensemble_of(setup, old)
         run = ActiveRun(session, setup, f"{old.record.data}-student")
         run.budget = Budget.plan(runtime.started, options.time, None, problem)  # but there is no finishing early

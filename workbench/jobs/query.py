@@ -166,9 +166,12 @@ def _candidates(
     committee: Committee, source: Source, dialect: Dialect, count: int
 ) -> tuple[Candidates, pd.DataFrame | None]:
     """A shortlist is all that is held, however long the file is. With it come some rows that were skipped."""
-    pieces, size = read_pieces(source, dialect, PIECE_CELLS), max(FEWEST_CANDIDATES, CANDIDATES_A_PICK * count)
+    pieces = read_pieces(source, dialect, PIECE_CELLS)
+    size = max(FEWEST_CANDIDATES, CANDIDATES_A_PICK * count)
     first = next(pieces)
-    reader, held, rows = committee.model.reader(first), list[Candidates](), 0
+    reader = committee.model.reader(first)
+    held = list[Candidates]()
+    rows = 0
     for sheet in chain([first], pieces):
         for note in sheet.notes:
             warn(note)
@@ -180,14 +183,16 @@ def _candidates(
     for message in reader.warnings():
         warn(message)
     (candidates,) = held
-    if (labelled := candidates.facts["labelled"]).all():
+    labelled = candidates.facts["labelled"]
+    if labelled.all():
         warn(f"Every row of {first.name} already has a value for {committee.model.target.name!r}, so none is skipped.")
         return candidates, None
     return candidates.take(np.flatnonzero(~labelled)), candidates.table[labelled]
 
 
 def _read(committee: Committee, reader: TableReader, sheet: Sheet, rows_before: int) -> Candidates:
-    table, target = reader.read(sheet), reader.named(sheet).get(committee.model.target.name)
+    table = reader.read(sheet)
+    target = reader.named(sheet).get(committee.model.target.name)
     facts = {
         "row": rows_before + 1 + np.arange(len(table)),
         "labelled": False if target is None else np.asarray(committee.model.target.is_labelled(target, reader.decimal)),

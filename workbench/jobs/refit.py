@@ -32,7 +32,8 @@ def run_refit(folder: Path, source: Source, given: Mapping[str, Any], runtime: R
     old = Pool(folder)
     options, discovery = inherit([old], with_tracking(given, [old]), runtime.executor, Lifetime.MODEL)
     with Session(options, runtime) as session:
-        old_model, result = open_run_model(folder), Result.load(folder)
+        old_model = open_run_model(folder)
+        result = Result.load(folder)
         markers = Options.of({"missing": given.get("missing")}).missing
         inputs, table_for_old = read_as_before(source, old_model, old, options, discovery, markers)
         setup = pose_problem(as_before(inputs, given))

@@ -47,7 +47,8 @@ def run_sync(run: Path, stored_rows: str | None) -> dict[str, Any]:
     if not starts:
         raise UserError(f"{run} is not a run's folder, or nothing was started in it. Give the one that was printed.")
     may_send_rows = Options(stored_rows=stored_rows or starts[-1]["options"].get("stored_rows")).stored_rows == "allow"
-    if not may_send_rows and (run / MODEL).is_dir() and (holders := members_held_back(run / MODEL, tracking_uri())):
+    holders = members_held_back(run / MODEL, tracking_uri()) if (run / MODEL).is_dir() and not may_send_rows else []
+    if holders:
         raise UserError(_ways_on(run, holders))
     with claim(run, run.name, is_reopened=True) as folder:
         address = send(folder, may_send_rows=may_send_rows)
@@ -63,7 +64,8 @@ def run_sync(run: Path, stored_rows: str | None) -> dict[str, Any]:
 
 
 def _ways_on(run: Path, holders: list[str]) -> str:
-    quoted, other = shell.quote(str(run)), shell.quote(str(unused_beside(run, "no-rows")))
+    quoted = shell.quote(str(run))
+    other = shell.quote(str(unused_beside(run, "no-rows")))
     return (
         f"Nothing was sent: the model holds training rows, in {listed(holders)}, and this store is a server.\n"
         "To send a model without those members:\n"

@@ -16,7 +16,8 @@ FLAG_NAMES = {one.each.removeprefix("--"): name for name, one in Options.declara
 
 def with_config(given: Mapping[str, Any]) -> dict[str, Any]:
     """The given options, over those in the file that their "config" names."""
-    path, given = given.get("config"), {name: value for name, value in given.items() if name != "config"}
+    path = given.get("config")
+    given = {name: value for name, value in given.items() if name != "config"}
     stored = _read(Path(path), is_asked=True) if path else _read(PROJECT, is_asked=False)
     options = {name: value for name, value in stored.items() if name in given or name not in COMMAND_OPTIONS}
     return overlaid(options, given)

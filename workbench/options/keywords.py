@@ -63,7 +63,8 @@ def with_options(docstring: str | None, function: Callable[..., object]) -> str 
 
 
 def _as_keyword(match: re.Match[str]) -> str:
-    flag, value = match["flag"], match["value"]
+    flag = match["flag"]
+    value = match["value"]
     if flag is None:
         return match[0]
     if flag in SWITCHES:

@@ -15,7 +15,10 @@ from workbench.options.declaration import Declared, Lifetime, option
 
 SEARCH, PROBLEM, FILE = "the search", "the problem", "the file, where it is not clear by itself"
 VALIDATION, MODEL, FURTHER_FILES = "validation", "the model", "further files"
-DECISIONS, RUNNING, TRAINING, NO_FLAG = "decisions and constraints", "running", "training", ""
+DECISIONS = "decisions and constraints"
+RUNNING = "running"
+TRAINING = "training"
+NO_FLAG = ""
 FILES = ("test", "like", "evaluate_on")
 SPLITTERS = ("folds", "holdout", "fold_column")
 LIMITS = ("max_members", "max_predict_ms", "max_latency_ms")
@@ -247,7 +250,8 @@ def _as_words(name: str, value: Any) -> list[str]:
         return [flag(name if value else f"no_{name}")]
     if name == "types":
         value = ["=".join(pair) for pair in value.items()]
-    spelt, words = declared.each or flag(name), []
+    spelt = declared.each or flag(name)
+    words = []
     for item in value if declared.each else [value]:
         text = f"{item:g}" if name == "time" else _as_text(item)
         words += [f"{spelt}={text}"] if text.startswith("-") else [spelt, text]

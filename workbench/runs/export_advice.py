@@ -35,9 +35,11 @@ def for_part(part: MemberNode | CompositionNode, model: Model, run: Location) ->
     if not _has_pool(run):
         return f"{opening} Or make a model without it. {ONLY_A_MODEL}"
     if isinstance(part, MemberNode):
-        flag, others = "--learners", {one.learner for one in model.graph.members} - {part.learner}
+        flag = "--learners"
+        others = {one.learner for one in model.graph.members} - {part.learner}
     else:
-        flag, others = "--combiners", {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
+        flag = "--combiners"
+        others = {"weights", *(one.combiner for one in model.graph.compositions)} - {part.combiner}
     ways = []
     if Pool(Path(run)).record.format < PRECISE_FORMAT:
         ways.append(f"{_command('refit', run, 'DATA')}  # trains it again, in a format that predicts more precisely")
@@ -63,7 +65,8 @@ def search_without(columns: Sequence[str], model: Model, run: Location) -> str:
 def _without_rows(holders: Sequence[MemberNode], run: Location, file: Path) -> list[str]:
     if not _has_pool(run):
         return [f"A model can be made without such members. {ONLY_A_MODEL}"]
-    pool, out = Pool(Path(run)), str(unused_beside(Path(run), "no-rows"))
+    pool = Pool(Path(run))
+    out = str(unused_beside(Path(run), "no-rows"))
     declared = _learners_that_store_rows(pool)
     undeclared = {member.learner for member in holders} - declared
     usable = {one.learner for one in stored_outcomes(pool) if one.member and one.member.predictions.size}

@@ -43,7 +43,8 @@ def write_onnx(run: Location, file: Path, stored_rows: str | None = None) -> tup
         if graph.ByteSize() > LARGEST_FILE:
             raise UserError(f"The model exceeds ONNX's 2 GB. {export_advice.for_size(run)}")
         # Only once there is a graph, or the advice to allow them could lead to another refusal.
-        if stored_rows != "allow" and (holders := members_with_rows(model)):
+        holders = [] if stored_rows == "allow" else members_with_rows(model)
+        if holders:
             raise UserError(export_advice.for_stored_rows(holders, run, file))
         difference = largest_difference(model, graph, rows, spread)
     except PartError as error:

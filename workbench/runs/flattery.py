@@ -15,7 +15,8 @@ from workbench.store.record import Result
 
 def inherited_flattery(setup: Setup, ensemble: Ensemble, origins: Mapping[str, Origin]) -> float:
     """Each member brings that of the run that it comes from, by its weight."""
-    sign, total = direction(setup.context.problem.task.metric), 0.0
+    sign = direction(setup.context.problem.task.metric)
+    total = 0.0
     edge = max(sign * (ensemble.blend.score - setup.baseline), 0.0)
     for name, weight in ensemble.weights.items():
         if stored_as := origins[name].stored_as:

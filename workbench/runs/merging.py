@@ -134,7 +134,8 @@ def _check_fitting(setup: Setup, pools: Sequence[Pool], added: Collection[str]) 
     for pool in pools:
         former = _metric_of(pool, setup)
         if tuple(pool.record.target.quantiles) != task.quantiles:
-            fitted, wanted = _in_words(pool.record.target.quantiles), _in_words(task.quantiles)
+            fitted = _in_words(pool.record.target.quantiles)
+            wanted = _in_words(task.quantiles)
             raise UserError(f"The members of {pool.run} were fitted for {fitted}, not for {wanted}. Search again.")
         if former.log_target != task.metric.log_target:
             raise UserError(
@@ -201,7 +202,8 @@ def _has_same_test(pool: Pool, setup: Setup) -> bool:
 
 def _outside_member(setup: Setup, name: str, tables: Sequence[Source], test: Sheet | None) -> tuple[Outcome, Origin]:
     problem = setup.context.problem
-    calibration, for_test = Calibration(), None
+    calibration = Calibration()
+    for_test = None
     if tables[1:] and test is None:
         raise UserError(f"The test predictions of {name} need the rows that they are for. Give those with --test.")
     predictions = read_out_of_fold(tables[0], setup.dataset, problem, setup.options.fold_column)

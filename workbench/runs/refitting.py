@@ -88,7 +88,8 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
     indices = np.flatnonzero(is_new[problem.scored])
     if len(indices) < FEWEST_ROWS:
         return {"old_score": None, "new_score": None, "rows": len(indices), "drift": []}
-    outputs, rule = old.outputs(table.take(problem.scored[indices])), old.rule
+    outputs = old.outputs(table.take(problem.scored[indices]))
+    rule = old.rule
     if now.target.classes != old.target.classes:
         rule = now.target.plain_decision
         frame = pd.DataFrame(outputs, columns=list(map(str, old.target.classes)))

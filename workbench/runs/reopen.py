@@ -93,7 +93,8 @@ def stored_outcomes(pool: Pool) -> list[Outcome]:
 
 def pool_state_of(setup: Setup, outcomes: Sequence[Outcome]) -> PoolState:
     """Members of learners that --learners leaves out stay in the pool, unused."""
-    members, allowed = [one.member for one in outcomes if one.member], setup.options.learners
+    members = [one.member for one in outcomes if one.member]
+    allowed = setup.options.learners
     unusable = [
         one.name
         for one in members

@@ -96,7 +96,8 @@ def open_search(session: Session, setup: Setup, start: Start, stem: str) -> tupl
     require_some([learner.name for learner in setup.context.selected.learners], setup.context.catalogue, setup.options)
     budget = Budget.plan(session.runtime.started, start.seconds, start.trials, problem)
     run = ActiveRun(session, setup, stem, budget)
-    outcomes, announced = start.outcomes, run.announced("member")
+    outcomes = start.outcomes
+    announced = run.announced("member")
     for outcome in outcomes:
         if outcome.name not in announced:  # it was killed between saving and saying so
             run.announce(outcome)

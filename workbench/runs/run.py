@@ -123,7 +123,8 @@ class Run:
         if reasons is None:
             answers = _predicted(model, data, options, add)
             return answers.iloc[:, 0] if model.target.answer_names == [model.target.name] else answers
-        model, sheet = with_reference(model, self), read_sheet(data)
+        model = with_reference(model, self)
+        sheet = read_sheet(data)
         model.check(options, model.graph.outside)
         return _joined(with_reasons(model, model.typed(sheet), options, reasons), sheet.cells.index)
 
@@ -207,7 +208,8 @@ class Run:
         >>> run.explain(houses[:3]).columns.tolist()
         ['area', 'town', 'base']
         """
-        model, sheet = with_reference(self._model, self), read_sheet(data)
+        model = with_reference(self._model, self)
+        sheet = read_sheet(data)
         return _joined(effects_of(model, model.typed(sheet)), sheet.cells.index)
 
     @public
@@ -366,7 +368,8 @@ def folder_of(run: Location) -> Path:
 
 
 def _predicted(model: Model, data: Source, options: PredictOptions, add: Added | None) -> pd.DataFrame:
-    tables, sheet = needed_tables(model, options, add), read_sheet(data)
+    tables = needed_tables(model, options, add)
+    sheet = read_sheet(data)
     return model.predict(sheet, options, read_outside(model, tables, sheet))
 
 
@@ -375,7 +378,8 @@ def _joined(batches: Iterable[pd.DataFrame], index: pd.Index) -> pd.DataFrame:
     from rich.console import Console
     from rich.progress import Progress
 
-    screen, done = Console(stderr=True, force_jupyter=False), []
+    screen = Console(stderr=True, force_jupyter=False)
+    done = []
     with Progress(console=screen, transient=True, disable=not screen.is_interactive, redirect_stdout=False) as progress:
         task = progress.add_task("Explaining", total=len(index))
         for batch in batches:
@@ -390,7 +394,8 @@ def with_reference(model: Model, location: Location) -> Model:
     if model.reference or model.graph.outside or not (folder / POOL).is_dir():
         return model
     pool = Pool(folder)
-    dataset, order_by = pool.dataset(), pool.record.options.get("order_by")
+    dataset = pool.dataset()
+    order_by = pool.record.options.get("order_by")
     rows = sample(len(dataset.y), CANDIDATES)
     spread = model.target.spread(model.target.to_fitting_scale(dataset.y))
     predictions = model.outputs(dataset.table.take(rows))
@@ -406,7 +411,8 @@ def open_run_model(location: Location) -> Model:
 
 def member_model(folder: Path, name: str) -> Model:
     """One member of the pool as a model of its own. It keeps to the run's costs and floor, and has its own rule."""
-    pool, read = Pool(folder), in_folder(model_folder(folder))
+    pool = Pool(folder)
+    read = in_folder(model_folder(folder))
     for plugin in pool.plugins():
         load_plugin(plugin)
     members = {member["name"]: member for member in pool.members()}
@@ -416,7 +422,8 @@ def member_model(folder: Path, name: str) -> Model:
         raise UserError(f"{name} has no fold models: it was made elsewhere, or was evicted to keep the pool small.")
     if not pool.is_usable(members[name], len(pool.splits())):
         raise UserError(pool.damage_warnings()[-1])
-    member, manifest = members[name], read_manifest(read, folder)
+    member = members[name]
+    manifest = read_manifest(read, folder)
     fold_models = pool.served_models(name, is_ordered=_moves_forward(pool.splits()))
     node = MemberNode(name, member["learner"], Calibration(**member["calibration"]), fold_models)
     floor = Calibration(least=manifest["calibration"].get("least"))

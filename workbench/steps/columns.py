@@ -27,13 +27,17 @@ POINTS = 10  # on the curve
 
 def select_columns(context: SearchContext, options: Options) -> ColumnSelection:
     """The choice is also made within each split, so that it can be scored on rows that had no part in it."""
-    problem, view, names = context.problem, context.selected.views[VIEW], list(context.problem.table)
+    problem = context.problem
+    view = context.selected.views[VIEW]
+    names = list(problem.table)
     for name in options.keep:
         if name not in names:
             raise unknown_name("feature", name, names, "those that are not dropped, for --keep")
-    if (count := options.max_columns or len(names)) >= len(names):
+    count = options.max_columns or len(names)
+    if count >= len(names):
         return ColumnSelection(names, len(names), [])
-    keep, furthest = list(dict.fromkeys(options.keep)), min(count + max(count // 2, 2), len(names))
+    keep = list(dict.fromkeys(options.keep))
+    furthest = min(count + max(count // 2, 2), len(names))
     sizes = sorted({count, len(names), *np.linspace(max(len(keep), 1), furthest, POINTS).round().astype(int).tolist()})
     splits = [Split(train, sample_of(problem, test, MOST_TEST_ROWS)) for train, test in problem.splits[-MOST_SPLITS:]]
     budget = options.time or (math.inf if options.trials else DEFAULT_SECONDS)

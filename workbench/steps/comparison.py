@@ -50,17 +50,20 @@ class Comparison:
 
     def rows(self, sign: int, folds: int) -> list[dict[str, Any]]:
         """The contenders, the best first. A gain is positive where the contender is the better."""
-        constant, baseline = self.scores["baseline", CONSTANT], self.scores["baseline", BASELINE]
+        constant = self.scores["baseline", CONSTANT]
+        baseline = self.scores["baseline", BASELINE]
         whole = {contender: scores for contender, scores in self.scores.items() if len(scores) == len(constant)}
         ranked = sorted(whole, key=lambda contender: (-sign * np.nanmean(whole[contender]), contender))
         rows = []
         for kind, name in ranked:
-            ours, leader = whole[kind, name], next(one for one in ranked if one[0] == kind)
+            ours = whole[kind, name]
+            leader = next(one for one in ranked if one[0] == kind)
             row: dict[str, Any] = {"name": name, "kind": kind, "score": float(np.nanmean(ours))}
             for rival, theirs in {"constant": constant, "lightgbm": baseline, "leader": whole[leader]}.items():
                 gap, margin = paired_difference(ours, theirs, folds)
                 row |= {f"gain_on_{rival}": sign * gap + 0.0, f"margin_on_{rival}": margin}
-            gain, margin = row["gain_on_lightgbm"], row["margin_on_lightgbm"]
+            gain = row["gain_on_lightgbm"]
+            margin = row["margin_on_lightgbm"]
             verdict = "better" if gain > margin else "worse" if gain < -margin else "unclear"
             took = self.seconds[kind, name]
             rows.append(row | {"verdict": "" if name == BASELINE else verdict, "fit_seconds": float(np.mean(took))})
@@ -99,7 +102,8 @@ class Comparison:
 
 def fold_scores(problem: Problem, trials: Sequence[np.ndarray]) -> list[float]:
     """A worker's job. For each fold, the other folds choose the trial and its rule, so more trials do not flatter."""
-    truth, scores = problem.truth, []
+    truth = problem.truth
+    scores = []
     for rest, fold in problem.scored_splits:
         rules = [tune_rule(truth[rest], one[rest]) for one in trials]
         signed_scores = [signed_score(truth[rest], one[rest], rule) for one, rule in zip(trials, rules, strict=True)]

@@ -67,13 +67,15 @@ def compose(pool: PoolState, run: ActiveRun) -> Compositions:
 def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
     """Under --max-latency-ms the model is timed, and chosen again if it is slower than its parts promised."""
     run.phase("blending")
-    study, aim = compositions.study, LATENCY_SHARE * (run.options.max_latency_ms or math.inf)
+    study = compositions.study
+    aim = LATENCY_SHARE * (run.options.max_latency_ms or math.inf)
     chooser = Chooser(run.context.problem, study, compositions.pool.members, aim)
     ensemble = _ensemble(compositions.pool, chooser, run)
     with run.warn_on_failure("The model could not be timed for --max-latency-ms."):
         for _ in range(LATENCY_TRIES if math.isfinite(aim) else 0):
             graph = ensemble.graph(ensemble.served_models(run.context.problem, run.pool))
-            if (took := measured_ms(bare_model(graph, run, ensemble.plugins), run)) <= aim:
+            took = measured_ms(bare_model(graph, run, ensemble.plugins), run)
+            if took <= aim:
                 break
             # Only half of the way, since one slow timing should not rule out all the models that fit.
             most_ms = study.latency_ms(ensemble.compositions, ensemble.weights) * math.sqrt(aim / took)
@@ -98,7 +100,9 @@ def blend_as_before(
 
 def _ensemble(pool: PoolState, chooser: Chooser, run: ActiveRun) -> Ensemble:
     """If composing or blending has failed, or no composition is fast enough, one member stands alone."""
-    context, best, compositions = run.context, _best_member(pool, chooser), chooser.study.compositions
+    context = run.context
+    best = _best_member(pool, chooser)
+    compositions = chooser.study.compositions
     calibration = Calibration(least=context.problem.floor)
     rule = best.rule or context.problem.head.plain_decision
     blend = Blend("member", {best.name: 1.0}, best.predictions, calibration, rule, best.loss, best.score)
@@ -107,7 +111,8 @@ def _ensemble(pool: PoolState, chooser: Chooser, run: ActiveRun) -> Ensemble:
         may_stand_alone = not contenders or not (run.options.combiners or chooser.least_diversity)
         found = context.submit(best_blend, contenders, best if may_stand_alone else None).result()
         finalists = [one for one in compositions if one.name in found.weights]
-        if finalists and (cheaper := chooser.cheaper_than(finalists)):
+        cheaper = chooser.cheaper_than(finalists) if finalists else None
+        if cheaper:
             rival = None if chooser.has_riders(finalists) else found
             found = context.submit(unless_worse, cheaper, rival).result()
         blend = found
@@ -116,7 +121,8 @@ def _ensemble(pool: PoolState, chooser: Chooser, run: ActiveRun) -> Ensemble:
 
 def _best_member(pool: PoolState, chooser: Chooser) -> Member:
     """Of those within the limits, or else the fastest."""
-    members, serving = list(pool.members.values()), chooser.study.serving
+    members = list(pool.members.values())
+    serving = chooser.study.serving
     allowed = [one for one in members if serving.allows([one.name])]
     fast = [one for one in allowed if chooser.allows([], [one.name])]
     return pool.best_member(fast) if fast else min(allowed, key=lambda one: serving.latency.of([one.name]))

@@ -37,7 +37,8 @@ def verify_monotone(
     context: SearchContext, options: Options, ensemble: Ensemble, graph: Graph
 ) -> tuple[dict[str, Any] | None, list[str]]:
     """What the summary says of --monotone, and any warnings about it."""
-    found, warnings = None, []
+    found = None
+    warnings = []
     if asked := context.problem.task.monotone:
         result = context.submit(_violations, ensemble.plugins, graph, asked).result()
         directions = {name: options.monotone[name] for name in asked}

@@ -29,7 +29,8 @@ def read_costs(cost: Any) -> Any:
     is_filled = ~sheet.cells.apply(is_blank).astype(bool)
     table = sheet.cells.loc[is_filled.any(axis=1), is_filled.any() | (not is_filled.any(axis=None))]
     first, *decisions = table
-    labels, decimal = as_text(table[first]), file_decimal(sheet, decisions)
+    labels = as_text(table[first])
+    decimal = file_decimal(sheet, decisions)
     if labels.duplicated().any():
         raise UserError(f"{sheet.name} has two rows for {labels[labels.duplicated()].iloc[0]!r}. {LAYOUT}")
     costs = {}

@@ -45,7 +45,8 @@ def train_student(teacher: Model, fold_teachers: Sequence[Graph], run: ActiveRun
         raise UserError("No learner offers a student for this task. `workbench plugins` shows what is loaded.")
 
     def submit(recipe: Recipe, fold: int | None, seconds: float) -> Future[Student]:
-        learner, every = context.catalogue.of_kind("learner")[recipe.learner], np.arange(len(problem.y))
+        learner = context.catalogue.of_kind("learner")[recipe.learner]
+        every = np.arange(len(problem.y))
         teachers = [one.graph for one in teacher.folds] if fold is None else [fold_teachers[fold]]
         train, test = (every, every[:0]) if fold is None else problem.splits[fold]
         views = context.selected.views_of(learner)

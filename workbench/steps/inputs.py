@@ -54,7 +54,8 @@ def load_plugins(
     """Objects passed from Python become plugins, chosen by name like any other. `stored` are an earlier run's."""
     count = len(options.learners)
     converted = as_records([*options.learners, *options.plugins])
-    learners, plugins = converted[:count], converted[count:]
+    learners = converted[:count]
+    plugins = converted[count:]
 
     def named(kind: str, item: Any) -> str:
         if isinstance(item, Record) and item.kind == kind:
@@ -79,10 +80,12 @@ def read_inputs(source: Source, options: Options, discovery: Discovery, earlier:
     """A search that is resumed gives its `earlier` preparation, which is then not looked for."""
     sheet = read_sheet(source, options.part(Dialect))
     options = spelt_as_in(sheet.cells.columns, options)
-    files, lacked_by = FurtherFiles.read(options), None
+    files = FurtherFiles.read(options)
+    lacked_by = None
     if files.test and not options.target:
         target = target_of(sheet, files.test, files.sample, options.part(Roles).named_columns())
-        options, lacked_by = replace(options, target=target), files.test.name if target else None
+        options = replace(options, target=target)
+        lacked_by = files.test.name if target else None
     dataset = typed_dataset(sheet, options, discovery)
     known = earlier.ties if earlier else []
     dataset = with_ties(dataset, sheet, files.new_rows, options, discovery.executor, known, may_probe=not earlier)
@@ -128,8 +131,12 @@ def typed_dataset(sheet: Sheet, options: Options, discovery: Discovery) -> Datas
     roles = options.part(Roles)
     dataset = understand(sheet, roles)
     metric = discovery.strict_catalogue().of_kind("metric").get(options.metric)
-    metric = pinball_metric(options.quantiles) if options.quantiles else cost_metric([]) if options.cost else metric
-    if metric and not options.task and (task := _task_that_suits(metric, dataset)):
+    if options.quantiles:
+        metric = pinball_metric(options.quantiles)
+    elif options.cost:
+        metric = cost_metric([])
+    task = _task_that_suits(metric, dataset) if metric and not options.task else None
+    if metric and task:
         dataset = understand(sheet, replace(roles, task=task))
         dataset.reasons["task"] = f"because the metric is {metric.name}"
     return dataset
@@ -160,8 +167,12 @@ def _choose_metric(
         name, reason = asked, "as asked"
     elif kind == "regression":
         name, reason = "rmse", "the default for numbers"
-    elif kind == "binary" and (rarer := np.bincount(dataset.y).min() / len(dataset.y)) < RARE_SHARE:
-        name, reason = "average_precision", f"because one class has only {rarer:.1%} of the rows"
+    elif kind == "binary" and _rarest_share(dataset) < RARE_SHARE:
+        name, reason = "average_precision", f"because one class has only {_rarest_share(dataset):.1%} of the rows"
     else:
         name, reason = "accuracy", "the default for classes"
     return catalogue.choose("metric", [name], kind)[0], reason
+
+
+def _rarest_share(dataset: Dataset) -> float:
+    return float(np.bincount(dataset.y).min() / len(dataset.y))

@@ -30,7 +30,8 @@ def try_metric(context: SearchContext) -> tuple[float, list[str]]:
 
 
 def _tried(problem: Problem, is_custom: bool) -> tuple[float, list[str]]:
-    truth, guess = problem.truth, constant_guess(problem)
+    truth = problem.truth
+    guess = constant_guess(problem)
     baseline = tuned_score(truth, guess)
     rows = truth.sample(JUDGED_ROWS)
     with suppress(Exception):  # a metric may refuse certainty, or need every row

@@ -63,7 +63,8 @@ def cost_of_limits(
     ensemble: Ensemble, members: Collection[Member], serving: Serving, model: Model, run: ActiveRun
 ) -> dict[str, Any]:
     """What the summary says of a light model. It warns of a limit that the finished model does not meet."""
-    options, batch = run.options, serving.limits.get("max_predict_ms")
+    options = run.options
+    batch = serving.limits.get("max_predict_ms")
     predict_ms = batch.cost.of(ensemble.weights) if batch else None
     latency_ms = measured_ms(model, run) if options.max_latency_ms else None
     has_fold_models = run.context.problem.models_a_member > 1
@@ -106,11 +107,13 @@ def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
     """A worker's job: the median time from a data frame of one row to its prediction."""
     for source in model.plugins:
         source.load()
-    row, outside = problem.rows_of(problem.scored[:1]), dict.fromkeys(model.graph.outside, constant_guess(problem)[:1])
+    row = problem.rows_of(problem.scored[:1])
+    outside = dict.fromkeys(model.graph.outside, constant_guess(problem)[:1])
     row = row.astype(dict.fromkeys(row.select_dtypes("category"), TEXT))  # as users have them
     with warnings.catch_warnings(action="ignore"):
         model.predict(read_sheet(row), PLAIN, outside)  # the first call also sets things up
-        times, end = list[float](), time.monotonic() + seconds
+        times = list[float]()
+        end = time.monotonic() + seconds
         while len(times) < 3 or (len(times) < TIMED_CALLS and time.monotonic() < end):
             times.append(timeit(lambda: model.predict(read_sheet(row), PLAIN, outside), number=1))
     return 1000 * statistics.median(times)
@@ -137,7 +140,8 @@ def _timings(members: Sequence[Member], run: ActiveRun) -> dict[str, RowTiming]:
 
 def _batch_cost(members: Sequence[Member], run: ActiveRun) -> Cost:
     """Timing 1,000 rows is too slow for a whole pool, so the rest are shut out."""
-    problem, smallest = run.context.problem, sorted(members, key=lambda member: member.size)[:SMALLEST]
+    problem = run.context.problem
+    smallest = sorted(members, key=lambda member: member.size)[:SMALLEST]
     jobs = _timed(prediction_ms, list({one.name: one for one in shortlist(problem, members) + smallest}.values()), run)
     costs = {one.name: 0.0 if one.is_outside else math.inf for one in members}
     timed = {name: problem.models_a_member * job.result() for name, job in jobs.items() if not job.exception()}
@@ -145,7 +149,8 @@ def _batch_cost(members: Sequence[Member], run: ActiveRun) -> Cost:
 
 
 def _timed(job: Any, members: Sequence[Member], run: ActiveRun) -> dict[str, Future[Any]]:
-    context, files = run.context, {one.name: run.pool.fold_model_files(one.name) for one in members}
+    context = run.context
+    files = {one.name: run.pool.fold_model_files(one.name) for one in members}
     return {
         one.name: context.submit(job, plugins_of(context.catalogue, [one]), files[one.name][0].read_bytes())
         for one in members

@@ -32,7 +32,8 @@ def refusal(learners: Collection[str], options: Options, otherwise: str) -> User
 
 def require_some(learners: Collection[str], catalogue: Catalogue, options: Options) -> None:
     """Refuse if none of these learners may be in the model."""
-    if {*(holders := forbidden(learners, catalogue, options))} == {*learners}:
+    holders = forbidden(learners, catalogue, options)
+    if set(holders) == set(learners):
         raise refusal(holders, options, "Search with other learners too")
 
 

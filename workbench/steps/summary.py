@@ -21,9 +21,13 @@ from workbench.workers.executor import JobError
 
 
 def summarise(setup: Setup, choice: Choice, expectation: Expectation) -> dict[str, Any]:
-    state, study, ensemble, blend = choice.among.pool, choice.among.study, choice.ensemble, choice.ensemble.blend
+    state = choice.among.pool
+    study = choice.among.study
+    ensemble = choice.ensemble
+    blend = choice.ensemble.blend
     problem, target = setup.context.problem, setup.dataset.target
-    task, weights = problem.task, np.array(list(ensemble.weights.values()))
+    task = problem.task
+    weights = np.array(list(ensemble.weights.values()))
     predictions = np.stack([member.predictions for member in ensemble.members])
     others = [one for one in study.winners() if one.combiner not in [own.combiner for own in ensemble.compositions]]
     shown = sorted([*ensemble.compositions, *others], key=study.objective, reverse=True)

@@ -119,7 +119,8 @@ class _Inquiry:
             suspects = [one for one in suspects if one.is_shown]
         found = _without_overlap(self._flattering(suspects))
         ties = [*known, *cleared, *(self._tie_of(one) for one in found)]
-        if "time" in settled or not (time := self._time(_tied(self.dataset, self.rows, ties))):
+        time = None if "time" in settled else self._time(_tied(self.dataset, self.rows, ties))
+        if time is None:
             return _distinct(ties)
         if time.is_honoured:  # later rows will come from the same shops
             lasting = [one.tie.column for one in found if one.is_site and not one.is_shown]
@@ -141,7 +142,8 @@ class _Inquiry:
         for tie in ties:
             groups = groups_of(tie, features, columns)
             is_guess = tie.kind == NEAR_COPIES or tie.column in guessed
-            if _can_split(groups) and (suspect := self._judged_by_files(Suspect(tie, groups, is_guess))):
+            suspect = self._judged_by_files(Suspect(tie, groups, is_guess)) if _can_split(groups) else None
+            if suspect:
                 yield suspect
 
     def _has_new_values(self, name: str) -> bool:
@@ -195,7 +197,8 @@ class _Inquiry:
 
     def _time(self, grouped: Dataset) -> Tie | None:
         """Of the columns that may be the time, the one that flatters most."""
-        columns, ties = self.rows.columns, list[Tie]()
+        columns = self.rows.columns
+        ties = list[Tie]()
         for name in (name for name, values in columns.items() if may_be_time(values)):
             ties += filter(None, [self._time_by_files(columns[name])])
         cleared = [tie for tie in ties if not tie.is_honoured]
@@ -259,7 +262,9 @@ def _distinct(ties: Sequence[Tie]) -> list[Tie]:
 
 
 def _tied(dataset: Dataset, rows: Rows, ties: Sequence[Tie]) -> Dataset:
-    honoured, metadata, columns = [tie for tie in ties if tie.is_honoured], dataset.row_metadata, rows.columns
+    honoured = [tie for tie in ties if tie.is_honoured]
+    metadata = dataset.row_metadata
+    columns = rows.columns
     if groupings := [groups_of(tie, rows.features, columns) for tie in honoured if tie.role == "group"]:
         metadata = metadata.assign(group=joined(groupings))
     for tie in (tie for tie in honoured if tie.role == "time"):
@@ -274,7 +279,8 @@ def _dropped_columns(
     tied = {tie.column for tie in known}
     names = sorted({*options.drop} - {dataset.target.name}, key=lambda name: (name not in tied, name))[:MOST_UNUSED]
     sheet = replace(sheet, cells=sheet.cells[names].iloc[dataset.row_metadata["row"] - 1].reset_index(drop=True))
-    columns, tables = [], [dataset.table[[]]]
+    columns = []
+    tables = [dataset.table[[]]]
     for name in names:
         with suppress(UserError):
             found, table, *_ = typed_columns(sheet, [name], dataset.schema.decimal, options.types)
@@ -285,7 +291,8 @@ def _dropped_columns(
 
 def _new_rows(sheet: Sheet, dataset: Dataset, dropped: Sequence[Column]) -> Rows:
     reader = TableReader(dataset.schema, sheet, dataset.target.name)
-    features, cells = reader.read(sheet), reader.named(sheet)
+    features = reader.read(sheet)
+    cells = reader.named(sheet)
     spellings = {column.name: column_meant(column.name, cells.columns) for column in dropped}
     values = {
         column.name: column.read(cells[spellings[column.name]], reader.decimal)

@@ -71,7 +71,8 @@ def folds_starve(options: Options, task: Task) -> bool:
 
 
 def structure_of(dataset: Dataset, options: Options) -> RowStructure:
-    groups, times = dataset.row_metadata.get("group"), dataset.row_metadata.get("time")
+    groups = dataset.row_metadata.get("group")
+    times = dataset.row_metadata.get("time")
     groups = None if groups is None else pd.factorize(groups, sort=True)[0]
     if times is None:
         return RowStructure(groups)
@@ -119,11 +120,13 @@ def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:
 
 
 def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
-    count, share = len(problem.splits), len(problem.scored) / len(problem.y)
+    count = len(problem.splits)
+    share = len(problem.scored) / len(problem.y)
     found = [tie.column or "set of copies" for tie in dataset.preparation.honoured if tie.role == "group"]
     groups = " and ".join(dict.fromkeys(filter(None, [options.group_by, *found])))
     apart = f", each {groups} on one side" if groups else ""
-    if (times := problem.structure.times) is not None:
+    times = problem.structure.times
+    if times is not None:
         periods = f"{count} periods" if count > 1 else "one period"
         later = (times >= times[problem.scored].min()).mean()
         is_days = str(options.gap).isdigit() and problem.structure.gap > float(str(options.gap))
@@ -157,9 +160,8 @@ def _own_folds(names: pd.Series, structure: RowStructure, options: Options) -> l
             f"--fold-column needs 2 to {MOST_OWN_FOLDS} folds, but {options.fold_column!r} has {len(folds):,} "
             f"({listed(names.unique(), 3)})."
         )
-    if structure.groups is not None and (
-        crossing := (pd.Series(fold_of).groupby(structure.groups).nunique() > 1).sum()
-    ):
+    crossing = 0 if structure.groups is None else (pd.Series(fold_of).groupby(structure.groups).nunique() > 1).sum()
+    if crossing:
         raise UserError(f"{crossing:,} groups of {options.group_by!r} lie in several folds of {options.fold_column!r}.")
     return from_fold_numbers(fold_of)
 
