@@ -17,7 +17,7 @@ UNREADABLE = (OSError, ValueError, EOFError, BadZipFile)
 
 @contextmanager
 def reading(path: Path) -> Iterator[Path]:
-    """For a file that the job cannot do without."""
+    """Surround the reading of a file that the job cannot do without."""
     try:
         yield path
     except UNREADABLE as error:

@@ -24,7 +24,7 @@ class EventLog:
             if file.read() not in (b"", b"\n"):  # the last writer was killed halfway through a line
                 file.write(b"\n")
 
-    def emit(self, kind: str, **details: Any) -> None:
+    def emit(self, kind: str, **details: object) -> None:
         stamp = {"event": kind, "time": time.time(), "seconds": time.monotonic() - self._started}
         with self._path.open("a", encoding="utf-8") as file:
             file.write(to_json(stamp | details) + "\n")

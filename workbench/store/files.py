@@ -6,9 +6,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @contextmanager
@@ -27,7 +30,7 @@ def committing(path: Path) -> Iterator[Path]:
         _remove(draft)
 
 
-def write_table(path: Path, table: Any) -> None:
+def write_table(path: Path, table: "pd.DataFrame") -> None:
     """A data frame as CSV, in which no text can become a formula in a spreadsheet."""
 
     def as_text(cell: object) -> object:
@@ -36,7 +39,7 @@ def write_table(path: Path, table: Any) -> None:
     table.astype(object).map(as_text).rename(columns=as_text).to_csv(path, index=False)
 
 
-def write_json(path: Path, value: Any) -> None:
+def write_json(path: Path, value: object) -> None:
     with committing(path) as draft:
         draft.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")
 
@@ -45,12 +48,12 @@ def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def to_json(value: Any, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     """Strict JSON: NaN and infinity become null, and a plugin's odd setting becomes its repr."""
     return json.dumps(_plain(value), indent=indent, default=repr)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, dict):

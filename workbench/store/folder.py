@@ -33,7 +33,8 @@ def stem_of(source: object) -> str:
 
 def latest_folder(stem: str) -> Path | None:
     """The last of this data's folders under runs/."""
-    return Path("runs", f"{stem}-{number}") if (number := _last_number(stem)) else None
+    number = _last_number(stem)
+    return Path("runs", f"{stem}-{number}") if number else None
 
 
 def unused_beside(run: Path, ending: str) -> Path:

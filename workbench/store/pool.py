@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import migrations
+from workbench.api.aliases import Json
 from workbench.data.columns.slicing import Slices
 from workbench.data.posing.dataset import Dataset
 from workbench.data.posing.splits import Split
@@ -68,7 +69,7 @@ class Pool:
         record.save(self.run)
         vars(self).pop("record", None)
 
-    def save_plugins(self, plugins: Sequence[PluginSource]) -> list[dict[str, Any]]:
+    def save_plugins(self, plugins: Sequence[PluginSource]) -> list[Json]:
         """Keep the plugins that the user gave, and return what the record says of them."""
 
         def write(name: str, data: bytes) -> str:
@@ -108,11 +109,11 @@ class Pool:
             return [Split(rows[f"train_{fold}"], rows[f"test_{fold}"]) for fold in range(len(rows) // 2)]
 
     def plugins(self) -> list[PluginSource]:
-        """Those that the user gave, as they were then."""
+        """Return the plugins that the user gave, as they were then."""
         saved = self.record.given_plugins
         return [read_source(one, lambda name: (self._folder / name).read_bytes()) for one in saved]
 
-    def commit(self, details: dict[str, Any], arrays: dict[str, np.ndarray], fold_models: Sequence[bytes]) -> None:
+    def commit(self, details: Json, arrays: dict[str, np.ndarray], fold_models: Sequence[bytes]) -> None:
         with committing(self.folder_of(details["name"])) as draft:
             draft.mkdir()
             for name, array in arrays.items():
@@ -122,7 +123,7 @@ class Pool:
             checksums = {path.name: checksum_of(path) for path in draft.iterdir()}
             write_json(draft / "member.json", with_exact(details, "settings") | {"checksums": checksums})
 
-    def members(self) -> list[dict[str, Any]]:
+    def members(self) -> list[Json]:
         """The details of every finished member, unless they are damaged."""
         members = []
         for folder in sorted((self._folder / "members").glob("[!.]*")):
@@ -132,9 +133,10 @@ class Pool:
                 self._damaged[folder.name] = "member.json"
         return members
 
-    def is_usable(self, member: dict[str, Any], models: int) -> bool:
+    def is_usable(self, member: Json, models: int) -> bool:
         """Whether its predictions and this many fold models are there, and whole. An evicted member has none."""
-        folder, checksums = self.folder_of(member["name"]), member.get("checksums", {})
+        folder = self.folder_of(member["name"])
+        checksums = member.get("checksums", {})
         files = [folder / PREDICTIONS, *(folder / f"{fold}.pkl" for fold in range(models))]
         if not any(path.exists() for path in files):
             return False
@@ -143,7 +145,7 @@ class Pool:
         return not broken
 
     def damage_warnings(self) -> list[str]:
-        """Of the members that have been looked at."""
+        """Return warnings of damage to the members that have been looked at."""
         return [
             f"The member {name} is left out: {self.folder_of(name) / file} is damaged or missing."
             for name, file in self._damaged.items()
@@ -155,7 +157,7 @@ class Pool:
         return None
 
     def fold_models(self, member: str) -> list[bytes]:
-        """Those that it was validated with, one for each split."""
+        """Return the models that the member was validated with, one for each split."""
         return [path.read_bytes() for path in self.fold_model_files(member)]
 
     def save_served(self, member: str, model: bytes) -> None:
@@ -168,7 +170,7 @@ class Pool:
         return path.read_bytes() if is_whole(path, None) else None
 
     def served_models(self, member: str, *, is_ordered: bool) -> list[bytes]:
-        """Those that predict for new rows. Of fold models in time order that is the last, which has seen the most."""
+        """Return the models that predict for new rows. In time order that is the last fold's, which saw the most."""
         if served := self.served_model(member):
             return [served]
         files = self.fold_model_files(member)
@@ -186,12 +188,12 @@ class Pool:
     def folder_of(self, member: str) -> Path:
         return self._folder / "members" / member
 
-    def compositions(self) -> list[dict[str, Any]]:
+    def compositions(self) -> list[Json]:
         """Every one that a finished run has fitted."""
         with reading(self.run / COMPOSITIONS) as path:
             return read_json(path)
 
-    def leaderboard(self) -> list[dict[str, Any]]:
+    def leaderboard(self) -> list[Json]:
         """Every finished member of a finished run, with its weight in the model, the best first."""
         result = Result.load(self.run)
         sign = -1 if result.greater_is_better else 1

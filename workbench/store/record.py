@@ -1,11 +1,11 @@
 """What a run stores about itself, as typed records. `summary.json` is only an output, for people and their scripts."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
 from workbench import migrations
+from workbench.api.aliases import Json, ReadOnlyJson
 from workbench.api.errors import UserError, describe
 from workbench.data.columns.schema import Schema
 from workbench.data.posing.head import Head
@@ -40,7 +40,7 @@ class RunRecord:
     command: str  # its verb
     data: str  # the table's name
     sources: list[Source]
-    options: dict[str, Any]  # as they were asked for
+    options: Json  # as they were asked for
     plan: Plan
     budget: float | None  # in seconds
     planned: int | None  # members
@@ -52,7 +52,7 @@ class RunRecord:
     reasons: dict[str, str]
     warnings: list[str]
     plugins: dict[str, str]  # each one's version, by its origin
-    given_plugins: list[dict[str, Any]]  # where the pool keeps those that the user gave
+    given_plugins: list[Json]  # where the pool keeps those that the user gave
     test_digest: str | None  # of the rows in --test
 
     @classmethod
@@ -81,13 +81,13 @@ class RunRecord:
 
     @property
     def teacher(self) -> str | None:
-        """For a student, the folder of the run that it learnt from."""
+        """Return the folder of the run that a student learnt from, or None for any other run."""
         return self.sources[0].folder if self.command == "distill" else None
 
 
 @dataclass(frozen=True)
 class CompositionRecipe:
-    """All that is needed to fit a composition again."""
+    """This holds all that is needed to fit a composition again."""
 
     name: str
     combiner: str
@@ -96,8 +96,8 @@ class CompositionRecipe:
     seed: int
 
     @classmethod
-    def of_point(cls, point: Mapping[str, Any]) -> Self:
-        """From an entry in a run's list of compositions."""
+    def of_point(cls, point: ReadOnlyJson) -> Self:
+        """Read the recipe from an entry in a run's list of compositions."""
         return cls(**migrations.composition(point))
 
 
@@ -115,7 +115,7 @@ class Result:
 
     @classmethod
     def find(cls, run: Path) -> Self | None:
-        """None for a run that was stopped before it had a model."""
+        """Return the run's result, or None if it was stopped before it had a model."""
         if (run / MODEL / RESULT).exists():
             with reading(run / MODEL / RESULT) as path:
                 saved = read_json(path)
@@ -138,7 +138,7 @@ class Result:
 
     @property
     def flattery(self) -> float:
-        """By how much the validation score was found to be too good."""
+        """Return the amount by which the validation score was found to be too good."""
         if self.validation_score is None or self.expected_score is None:
             return 0.0
         gap = self.validation_score - self.expected_score
