@@ -15,17 +15,24 @@ from workbench.data.columns.bins import CROWD, Bins
 from workbench.data.sampling import sample
 
 ROWS = 20
-MOST_ROWS, MOST_CELLS, FEWEST_ROWS = 50_000, 2_000_000, 1000  # that are summarised
+MOST_ROWS = 50_000  # that are summarised
+MOST_CELLS = 2_000_000
+FEWEST_ROWS = 1000
 CANDIDATES = 1000
 PARTS = 48
-TREE_ROWS, TREE_COLUMNS, TREES = 5000, 30, 30
+TREE_ROWS = 5000
+TREE_COLUMNS = 30
+TREES = 30
 BOOSTER = {"num_leaves": 16, "learning_rate": 0.3, "min_data_in_leaf": 3, "num_threads": 1, "verbosity": -1}
-MATCHED_COLUMNS, MATCHED_OUTPUTS = 100, 8
+MATCHED_COLUMNS = 100
+MATCHED_OUTPUTS = 8
 MATCHED_RANKS = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 SWEEPS = 4
 PASSES = 3
 # How much each kind of trait counts, where the predictions have a spread of one.
-EFFECT_SCALE, LEAF_SCALE, LEAST_RANK_SCALE = 4.0, 2.0, 0.03
+EFFECT_SCALE = 4.0
+LEAF_SCALE = 2.0
+LEAST_RANK_SCALE = 0.03
 RIDGE = 0.0005  # it spreads the weight over the rows
 
 
@@ -36,11 +43,12 @@ class Background:
 
 
 def background_of(table: pd.DataFrame, rows: np.ndarray, predictions: np.ndarray, count: int = ROWS) -> Background:
-    """At most `count` rows, the heaviest first. `predictions` are for these `rows` of the table."""
+    """Make a background of at most `count` rows, the heaviest first. `predictions` are for these `rows`."""
     most = int(np.clip(MOST_CELLS // table.shape[1], FEWEST_ROWS, MOST_ROWS))
     drawn = np.union1d(sample(len(table), most), rows[sample(len(rows), most // 4)])
     is_drawn = np.isin(rows, drawn)
-    known, outputs = np.searchsorted(drawn, rows[is_drawn]), _standard(predictions[is_drawn])
+    known = np.searchsorted(drawn, rows[is_drawn])
+    outputs = _standard(predictions[is_drawn])
     columns = [_in_order(Bins.of(cells), known, outputs) for _, cells in table.take(drawn).items()]
     codes = np.column_stack([column.codes for column in columns])
     effects = _additive_effects(columns, known, outputs)
@@ -74,7 +82,8 @@ def _standard(predictions: np.ndarray) -> np.ndarray:
 
 def _means_by_bin(column: Bins, known: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """The mean outputs, shaped (bins, outputs), and shrunk as if each bin had one more row, of zeros."""
-    codes, size = column.codes[known], len(column.cells)
+    codes = column.codes[known]
+    size = len(column.cells)
     sums = np.column_stack([np.bincount(codes, output, size) for output in outputs.T])
     return sums / (np.bincount(codes, minlength=size)[:, None] + 1)
 
@@ -88,7 +97,7 @@ def _in_order(column: Bins, known: np.ndarray, outputs: np.ndarray) -> Bins:
 
 
 def _additive_effects(columns: list[Bins], known: np.ndarray, outputs: np.ndarray) -> dict[int, np.ndarray]:
-    """By column, the strongest first: what each bin adds to the mean prediction. It is found by backfitting."""
+    """Find by backfitting what each bin adds to the mean prediction, by column and the strongest first."""
 
     def strength(index: int, effect: np.ndarray) -> float:
         by_chance = len(effect) / len(known)
@@ -118,7 +127,8 @@ def _parts(codes: np.ndarray, known: np.ndarray, outputs: np.ndarray) -> list[np
 
 def _mixtures(columns: list[Bins], codes: np.ndarray, parts: list[np.ndarray]) -> np.ndarray:
     """Rows of bins. Each is a random sum over all of a part's rows, so its columns go together as they do there."""
-    generator, mixtures = np.random.default_rng(0), []
+    generator = np.random.default_rng(0)
+    mixtures = []
     ranks = np.column_stack([column.ranks[column.codes] for column in columns])
     for part in parts:
         share = (1 / len(parts) + len(part) / len(codes)) / 2  # a small part needs candidates too

@@ -53,7 +53,8 @@ def _held_out_decisions(problem: Problem, predictions: np.ndarray, rule: Decisio
     is_flattered = truth.metric.needs == "labels" and np.bincount(truth.y).min() < AMPLE_ROWS
     if not is_flattered or not problem.scored_splits:
         return np.arange(len(truth)), rule.decide(predictions)
-    rows, decided = [], []
+    rows = []
+    decided = []
     for train, test in problem.scored_splits:
         rows.append(test)
         decided.append(tune_rule(truth[train], predictions[train]).decide(predictions[test]))

@@ -41,7 +41,7 @@ class Table:
         return Columns.of(self.frame)
 
 
-def call_method(fitted: Any, method: str, X: Any, /, **offered: Any) -> Any:
+def call_method(fitted: object, method: str, X: object, /, **offered: object) -> Any:
     """What a plugin's fitted object gives for `X`, and for those of the offered arguments that its method names."""
     function = getattr(fitted, method)
     further = {name: as_wanted_by(fitted, value) for name, value in wanted(function, **offered).items()}
@@ -88,8 +88,8 @@ class FittedLearner(Fitted):
         """The features that its estimator reads."""
         return self.viewed(table, self.columns, call)
 
-    def predict_matrix(self, X: Any, rows: int, call: Call = call_method) -> np.ndarray:
-        """Its predictions for these features, shaped (rows, outputs)."""
+    def predict_matrix(self, X: object, rows: int, call: Call = call_method) -> np.ndarray:
+        """Return its predictions for these features, shaped (rows, outputs)."""
         if self.classes is None:
             values = call(self.estimator, "predict", X)
             if values.shape == (rows, self.n_outputs):
@@ -104,8 +104,8 @@ class FittedLearner(Fitted):
             return seen.copy()  # laid out row by row, since later sums round by the layout
         return seen @ np.eye(self.n_outputs)[self.classes]
 
-    def scores(self, X: Any, rows: int, call: Call = call_method) -> np.ndarray:
-        """For a classifier with no probabilities: its decision function, or else its votes."""
+    def scores(self, X: object, rows: int, call: Call = call_method) -> np.ndarray:
+        """Return the decision function of a classifier that has no probabilities, or else its votes."""
         count = len(self.classes or ())
         if not hasattr(self.estimator, "decision_function"):
             votes = checked(call(self.estimator, "predict", X), rows, 1)[:, 0].astype(int)
@@ -123,7 +123,7 @@ class FittedCombiner(Fitted):
         return self.estimator if isinstance(self.estimator, list) else [self.estimator]
 
     def predict(self, members: np.ndarray, table: Table | Columns, call: Call = call_method) -> np.ndarray:
-        """From predictions shaped (members, rows, outputs) to (rows, outputs)."""
+        """Combine predictions shaped (members, rows, outputs) into (rows, outputs)."""
         outputs = self.scores(members, table, call)
         if len(self.estimators) > 1:
             return np.sort(outputs, axis=1)  # quantiles must not cross
@@ -132,7 +132,7 @@ class FittedCombiner(Fitted):
         return as_probabilities(outputs) if self.score_scale is None else softmax(outputs / self.score_scale)
 
     def scores(self, members: np.ndarray, table: Table | Columns, call: Call = call_method) -> np.ndarray:
-        """Its estimators' outputs side by side, as they give them."""
+        """Return its estimators' outputs side by side, as they give them."""
         X = None if self.transformer is None else self.viewed(table, call=call)
         width = self.n_outputs // len(self.estimators)
         outputs = []
@@ -149,7 +149,7 @@ class _OneClass:
     rows: int
     takes_columns = True
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: object) -> np.ndarray:
         return np.ones((self.rows, 1))
 
     def to_onnx(self, X: Any) -> np.ndarray:
@@ -157,12 +157,12 @@ class _OneClass:
         return np.zeros_like(matrix[:, :1]).astype(float) + 1
 
 
-def as_wanted_by(fitted: Any, X: Any) -> Any:
+def as_wanted_by(fitted: object, X: Any) -> Any:
     """`Columns` become a data frame, unless the object says that it takes them."""
     return X.to_frame() if isinstance(X, Columns) and not _takes_columns(fitted) else X
 
 
-def _takes_columns(fitted: Any) -> bool:
+def _takes_columns(fitted: object) -> bool:
     return getattr(fitted, "takes_columns", False)
 
 

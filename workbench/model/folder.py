@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 from workbench import migrations
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, describe
 from workbench.data.columns.schema import Schema
 from workbench.data.posing.heads import load_head
@@ -36,14 +36,14 @@ def write_model(model: Model, folder: Path) -> None:
         (folder / name).write_bytes(data)
         return name
 
-    def saved(node: MemberNode | CompositionNode, *names: str) -> dict[str, Any]:
+    def saved(node: MemberNode | CompositionNode, *names: str) -> Json:
         return {name: getattr(node, name) for name in ("name", *names)} | {"calibration": asdict(node.calibration)}
 
-    def saved_member(node: MemberNode) -> dict[str, Any]:
+    def saved_member(node: MemberNode) -> Json:
         files = [write(f"members/{node.name}/{fold}.pkl", one) for fold, one in enumerate(node.fold_models)]
         return saved(node, "learner", "weight") | {"files": files}
 
-    def saved_composition(node: CompositionNode) -> dict[str, Any]:
+    def saved_composition(node: CompositionNode) -> Json:
         return saved(node, "combiner", "members") | {"file": write(f"compositions/{node.name}.pkl", node.pickled)}
 
     manifest = {
@@ -94,7 +94,7 @@ def in_folder(folder: Path) -> Reader:
     return lambda name: (folder / name).read_bytes()
 
 
-def read_manifest(read: Reader, where: object) -> dict[str, Any]:
+def read_manifest(read: Reader, where: object) -> Json:
     try:
         manifest = json.loads(read(MANIFEST))
         migrations.refuse_newer(int(manifest["format"]), f"The model in {where}")
@@ -111,7 +111,8 @@ def load_model(folder: Path) -> Model:
 
 def open_model(read: Reader, where: object, graph: Graph | None = None) -> Model:
     """This runs code from the model's pickles and plugins. `graph` stands in for its own, with its plugins loaded."""
-    manifest, generator = read_manifest(read, where), random.getstate()
+    manifest = read_manifest(read, where)
+    generator = random.getstate()
     try:
         model = _unopened(manifest, read)
         model = replace(model, graph=graph, plugins=[]) if graph else model
@@ -145,14 +146,17 @@ def load_plugin(source: PluginSource) -> None:
         ) from None
 
 
-def _unopened(manifest: dict[str, Any], read: Reader) -> Model:
-    """The model, with nothing yet unpickled."""
-    members, compositions = [], []
+def _unopened(manifest: Json, read: Reader) -> Model:
+    """Return the model, with nothing yet unpickled."""
+    members = []
+    compositions = []
     for saved in manifest["members"]:
-        calibration, fold_models = Calibration(**saved["calibration"]), list(map(read, saved["files"]))
+        calibration = Calibration(**saved["calibration"])
+        fold_models = list(map(read, saved["files"]))
         members.append(MemberNode(saved["name"], saved["learner"], calibration, fold_models, saved["weight"]))
     for saved in manifest["compositions"]:
-        calibration, pickled = Calibration(**saved["calibration"]), read(saved["file"])
+        calibration = Calibration(**saved["calibration"])
+        pickled = read(saved["file"])
         compositions.append(CompositionNode(saved["name"], saved["combiner"], saved["members"], calibration, pickled))
     target = load_head(manifest["target"], manifest["log_target"])
     return Model(
@@ -171,12 +175,12 @@ def _unopened(manifest: dict[str, Any], read: Reader) -> Model:
     )
 
 
-def _made_with(manifest: dict[str, Any]) -> MadeWith:
+def _made_with(manifest: Json) -> MadeWith:
     return MadeWith(manifest.get("python"), manifest.get("libraries", {}))
 
 
-def _reference(manifest: dict[str, Any], read: Reader) -> Reference | None:
-    """A user may have deleted it."""
+def _reference(manifest: Json, read: Reader) -> Reference | None:
+    """Return the model's reference, or None. A user may have deleted it."""
     with suppress(FileNotFoundError):
         return Reference(read(manifest["reference"])) if manifest["reference"] else None
     return None

@@ -19,7 +19,7 @@ from workbench.model.fitted import Call, FittedCombiner, FittedLearner, Table, c
 
 
 class Node:
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Leave out what it has unpickled: a worker can open that only once it has loaded the plugins."""
         return {name: value for name, value in vars(self).items() if name != "fitted"}
 

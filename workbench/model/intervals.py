@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from workbench.api.errors import UserError
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.model.calibration import calibrate
+
+if TYPE_CHECKING:
+    import lightgbm
 
 MOST_ROWS = 8000
 MOST_COLUMNS = 60
@@ -86,11 +89,14 @@ def rows_needed(coverage: float) -> int:
 
 def fit_intervals(problem: Problem, predictions: np.ndarray) -> tuple[ConformalIntervals, dict[str, float]]:
     """A worker's job. It also gives, for each usual coverage, the share of held-out rows that were covered."""
-    truth, values, generator = problem.truth, predictions[:, 0], np.random.default_rng(problem.task.seed)
-    X, residuals = _features(problem.table.iloc[problem.scored, :MOST_COLUMNS], values), truth.y - values
+    truth = problem.truth
+    values = predictions[:, 0]
+    generator = np.random.default_rng(problem.task.seed)
+    X = _features(problem.table.iloc[problem.scored, :MOST_COLUMNS], values)
+    residuals = truth.y - values
     sizes = np.abs(residuals) + 0.02 * np.abs(residuals).mean() + 1e-12
 
-    def fit_booster(indices: np.ndarray) -> Any:
+    def fit_booster(indices: np.ndarray) -> "lightgbm.Booster":
         import lightgbm
 
         indices = generator.permutation(indices)[:MOST_ROWS]
@@ -141,12 +147,13 @@ def _effective_rows(scores: np.ndarray, shares: np.ndarray, units: np.ndarray) -
     most, fewest = (weights.sum() ** 2 / (weights**2).sum() for weights in (shares, np.bincount(units, shares)))
     outlying = np.abs(pd.Series(scores).rank().to_numpy() - (len(scores) + 1) / 2)
     deviations = shares * (outlying - np.average(outlying, weights=shares))
-    alone, together = (deviations**2).sum(), (np.bincount(units, deviations) ** 2).sum()
+    alone = (deviations**2).sum()
+    together = (np.bincount(units, deviations) ** 2).sum()
     return round(max(most * alone / together, fewest) if together > alone else most)
 
 
 def _kept_ranks(rows: int) -> np.ndarray:
-    """Of many rows, the outermost are all kept, and ever fewer towards the middle."""
+    """Return the ranks to keep. Of many rows, the outermost are all kept, and ever fewer towards the middle."""
     middle = (rows + 1) // 2
     if rows <= MOST_SCORES:
         return np.arange(1, middle + 1)
@@ -158,7 +165,8 @@ def _held_out_coverage(problem: Problem, values: np.ndarray, scales: np.ndarray)
     truth = problem.truth
     scores = (truth.y - values) / scales
     y = problem.head.to_user_scale(truth.y)
-    covered, judged = Counter[float](), Counter[float]()
+    covered = Counter[float]()
+    judged = Counter[float]()
     for train, test in problem.scored_splits:
         intervals = _conformal(problem, scores, train)
         if intervals is None:
@@ -174,7 +182,8 @@ def _held_out_coverage(problem: Problem, values: np.ndarray, scales: np.ndarray)
 def quantile_coverage(problem: Problem, predictions: np.ndarray) -> dict[str, float]:
     """A worker's job: by level, the share of held-out rows under that quantile, when other rows have calibrated it."""
     if not problem.is_ordered:  # or it was calibrated by earlier rows already
-        predictions, seen = predictions.copy(), predictions
+        seen = predictions
+        predictions = predictions.copy()
         for train, test in problem.scored_splits:
             calibration = replace(calibrate(problem.truth[train], seen[train]), least=problem.floor)
             predictions[test] = calibration.apply(seen[test])
@@ -190,7 +199,7 @@ def shares_under(truth: Truth, quantiles: np.ndarray) -> dict[str, float]:
 
 
 def _features(table: pd.DataFrame, values: np.ndarray) -> np.ndarray:
-    def as_number(column: pd.Series) -> Any:
+    def as_number(column: pd.Series) -> np.ndarray | pd.Series:
         if column.dtype.kind == "M":
             return (column.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
         if column.dtype == "category":

@@ -110,14 +110,16 @@ class Model:
 
     def outputs(self, table: pd.DataFrame, outside: OutsidePredictions = NONE_OUTSIDE) -> np.ndarray:
         """Probabilities, or values on the fitting scale, for a typed table."""
-        rows, width = len(table), self.target.n_outputs
+        rows = len(table)
+        width = self.target.n_outputs
         cpus = self._cpus if rows >= ROWS_FOR_THREADS else 1
         size = min(MOST_ROWS, MOST_CELLS // (table.shape[1] + 10 * width))
         with self.made_with.blamed(), self._controller.limit(limits=1), ThreadPoolExecutor(cpus) as threads:
             over_chunks: Callable = map
             over_views: Callable = map
             if cpus > 1 and self.graph.is_bundled:
-                over_chunks, size = threads.map, math.ceil(rows / cpus / math.ceil(rows / size))
+                over_chunks = threads.map
+                size = math.ceil(rows / cpus / math.ceil(rows / size))
             elif cpus > 1:  # a plugin's estimator may not bear being called twice at once
                 over_views = threads.map
 
@@ -131,7 +133,8 @@ class Model:
     @cached_property
     def folds(self) -> list["Model"]:
         """Models with one fold model of each member. Their mean is close to this one."""
-        graph, count = self.graph, max(len(member.fold_models) for member in self.graph.members)
+        graph = self.graph
+        count = max(len(member.fold_models) for member in self.graph.members)
         members = [
             [replace(one, fold_models=[one.fold_models[fold % len(one.fold_models)]]) for one in graph.members]
             for fold in range(count)

@@ -26,7 +26,8 @@ def violations(
 ) -> Violations:
     """The sweep also goes beyond the training values, at both ends."""
     rows = sample(len(problem.y), min(most_rows, MOST_CELLS // (len(STEPS) * problem.task.n_columns) + 1))
-    is_broken, columns = np.zeros(len(rows), bool), list[str]()
+    is_broken = np.zeros(len(rows), bool)
+    columns: list[str] = []
     for name, direction in monotone.items():
         steps = np.unique(np.nanquantile(problem.table[name], STEPS))
         steps = np.r_[steps[0] - np.ptp(steps), steps, steps[-1] + np.ptp(steps)]

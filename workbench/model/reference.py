@@ -3,11 +3,11 @@
 import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.data.cells import TEXT
 from workbench.data.columns.drift import Histogram, histograms_of
 from workbench.data.columns.schema import Schema
@@ -22,7 +22,7 @@ class Reference:
     saved: bytes = field(repr=False)  # JSON, which predicting never has to parse
 
     @cached_property
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Json:
         return json.loads(self.saved)
 
     @property
@@ -42,7 +42,8 @@ class Reference:
 
     def background(self, schema: Schema) -> pd.DataFrame:
         """Typed rows that, with their `weights`, stand for all the training rows."""
-        cells, dtypes = self.details["background"], {"category": TEXT, "text": TEXT, "date": "datetime64[us]"}
+        cells = self.details["background"]
+        dtypes = {"category": TEXT, "text": TEXT, "date": "datetime64[us]"}
         typed = {one.name: pd.Series(cells[one.name], dtype=dtypes.get(one.kind, float)) for one in schema.columns}
         typed |= {one.name: one.read(typed[one.name].fillna("")) for one in schema.columns if one.kind == "category"}
         return pd.DataFrame(typed)
@@ -85,11 +86,11 @@ def reference_of(
     return Reference(json.dumps(details).encode())
 
 
-def _saved(background: Background) -> dict[str, Any]:
+def _saved(background: Background) -> Json:
     cells = {name: _as_json(column) for name, column in background.rows.items()}
     return {"background": cells, "weights": background.weights.tolist()}
 
 
-def _as_json(cells: pd.Series) -> list[Any]:
+def _as_json(cells: pd.Series) -> list[object]:
     values = cells.tolist() if cells.dtype.kind == "f" else list(map(str, cells))
     return [None if is_blank else one for one, is_blank in zip(values, pd.isna(cells.array), strict=True)]

@@ -32,7 +32,7 @@ class _Unpickler(pickle.Unpickler):
         if (module, name) != TREE or not hasattr(found, "_left_cat_bitset"):
             return found
 
-        def tree(n_features: int, n_classes: np.ndarray, n_outputs: int, *categories: np.ndarray) -> Any:
+        def tree(n_features: int, n_classes: np.ndarray, n_outputs: int, *categories: np.ndarray) -> object:
             if categories:
                 return found(n_features, n_classes, n_outputs, *categories)
             self.has_older_trees = True
