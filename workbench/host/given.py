@@ -31,7 +31,7 @@ def as_records(items: Iterable[Any]) -> list[Any]:
     return converted
 
 
-def as_source(item: Any) -> PluginSource:
+def as_source(item: object) -> PluginSource:
     if isinstance(item, File | Pickled):
         return item
     if isinstance(item, str | os.PathLike):
@@ -40,7 +40,7 @@ def as_source(item: Any) -> PluginSource:
     return Pickled.of(name, item)
 
 
-def is_known_to_store_rows(estimator: Any) -> bool:
+def is_known_to_store_rows(estimator: object) -> bool:
     """Whether it is one of scikit-learn's that keep training rows, or has one among its steps or parameters."""
     parameters = estimator.get_params() if hasattr(estimator, "get_params") else {}
     classes = {base for part in [estimator, *parameters.values()] for base in type(part).__mro__}

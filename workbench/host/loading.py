@@ -25,7 +25,7 @@ class Deferred:
     name: str
     attribute: str
 
-    def __call__(self, *arguments: Any, **weighing: Any) -> Any:
+    def __call__(self, *arguments: object, **weighing: object) -> Any:
         function = getattr(load_records(self.source)[self.kind, self.name], self.attribute)
         if weighing and not names(function, "sample_weight"):
             raise UserError("It cannot take weights. Give it an argument `sample_weight`, or change --metric.")

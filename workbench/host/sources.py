@@ -15,6 +15,7 @@ from typing import Any, Self
 
 import cloudpickle
 
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, describe
 
 DISTRIBUTION = "ensemble-workbench"
@@ -94,7 +95,7 @@ class Pickled:
     is_stored: bool = field(default=False, compare=False)  # it was read from a run or a model
 
     @classmethod
-    def of(cls, name: str, plugin: Any) -> Self:
+    def of(cls, name: str, plugin: object) -> Self:
         try:
             return cls(name, cloudpickle.dumps(plugin))
         except Exception as error:
@@ -140,7 +141,7 @@ def is_of_bundled_class(fitted: object) -> bool:
     return type(fitted).__module__.partition(".")[0] == BUNDLED_PACKAGE
 
 
-def write_source(source: PluginSource, write: Callable[[str, bytes], str]) -> dict[str, Any]:
+def write_source(source: PluginSource, write: Callable[[str, bytes], str]) -> Json:
     """A source as JSON. `write` stores any code in a file, and gives that file's name."""
     if isinstance(source, File):
         return {"name": source.name, "file": write(f"plugins/{source.version}.py", source.text.encode())}
