@@ -16,7 +16,8 @@ MOST_COLUMNS = 50
 FEWEST_MEASURES = 3
 FEWEST_VALUES = 20  # in a column that counts as a measure
 NEIGHBOURS = 30
-GAP, GAP_OF_A_PAIR = 2.0, 4.0  # how much further away all other rows are. Chance makes pairs more easily
+GAP = 2.0  # how much further away all other rows are
+GAP_OF_A_PAIR = 4.0  # chance makes pairs more easily
 NEAR = 0.08  # the most that a column may typically differ by, as a share of its ranks
 GLANCED_ROWS = 300
 NEAR_SHARE = 0.04
@@ -59,7 +60,7 @@ def near_copies(table: pd.DataFrame) -> np.ndarray:
 
 
 def has_near_copies(table: pd.DataFrame, strata: Strata) -> bool:
-    """At a glance, and with like targets. Only measurements can differ by a little."""
+    """Tell at a glance whether there are near copies with like targets. Only measurements can differ by a little."""
     if len(table) > MOST_ROWS:
         return False
     numbers = table.iloc[:, :MOST_COLUMNS].select_dtypes(float)
@@ -97,7 +98,7 @@ def _batches(count: int) -> list[np.ndarray]:
 
 
 def _links(points: np.ndarray, rows: np.ndarray) -> "scipy.sparse.csr_array":
-    """From each of these rows to its neighbours, up to the last clear gap in their distances."""
+    """Link each of these rows to its neighbours, up to the last clear gap in their distances."""
     lengths = (points**2).sum(axis=1)
     squares = lengths[rows, None] + lengths - 2 * points[rows] @ points.T
     squares[np.arange(len(rows)), rows] = np.inf

@@ -53,7 +53,7 @@ class Dataset:
     preparation: Preparation = field(default_factory=Preparation)
 
     def prepared(self, preparation: Preparation, slice_by: Sequence[str] = ()) -> "Dataset":
-        """With only the preparation's features. The report can still compare the groups of the other columns."""
+        """Return the data with only the preparation's features. The report can still compare groups by the others."""
         features = preparation.features_among(self.table)
         columns = [column for column in self.schema.columns if column.name in features]
         others = [one.name for one in self.schema.columns if one.name not in features and one.kind != "text"]
@@ -78,7 +78,8 @@ def read_dataset(source: Source, roles: Roles = NO_ROLES, dialect: Dialect = UNS
 
 
 def understand(sheet: Sheet, roles: Roles) -> Dataset:
-    where, unnamed = sheet.name, sheet.cells.shape[1] if sheet.dialect.header == 0 else 0
+    where = sheet.name
+    unnamed = sheet.cells.shape[1] if sheet.dialect.header == 0 else 0
     if sheet.cells.empty:
         raise UserError(f"The table in {where} is empty: it has no rows to learn from.")
     for named in roles.named_columns():
@@ -98,7 +99,8 @@ def understand(sheet: Sheet, roles: Roles) -> Dataset:
     sheet = replace(sheet, cells=blanked(sheet.cells, stated.blank, decimal))
     sheet, target_markers = _without_target_codes(sheet, name, decimal, task, stated)
     sheet, metadata, warnings = _usable_rows(sheet, name, decimal, roles, task, stated)
-    cells, rows = sheet.cells, metadata["row"].to_numpy()
+    cells = sheet.cells
+    rows = metadata["row"].to_numpy()
     own = "" if sheet.dialect.decimal else own_decimal(cells[name], decimal)
     target, why_kind = infer_target(
         cells[name], own or decimal, kind=task, positive=roles.positive, from_file=sheet.is_text
@@ -135,7 +137,8 @@ def _without_target_codes(
     sheet: Sheet, target: str, decimal: str, task: str | None, stated: Stated
 ) -> tuple[Sheet, Markers]:
     """The sheet with the target's codes blanked and noted, and their markers."""
-    if not (codes := codes_of_target(sheet.cells[target], decimal, task, stated)):
+    codes = codes_of_target(sheet.cells[target], decimal, task, stated)
+    if not codes:
         return sheet, {}
     markers = {target: markers_for(codes)}
     notes = code_notes({target: codes}, {target: to_numbers(sheet.cells[target], decimal)})
@@ -145,18 +148,23 @@ def _without_target_codes(
 def _usable_rows(
     sheet: Sheet, target: str, decimal: str, roles: Roles, task: str | None, stated: Stated
 ) -> tuple[Sheet, pd.DataFrame, list[str]]:
-    cells, warnings = sheet.cells.reset_index(drop=True), []
+    cells = sheet.cells.reset_index(drop=True)
+    warnings = []
     if not sheet.is_text and ends_with_totals(cells, lambda: [cells]):  # a file has lost such a row already
-        cells, warnings = cells.iloc[:-1], [totals_note(sheet.name)]
+        cells = cells.iloc[:-1]
+        warnings = [totals_note(sheet.name)]
     labelled = is_labelled(cells[target], decimal, task, stated.real.get(target, ()))
     if not labelled.all():
         if blank := (~labelled).sum() - are_empty(cells).sum():
             warnings.append(f"Left out {blank:,} of {len(cells):,} rows: their {target!r} is blank.")
         cells = cells[labelled]
     metadata = read_row_metadata(replace(sheet, cells=cells), roles, decimal)
-    if "weight" in metadata and not (counts := metadata["weight"] > 0).all():
-        warnings.append(f"Left out {(~counts).sum():,} rows whose {METADATA_FLAGS['weight']} is 0.")
-        cells, metadata = cells[counts], metadata[counts]
+    if "weight" in metadata:
+        counts = metadata["weight"] > 0
+        if not counts.all():
+            warnings.append(f"Left out {(~counts).sum():,} rows whose {METADATA_FLAGS['weight']} is 0.")
+            cells = cells[counts]
+            metadata = metadata[counts]
     if len(cells) < FEWEST_ROWS:
         shortage = f"A search needs at least {FEWEST_ROWS} rows with a value for {target!r}"
         raise UserError(" ".join([f"{shortage}, but {sheet.name} has {len(cells)}.", *sheet.notes]))
@@ -166,9 +174,10 @@ def _usable_rows(
 def typed_features(
     sheet: Sheet, names: Sequence[str], decimal: str, types: Mapping[str, str], stated: Stated
 ) -> tuple[list[Column], pd.DataFrame, dict[str, str], list[str], Markers]:
-    """As `typed_columns`, with codes read as blanks. Their markers come last."""
+    """Return what `typed_columns` does, with codes read as blanks, and then the codes' markers."""
     columns, table, left_out, notes = typed_columns(sheet, names, decimal, types)
-    if not (codes := codes_of_features(columns, table, stated)):
+    codes = codes_of_features(columns, table, stated)
+    if not codes:
         return columns, table, left_out, notes, {}
     markers = {one.name: markers_for(codes[one.name], one.unit) for one in columns if one.name in codes}
     about_codes = code_notes(codes, table)
@@ -183,27 +192,29 @@ def typed_columns(
     sheet: Sheet, names: Sequence[str], decimal: str, types: Mapping[str, str]
 ) -> tuple[list[Column], pd.DataFrame, dict[str, str], list[str]]:
     """The useful columns and their values; why each other one is left out; and notes on both."""
-    columns, typed, left_out, losses = [], {}, {}, []
+    columns = []
+    typed = {}
+    left_out = {}
+    losses = []
     for name in names:
         cells = sheet.cells[name]
         column, values = infer_column(cells, decimal, sheet.dialect, types.get(name))
-        if name not in types and (doubt := doubt_about(column, decimal)):
-            losses.append(doubt)
-        if (
-            name not in types
-            and column.kind == "number"
-            and not column.unit
-            and (note := _doubtful_shorthand(cells, values))
-        ):
-            losses.append(note)
-        if name not in types and (reason := why_useless(column, values)):
-            left_out[name] = reason
-            continue
+        if name not in types:
+            if doubt := doubt_about(column, decimal):
+                losses.append(doubt)
+            is_bare_number = column.kind == "number" and not column.unit
+            note = _doubtful_shorthand(cells, values) if is_bare_number else None
+            if note:
+                losses.append(note)
+            if reason := why_useless(column, values):
+                left_out[name] = reason
+                continue
         if column.kind == "number":
             column = replace(column, is_percent=has_percents(cells), usual=usual_range(values))
         columns.append(column)
         typed[name] = values
-        if len(lost := lost_cells(cells, values)):
+        lost = lost_cells(cells, values)
+        if len(lost):
             losses.append(loss_warning(column, len(lost), len(cells), lost.unique()))
     notes = [
         f"Left out {listed(name for name in left_out if left_out[name] == reason)}: {reason}."
@@ -215,7 +226,10 @@ def typed_columns(
 
 def _doubtful_shorthand(cells: pd.Series, values: np.ndarray) -> str | None:
     """2B may be a flat, and 3M three months. Amounts show by a currency or a fraction, as in $2B and 1.5M."""
-    if not is_text(cells) or not cells.iloc[top := np.nan_to_num(values, nan=-np.inf).argmax()].endswith(tuple("kKMB")):
+    if not is_text(cells):
+        return None
+    top = np.nan_to_num(values, nan=-np.inf).argmax()
+    if not cells.iloc[top].endswith(tuple("kKMB")):
         return None
     if not cells[cells.str.contains(SHORTHAND)].str.fullmatch("[0-9]+[kKMB]").all():
         return None
@@ -233,7 +247,8 @@ def _identifier(left_out: Mapping[str, str], dropped: Sequence[str], cells: pd.D
 
 
 def _doubtful_classes(target: Head, y: np.ndarray) -> list[str]:
-    sizes, warnings = np.bincount(y).tolist() if target.classes else [], []
+    sizes = np.bincount(y).tolist() if target.classes else []
+    warnings = []
     if rare := [label for label, size in zip(target.classes, sizes, strict=True) if size < RARE_CLASS_ROWS]:
         warnings.append(f"Classes with under {RARE_CLASS_ROWS} rows can hardly be learnt: {listed(rare)}.")
     if unknown := [label for label in target.classes if str(label).lower() in UNKNOWN]:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
+
+from workbench.api.aliases import Json
 
 if TYPE_CHECKING:
     from workbench.data.posing.truth import Truth
@@ -63,10 +65,10 @@ class Decision(ABC):
     def in_words(self, positive: Label | None, aim: str) -> str:
         """A sentence for users, or nothing if it goes without saying. `aim` is the metric that it was tuned for."""
 
-    def summary(self, classes: Sequence[Label]) -> dict[str, Any]:
-        """Its keys in summary.json."""
+    def summary(self, classes: Sequence[Label]) -> Json:
+        """Return the decision's entries in summary.json."""
         return {"decision": self.saved(), "threshold": self.positive_from, "class_weights": {}, "cuts": []}
 
-    def saved(self) -> dict[str, Any]:
+    def saved(self) -> Json:
         """The decision as JSON, which `load_decision` reads."""
         return {"kind": self.kind} | asdict(self)

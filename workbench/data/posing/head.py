@@ -7,13 +7,14 @@ A target goes from cells to `y`, and from there to the fitting scale. A model's 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json, ReadOnlyJson
 from workbench.api.errors import UserError, listed
 from workbench.api.losses import Loss
 from workbench.api.records import Metric
@@ -53,13 +54,13 @@ class Head(ABC):
 
     # Storing
 
-    def saved(self) -> dict[str, Any]:
+    def saved(self) -> Json:
         """The head as JSON, which `load_head` reads."""
         return {"name": self.name, "kind": self.kind, "classes": self.classes, "quantiles": self.quantiles}
 
     @classmethod
     @abstractmethod
-    def from_saved(cls, saved: Mapping[str, Any], is_logged: bool) -> Self | None:
+    def from_saved(cls, saved: ReadOnlyJson, is_logged: bool) -> Self | None:
         """The head that was saved, or None if that was of another kind."""
 
     # Reading the target
@@ -159,7 +160,7 @@ class Head(ABC):
         """The best calibration of these held-out outputs. Unless `always`, it must clearly beat none."""
 
     def cautious_calibrators(self, outputs: np.ndarray) -> list[Calibrator]:
-        """Those that learn less than `calibration`, and still turn a member's raw outputs into proper ones."""
+        """Return calibrators that learn less than `calibration`, and still make a member's raw outputs proper."""
         return []
 
     @property
@@ -212,7 +213,8 @@ class Head(ABC):
 
     def output_columns(self, outputs: np.ndarray) -> Columns:
         """Each output under its heading, in the user's order and on the user's scale."""
-        names, values = self.output_names, self.to_user_scale(outputs)
+        names = self.output_names
+        values = self.to_user_scale(outputs)
         return {names[output]: values[:, output] for output in self.output_order}
 
     def interval_columns(self, lower: np.ndarray, upper: np.ndarray) -> Columns:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import ReadOnlyJson
 from workbench.api.errors import UserError, listed
 from workbench.api.losses import LogLoss, Loss, get_loss, middle
 from workbench.api.records import Metric, Task
@@ -30,7 +31,7 @@ ROUNDING = 0.02  # of a row's probabilities in all, in a file
 
 @dataclass(frozen=True)
 class Classes(Head):
-    """One of several classes. `y` holds their numbers, and the outputs are their probabilities."""
+    """The target is one of several classes. `y` holds their numbers, and the outputs are their probabilities."""
 
     classes: list[Label] = field(default_factory=list)
 
@@ -40,7 +41,7 @@ class Classes(Head):
     has_probabilities = True
 
     @classmethod
-    def from_saved(cls, saved: Mapping[str, Any], is_logged: bool) -> Self | None:
+    def from_saved(cls, saved: ReadOnlyJson, is_logged: bool) -> Self | None:
         return cls(saved["name"], saved["classes"]) if saved["kind"] == cls.kind else None
 
     def encode(self, cells: pd.Series, decimal: str) -> np.ndarray:
@@ -176,7 +177,7 @@ class Classes(Head):
 
 @dataclass(frozen=True)
 class TwoClasses(Classes):
-    """One of two classes, of which the positive one is last."""
+    """The target is one of two classes, of which the positive one is last."""
 
     kind = "binary"
     is_one_number = True
@@ -226,7 +227,7 @@ class Value(Head):
     is_one_number = True
 
     @classmethod
-    def from_saved(cls, saved: Mapping[str, Any], is_logged: bool) -> Self | None:
+    def from_saved(cls, saved: ReadOnlyJson, is_logged: bool) -> Self | None:
         return cls(saved["name"], is_logged=is_logged) if saved["kind"] == cls.kind else None
 
     def encode(self, cells: pd.Series, decimal: str) -> np.ndarray:
@@ -314,7 +315,7 @@ class Value(Head):
         return [self.to_user_scale(outputs[:, 0] if self.is_one_number else outputs)]
 
     def check_intervals(self) -> None:
-        """A value can have them."""
+        """Raise nothing, since a value can have intervals."""
 
     def outputs_from(self, values: np.ndarray, headers: Sequence[str], where: str) -> np.ndarray:
         """A lone column stands for every output, until it is calibrated."""
@@ -332,7 +333,7 @@ class Quantiles(Value):
     needs_calibration = True  # a learner that knows no quantiles predicts the mean for each
 
     @classmethod
-    def from_saved(cls, saved: Mapping[str, Any], is_logged: bool) -> Self | None:
+    def from_saved(cls, saved: ReadOnlyJson, is_logged: bool) -> Self | None:
         return cls(saved["name"], saved["quantiles"], is_logged=is_logged) if saved.get("quantiles") else None
 
     def for_metric(self, metric: Metric) -> Head:
@@ -372,7 +373,7 @@ class Quantiles(Value):
         return "a column for each quantile"
 
 
-def load_head(saved: Mapping[str, Any], is_logged: bool = False) -> Head:
+def load_head(saved: ReadOnlyJson, is_logged: bool = False) -> Head:
     """The head that `Head.saved` gave. A kind is asked before those that it was derived from."""
     for kind in reversed(HEADS):
         if head := kind.from_saved(saved, is_logged):

@@ -73,7 +73,7 @@ class Identity:
 
 
 def _first_unlike(ours: Mapping[str, str], theirs: Mapping[str, str]) -> str | None:
-    """Among the names that both have."""
+    """Return the first name that both have with unlike values, if there is one."""
     return next((name for name in ours if theirs.get(name, ours[name]) != ours[name]), None)
 
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Self
 
+from workbench.api.aliases import Json
 from workbench.data.posing.ties import Tie
 
 
@@ -13,7 +14,7 @@ class ColumnSelection:
 
     columns: list[str]  # in the order in which they were chosen
     offered: int
-    curve: list[dict[str, Any]]  # the "score" for several numbers of "columns"
+    curve: list[Json]  # the "score" for several numbers of "columns"
     metric: str = ""  # of those scores. A later blend may have another
     optimism: float = 0.0  # by how much choosing on all rows flatters the loss, as a share of a constant guess's
 
@@ -26,7 +27,7 @@ class Preparation:
     selection: ColumnSelection | None = None
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> Self:
+    def from_json(cls, saved: Json) -> Self:
         selection = ColumnSelection(**saved["selection"]) if saved["selection"] else None
         return cls([Tie(**tie) for tie in saved["ties"]], selection)
 

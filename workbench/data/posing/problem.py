@@ -137,7 +137,7 @@ class Problem:
 
 
 def workload(task: Task) -> float:
-    """Roughly, the cells that a booster must pass over in a round."""
+    """Estimate how many cells a booster must pass over in a round."""
     return task.n_rows * max(task.n_columns, 30) * max(task.n_classes / 5, 1)
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import scipy
 
+from workbench.api.aliases import Json, ReadOnlyJson
 from workbench.api.errors import UserError
 from workbench.data.posing import kappa
 from workbench.data.posing.decision import DECISIONS, Decision, Label
@@ -26,7 +27,7 @@ TUNED = "tuned for {aim}, so a label is not always the likeliest class."
 
 @dataclass(frozen=True)
 class NoDecision(Decision):
-    """That of a model whose predictions are its answers, as values are."""
+    """This stands for the decision of a model whose predictions are its answers, as values are."""
 
     kind = "none"
 
@@ -46,10 +47,10 @@ class TunedForMetric(Decision):
 
     @abstractmethod
     def candidates(self, truth: Truth, probabilities: np.ndarray) -> Sequence[Decision]:
-        """Those that may score best in a metric of labels."""
+        """Return the decisions that may score best in a metric of labels."""
 
     def candidates_for_kappa(self, probabilities: np.ndarray, shares: np.ndarray) -> Sequence[Decision]:
-        """Those that may have the best kappa, as the probabilities expect it."""
+        """Return the decisions that may have the best kappa, as the probabilities expect it."""
         return []
 
     def tuned(self, truth: Truth, probabilities: np.ndarray) -> Decision:
@@ -99,7 +100,7 @@ class Likeliest(TunedForMetric):
             return ""
         return f"It favours the rarer classes, by weights that are {TUNED.format(aim=aim)}"
 
-    def summary(self, classes: Sequence[Label]) -> dict[str, Any]:
+    def summary(self, classes: Sequence[Label]) -> Json:
         weights = dict(zip(map(str, classes), self.class_weights, strict=False))
         return super().summary(classes) | {"class_weights": weights}
 
@@ -175,7 +176,7 @@ class Cuts(TunedForMetric):
     def in_words(self, positive: Label | None, aim: str) -> str:
         return f"It cuts the expected rank at points that are {TUNED.format(aim=aim)}"
 
-    def summary(self, classes: Sequence[Label]) -> dict[str, Any]:
+    def summary(self, classes: Sequence[Label]) -> Json:
         return super().summary(classes) | {"cuts": self.cuts}
 
 
@@ -211,7 +212,7 @@ class LeastCost(Decision):
         return f"The model says {positive} from a probability of {self.positive_from:#.3g}, where that is cheaper."
 
 
-def load_decision(saved: Mapping[str, Any] | None) -> Decision | None:
+def load_decision(saved: ReadOnlyJson | None) -> Decision | None:
     """The decision that `Decision.saved` gave. None stands for the head's plain one."""
     if saved is None:
         return None

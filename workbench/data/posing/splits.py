@@ -70,7 +70,7 @@ def halved_folds(strata: Strata, count: int, seed: int, structure: RowStructure 
 
 
 def make_holdout(strata: Strata, share: float, seed: int, structure: RowStructure = INDEPENDENT) -> list[Split]:
-    """One split, or none if none is possible. It tests this share of every class, of the groups, or at the end."""
+    """Return one split, if one is possible. It tests this share of every class, of the groups, or at the end."""
     generator = np.random.default_rng(seed)
     if structure.times is not None:
         return _forward(structure, np.array([1 - share]), generator)

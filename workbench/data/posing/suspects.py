@@ -16,7 +16,9 @@ FEWEST_REPEATS = 4
 REPEATED_SHARE = 0.04
 FEWEST_TIMES = 6
 MOST_BLANK_TIMES = 0.2
-GLANCED_ROWS, GLANCED_COLUMNS, GLANCED_LEVELS = 20_000, 60, 100
+GLANCED_ROWS = 20_000
+GLANCED_COLUMNS = 60
+GLANCED_LEVELS = 100
 MOST_QUANTITIES = 30
 FEWEST_TRAITS = 2
 TRAIT_SPREAD = 0.3  # within a subject, as a share of that between subjects
@@ -50,7 +52,7 @@ def may_be_subject(values: pd.Series) -> bool:
 
 
 def is_named_subject(values: pd.Series) -> bool:
-    """By its name, or by values that are serial numbers."""
+    """Tell whether a column names a subject, by its name or by values that are serial numbers."""
     name = words_of(str(values.name))
     is_named = SUBJECT_NAME.fullmatch(name) or (_is_serial(values) and not PLACE_NAME.fullmatch(name))
     return bool(is_named) and may_be_subject(values) and values.nunique() >= FEWEST_NAMED_SUBJECTS
@@ -62,7 +64,7 @@ def may_be_quantity(values: pd.Series) -> bool:
 
 
 def unnamed_subjects(columns: pd.DataFrame) -> list[str]:
-    """Those whose values have traits: other columns, which hardly vary among the rows of one value."""
+    """Name the columns whose values have traits: other columns, which hardly vary among the rows of one value."""
     glance = columns.iloc[sample(len(columns), GLANCED_ROWS), :GLANCED_COLUMNS]
     ranks = ranks_of(glance)
     counts = {}

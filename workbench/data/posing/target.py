@@ -61,7 +61,8 @@ def is_labelled(cells: pd.Series, decimal: str, kind: str | None = None, real: S
 
     So is `none` beside any classes, unless the `kind` of task that was asked for leaves no room for it.
     """
-    blank, missing = is_blank(cells), is_missing(cells)
+    blank = is_blank(cells)
+    missing = is_missing(cells)
     if blank.equals(missing) or not takes_words_for_blanks(cells, decimal):
         return ~blank
     labelled = ~missing | cells.isin(real)

@@ -9,12 +9,15 @@ import scipy
 
 from workbench.data.posing.copies import exact_copies, near_copies
 
-COPIES, NEAR_COPIES, SUBJECT, TIME = "copies", "near copies", "subject", "time"
+COPIES = "copies"
+NEAR_COPIES = "near copies"
+SUBJECT = "subject"
+TIME = "time"
 
 
 @dataclass(frozen=True)
 class Tie:
-    """One way in which rows depend on each other, and what the splits do about it."""
+    """A tie is one way in which rows depend on each other, and what the splits do about it."""
 
     kind: str
     column: str | None = None  # copies have none
@@ -24,7 +27,7 @@ class Tie:
 
     @property
     def role(self) -> str:
-        """Its place among the rows' metadata."""
+        """Return the tie's place among the rows' metadata."""
         return "time" if self.kind == TIME else "group"
 
 
