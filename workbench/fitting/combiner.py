@@ -28,7 +28,9 @@ class CombinerFitter:
 
     def fit(self, members: np.ndarray, indices: np.ndarray, deadline: float) -> FittedCombiner:
         """Each quantile gets a combiner of its own, so that no combiner has to know of them."""
-        task, rows, members = self.problem.task, self.problem.scored[indices], members[:, indices]
+        task = self.problem.task
+        rows = self.problem.scored[indices]
+        members = members[:, indices]
         if task.quantiles:
             tasks = [replace(task, quantiles=(level,), stand_in=pinball_name([level])) for level in task.quantiles]
             fits = [self._fit(one, members[..., [index]], rows, deadline) for index, one in enumerate(tasks)]
@@ -44,7 +46,8 @@ class CombinerFitter:
 
     def _fit(self, task: Task, members: np.ndarray, rows: np.ndarray, deadline: float) -> tuple[Any, Any]:
         """The combiner's object, and its view's if it reads the features."""
-        problem, built = self.problem, seeded(build_with(self.combiner.build, self.settings, task), self.seed)
+        problem = self.problem
+        built = seeded(build_with(self.combiner.build, self.settings, task), self.seed)
         if problem.weights is not None and not names(built.fit, "sample_weight"):
             raise UserError(NO_WEIGHTS)
         reads_features = names(built.fit, "X") or names(built.predict, "X")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -49,7 +48,7 @@ class SelectedPlugins:
         return {**self.fixed.get(learner, {}), **own}
 
     def columns_for(self, number: int, columns: Sequence[str], seed: int) -> list[str] | None:
-        """That member's own columns, if a combiner wants such members.
+        """Return that member's own columns, if a combiner wants such members.
 
         Beside combiners that do not, every second member has them. The user's subsets take turns.
         """
@@ -75,7 +74,7 @@ class SearchContext:
         """The cap on a job, in seconds, where no clock sets one."""
         return 60 + self.problem.task.n_rows * self.problem.task.n_columns * self.problem.task.n_outputs / 2000
 
-    def submit(self, job: Callable[..., Value], *arguments: Any, timeout: float | None = None) -> Future[Value]:
+    def submit(self, job: Callable[..., Value], *arguments: object, timeout: float | None = None) -> Future[Value]:
         """Have a worker run `job(problem, *arguments)`."""
         cap = self.hung_after if timeout is None else timeout
         return self.executor.submit(job, self._shared_problem, *arguments, timeout=cap)
@@ -90,6 +89,6 @@ def member_name(learner: str, number: int) -> str:
 
 
 def number_of(name: str) -> int:
-    """Of a member or a composition. One that the user named has none."""
+    """Return the number in a member's or a composition's name. One that the user named has none."""
     found = re.search(r"-c?(\d+)$", name)
     return int(found[1]) - 1 if found else -1

@@ -5,7 +5,7 @@ A quick booster judges. A near copy of a chosen column adds nothing, so it gets 
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from workbench.data.posing.problem import Problem
 from workbench.data.posing.splits import Split
 from workbench.fitting.learner import fit_view, sample_of
 
-MOST_ROWS, FEWEST_ROWS = 6000, 1000
+if TYPE_CHECKING:
+    import lightgbm
+
+MOST_ROWS = 6000
+FEWEST_ROWS = 1000
 MOST_CELLS = 500_000
 SHORTLIST = 5
 JUDGING_ROWS = 1500  # to test candidates on
@@ -31,18 +35,23 @@ def forward_selection(
 
     A size of all the columns needs no choice. When the time is up, the remaining seats go by one booster's gains.
     """
-    deadline, judge, names = time.monotonic() + seconds, _Judge(problem, view, split), list(problem.table)
-    chosen, wanted = [names.index(name) for name in first], max((one for one in sizes if one < len(names)), default=0)
+    deadline = time.monotonic() + seconds
+    judge = _Judge(problem, view, split)
+    names = list(problem.table)
+    chosen = [names.index(name) for name in first]
+    wanted = max((one for one in sizes if one < len(names)), default=0)
     loss = np.inf
     while len(chosen) < wanted:
-        ranked, count = judge.by_gain(chosen), len(chosen) // 8 + 1
+        ranked = judge.by_gain(chosen)
+        count = len(chosen) // 8 + 1
         if time.monotonic() > deadline or not judge.folds:
             chosen += ranked
             break
         losses = {column: judge.loss([*chosen, column]) for column in ranked[: SHORTLIST + count - 1]}
         # If none helps by itself, the booster's favourite may yet help together with another.
         best = sorted(losses, key=losses.__getitem__) if min(losses.values()) < loss else ranked
-        chosen, loss = chosen + best[:count], losses[best[0]]
+        chosen = chosen + best[:count]
+        loss = losses[best[0]]
     order = list(dict.fromkeys([*chosen[:wanted], *range(len(names))]))
     return [names[column] for column in order], [judge.predict(order[:size]) for size in sizes if len(split.test)]
 
@@ -54,7 +63,8 @@ class _Judge:
         task = self._task = problem.task
         most = np.clip(MOST_CELLS // (task.n_columns * max(task.n_classes // 3, 1)), FEWEST_ROWS, MOST_ROWS)
         rows = sample_of(problem, split.train, int(most))
-        blocks, table = [], problem.rows_of(np.append(rows, split.test))
+        blocks = []
+        table = problem.rows_of(np.append(rows, split.test))
         for name, cells in table.items():
             if cells.dtype.kind == "f":
                 blocks.append(cells.to_numpy()[:, None])
@@ -64,7 +74,8 @@ class _Judge:
                 blocks.append(np.vstack([known, *unknown]))
         self._owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
         self._X, self._X_test = np.split(np.hstack(blocks), [len(rows)])
-        y, self._weights = problem.y[rows], problem.fitting_weights(rows)
+        y = problem.y[rows]
+        self._weights = problem.fitting_weights(rows)
         self._centre, self._spread = (0.0, 1.0) if task.n_classes else (float(y.mean()), float(y.std()) or 1.0)
         self._y = (y - self._centre) / self._spread
         folds = problem.splits_within(rows)[::-1]
@@ -80,7 +91,8 @@ class _Judge:
     def loss(self, columns: list[int]) -> float:
         total = 0.0
         for train, test in self.folds:
-            scores, y = self._scores(self._fit(columns, train), self._X[test][:, self._of(columns)]), self._y[test]
+            scores = self._scores(self._fit(columns, train), self._X[test][:, self._of(columns)])
+            y = self._y[test]
             if self._task.n_classes:
                 losses = -np.log(self._probabilities(scores)[np.arange(len(y)), y.astype(int)] + 1e-7)
             else:
@@ -94,18 +106,22 @@ class _Judge:
             return self._probabilities(scores)
         return np.tile(scores[:, None] * self._spread + self._centre, self._task.n_outputs)
 
-    def _of(self, columns: list[int] | None) -> Any:
+    def _of(self, columns: list[int] | None) -> slice | np.ndarray:
         return slice(None) if columns is None else np.isin(self._owners, columns)
 
-    def _fit(self, columns: list[int] | None, rows: np.ndarray, start: np.ndarray | None = None) -> Any:
+    def _fit(self, columns: list[int] | None, rows: np.ndarray, start: np.ndarray | None = None) -> "lightgbm.Booster":
         import lightgbm
 
-        classes, settings = self._task.n_classes, dict[str, Any](SETTINGS | QUIET)
+        classes = self._task.n_classes
+        settings: dict[str, object] = {**SETTINGS, **QUIET}
         settings |= {"num_leaves": int(np.clip(len(rows) // 150, 4, 20)), "min_data_in_leaf": min(len(rows) // 10, 10)}
         settings["objective"] = {0: "l2", 2: "binary"}.get(classes, "multiclass")
-        settings |= {"objective": "l1"} if self._task.loss == "absolute_error" else {}
-        settings |= {"num_class": classes} if classes > 2 else {}
-        X, weights = self._X[rows][:, self._of(columns)], None if self._weights is None else self._weights[rows]
+        if self._task.loss == "absolute_error":
+            settings["objective"] = "l1"
+        if classes > 2:
+            settings["num_class"] = classes
+        X = self._X[rows][:, self._of(columns)]
+        weights = None if self._weights is None else self._weights[rows]
         data = lightgbm.Dataset(X, self._y[rows], weight=weights, init_score=start, params=settings)
         booster = lightgbm.Booster(settings, data)
         for _ in range(ROUNDS // (2 if classes > 5 else 1)):

@@ -11,6 +11,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from workbench.api.aliases import Matrix
 from workbench.api.arguments import names, wanted
 from workbench.api.errors import UserError
 from workbench.api.losses import get_loss
@@ -69,7 +70,8 @@ class Fitter:
         deadline: float = math.inf,
     ) -> FittedLearner:
         whole = with_loss(self.problem, self.recipe.fitted_for)
-        problem, task = whole.with_columns(self.recipe.columns), whole.task
+        problem = whole.with_columns(self.recipe.columns)
+        task = whole.task
         if self.recipe.is_student:
             raise UserError(NEEDS_TEACHER)
         if problem.weights is not None and not self.takes_weights:
@@ -79,7 +81,8 @@ class Fitter:
         transformer, X = fit_view(self.views[self.recipe.view], problem, train)
         deadline = max(deadline, time.monotonic() + offered / 2)  # or a slow view would starve this fold's model
         estimator = self._build(fold)
-        y, classes = problem.y[train], None
+        y = problem.y[train]
+        classes = None
         if task.is_classification:  # a rare class may be missing here, and estimators want 0..k-1
             seen, y = np.unique(y, return_inverse=True)
             classes = seen.tolist()
@@ -123,7 +126,7 @@ def task_for(problem: Problem, columns: list[str] | None, rows: int | None) -> T
 
 
 def sample_of(problem: Problem, rows: np.ndarray, most: int | None) -> np.ndarray:
-    """At random, or in time order the latest."""
+    """Return at most `most` of the rows: a random sample, or in time order the latest."""
     if most is None or most >= len(rows):
         return rows
     times = problem.structure.times
@@ -152,13 +155,15 @@ def seeded(built: Any, seed: int) -> Any:
     return built
 
 
-def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
+def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Matrix]:
     """The fitted transformer, and the matrix for its own training rows. A worker keeps them for later members."""
-    key, kept = (view.name, hashlib.sha256(rows.tobytes()).digest()), problem.fitted_views
+    key = (view.name, hashlib.sha256(rows.tobytes()).digest())
+    kept = problem.fitted_views
     if key in kept:
         return kept[key][0], kept[key][1].copy()  # an estimator may work in place
     transformer = seeded(view.build(problem.task), problem.task.seed)
-    table, y = problem.rows_of(rows), problem.y[rows]
+    table = problem.rows_of(rows)
+    y = problem.y[rows]
     method = getattr(transformer, "fit_transform", transformer.fit)
     result = method(table, y, **wanted(method, **offers_for(method, problem, rows)))
     matrix = result if hasattr(transformer, "fit_transform") else transformer.transform(table)
@@ -167,7 +172,7 @@ def fit_view(view: View, problem: Problem, rows: np.ndarray) -> tuple[Any, Any]:
     return transformer, matrix
 
 
-def constraints_for(transformer: Any, X: Any, task: Task) -> dict[str, np.ndarray]:
+def constraints_for(transformer: object, X: Any, task: Task) -> dict[str, np.ndarray]:
     """What a `fit` may ask for: for each column of its matrix, the way to follow that. It is 1, -1, or 0 for any."""
     if not task.monotone or X is None:
         return {}
@@ -178,14 +183,16 @@ def constraints_for(transformer: Any, X: Any, task: Task) -> dict[str, np.ndarra
     return {"directions": np.array([task.monotone.get(name, 0) for name in X.columns])}
 
 
-def offers_for(method: Callable[..., Any], problem: Problem, rows: np.ndarray) -> dict[str, Any]:
+def offers_for(method: Callable[..., object], problem: Problem, rows: np.ndarray) -> dict[str, Any]:
     """What any `fit` on these rows may ask for. Inner splits are made only if it does."""
     splits = problem.splits_within(rows) if names(method, "cv") else []
     # Plain tuples, since an estimator may keep them and be pickled.
     return {"cv": [(train, test) for train, test in splits], "sample_weight": problem.fitting_weights(rows)}
 
 
-def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any, offers: dict[str, Any]) -> None:
+def _fit_estimator(
+    estimator: Any, X: Matrix, y: np.ndarray, X_val: "Matrix | None", y_val: np.ndarray | None, offers: dict[str, Any]
+) -> None:
     if _is_pipeline(estimator):  # by hand, because X_val must pass through the same steps as X
         for _, step in estimator.steps[:-1]:
             if step not in (None, "passthrough"):
@@ -202,7 +209,7 @@ def _fit_estimator(estimator: Any, X: Any, y: np.ndarray, X_val: Any, y_val: Any
     estimator.fit(X, y, **wanted(estimator.fit, X_val=X_val, y_val=y_val, **{"sample_weight_val": None} | offers))
 
 
-def _is_pipeline(estimator: Any) -> bool:
+def _is_pipeline(estimator: object) -> bool:
     from sklearn.pipeline import Pipeline  # here, so that only workers pay for importing scikit-learn
 
     return isinstance(estimator, Pipeline)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from workbench.api.aliases import Json
 from workbench.api.records import Learner, Settings, View
 from workbench.data.posing.decision import Decision
 from workbench.data.posing.rules import load_decision
@@ -39,7 +40,7 @@ class Member:
     fit_seconds: float = 0.0
     size: int = 0
     rounds: int | None = None
-    findings: list[dict[str, Any]] = field(default_factory=list)  # a table of the estimator's own, if it has one
+    findings: list[Json] = field(default_factory=list)  # a table of the estimator's own, if it has one
     fold_scores: list[float] = field(default_factory=list)
     curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # one fit's losses, by round
     rule: Decision | None = None  # the one that it scores and decides by, if not the head's plain one
@@ -51,7 +52,7 @@ class Member:
         return self.recipe.view == OUTSIDE
 
     @classmethod
-    def from_details(cls, saved: dict[str, Any], predictions: np.ndarray) -> Self:
+    def from_details(cls, saved: Json, predictions: np.ndarray) -> Self:
         """What an earlier release did not store gets its default."""
         recipe = Recipe(**{one.name: saved[one.name] for one in fields(Recipe) if one.name in saved})
         values = {name: saved[key] for name, key in STORED_AS.items() if saved.get(key) is not None}
@@ -60,7 +61,7 @@ class Member:
         values["timing"] = saved.get("timing") and RowTiming(**saved["timing"])
         return cls(saved["name"], recipe, predictions, Calibration(**saved["calibration"]), **unscored | values)
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Json:
         own = {key: getattr(self, name) for name, key in STORED_AS.items()} | {"rule": self.rule and self.rule.saved()}
         own["timing"] = self.timing and asdict(self.timing)
         return {"name": self.name, **vars(self.recipe), "calibration": asdict(self.calibration), **own}

@@ -15,7 +15,9 @@ from workbench.data.columns.ranks import ranks_of
 from workbench.data.posing.splits import RowStructure, make_folds
 from workbench.data.sampling import Strata
 
-MOST_ROWS, MOST_COLUMNS, MOST_CLASSES = 4000, 40, 10
+MOST_ROWS = 4000
+MOST_COLUMNS = 40
+MOST_CLASSES = 10
 MOST_OF_A_GROUP = 100
 FOLDS = 3
 SHUFFLES = 300
@@ -26,7 +28,7 @@ CLOCKLIKE = 0.99  # the correlation from which a column is just the time again
 
 @dataclass(frozen=True)
 class Flattery:
-    """Of the target's variance, what the features explain, and what tied rows would explain on top of that."""
+    """These are the shares of the target's variance that the features explain, and that tied rows would add."""
 
     by_features: float
     by_ties: float
@@ -101,7 +103,8 @@ def _residuals(X: np.ndarray, outputs: np.ndarray, tests: list[np.ndarray]) -> n
     X = np.column_stack([np.zeros(len(X)), X[:, np.argsort(-relevance, kind="stable")[:MOST_COLUMNS]]])
     residuals = outputs.copy()
     for test in tests:
-        train, left = np.setdiff1d(np.arange(len(X)), test), outputs
+        train = np.setdiff1d(np.arange(len(X)), test)
+        left = outputs
         for model in Ridge(), ExtraTreesRegressor(20, min_samples_leaf=5, max_features=0.5, random_state=0):
             left = left - model.fit(X[train], left[train].squeeze()).predict(X).reshape(left.shape)
         residuals[test] = left[test]
@@ -110,7 +113,8 @@ def _residuals(X: np.ndarray, outputs: np.ndarray, tests: list[np.ndarray]) -> n
 
 def _flattery(residuals: np.ndarray, groupings: list[np.ndarray], own: np.ndarray) -> Flattery:
     """The flattery by the grouping whose rows err most alike, unless it is slight, or shuffled rows match it."""
-    error, generator = max(float((residuals**2).mean()), 1e-12), np.random.default_rng(0)
+    error = max(float((residuals**2).mean()), 1e-12)
+    generator = np.random.default_rng(0)
     residuals = residuals - residuals.mean(axis=0)
     shares = [0.0]
     for groups in groupings:
@@ -126,11 +130,12 @@ class _Mates:
     """For each row, the others in its group, less those that share its `own` number."""
 
     def __init__(self, groups: np.ndarray, own: np.ndarray) -> None:
-        self._groups, self._own = _membership(groups), _membership(groups * (own.max() + 1) + own)
+        self._groups = _membership(groups)
+        self._own = _membership(groups * (own.max() + 1) + own)
         self._counts = self._sums(np.ones((len(groups), 1)))
 
     def correlation(self, residuals: np.ndarray) -> float:
-        """Between a row's residual and the mean of its mates', which is shrunk where they are few."""
+        """Correlate a row's residual with the mean of its mates', which is shrunk where they are few."""
         means = self._sums(residuals) / (self._counts + 1)
         return float(np.vdot(means, residuals) / (np.linalg.norm(means) * np.linalg.norm(residuals) + 1e-12))
 

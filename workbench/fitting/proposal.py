@@ -16,6 +16,7 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, distribution_to_json, json_to_distribution
 
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, unknown_name
 from workbench.api.records import Combiner, Learner, Presets, Settings, Task
 
@@ -31,7 +32,7 @@ class Proposal:
     space: dict[str, BaseDistribution] = field(default_factory=dict)
 
     @classmethod
-    def from_details(cls, saved: dict[str, Any]) -> Self:
+    def from_details(cls, saved: Json) -> Self:
         return cls(saved["settings"], {name: json_to_distribution(one) for name, one in saved.get("space", {}).items()})
 
     def saved_space(self) -> dict[str, str]:
@@ -85,7 +86,7 @@ def view_of(learner: Learner, settings: Settings) -> str:
 
 
 def propose(
-    suggest: Callable[[optuna.Trial], Any], history: History, preset: Settings, seed: int, fixed: Settings = NONE
+    suggest: Callable[[optuna.Trial], object], history: History, preset: Settings, seed: int, fixed: Settings = NONE
 ) -> Proposal:
     """The settings that `suggest` draws: the user's fixed ones, else the preset's, else the sampler's.
 
@@ -151,7 +152,7 @@ def _defaults(built: Any, names: Collection[str]) -> dict[str, Any]:
     return {name: one.default for name, one in parameters.items() if name in names and one.default is not one.empty}
 
 
-def _with_class_numbers(name: str, value: Any) -> Any:
+def _with_class_numbers(name: str, value: object) -> object:
     """TOML, and the JSON of format 1, have only text for keys."""
     if not name.endswith("class_weight") or not isinstance(value, dict):
         return value
@@ -174,11 +175,11 @@ def _choosing_by_label(trial: Trial) -> Trial:
     return trial
 
 
-def _labelled(settings: Settings) -> dict[str, Any]:
+def _labelled(settings: Settings) -> dict[str, object]:
     return {name: _label(value) for name, value in settings.items()}
 
 
-def _label(value: Any) -> Any:
+def _label(value: object) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or type(value) in (bool, int, float, str):
         return value

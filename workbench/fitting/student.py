@@ -49,7 +49,8 @@ class Student:
 
 def student_recipes(problem: Problem, learner: Learner) -> list[Recipe]:
     """A worker's job. Settings that a plugin leaves open are its first preset's."""
-    task, seed = problem.task, problem.task.seed
+    task = problem.task
+    seed = problem.task.seed
     offered = learner.students(task) if callable(learner.students) else learner.students
     settings = [propose_for(learner, task, 0, seed, fixed=one).settings for one in offered]
     return [Recipe(learner.name, one, view_of(learner, one), seed, is_student=True) for one in settings]
@@ -57,7 +58,9 @@ def student_recipes(problem: Problem, learner: Learner) -> list[Recipe]:
 
 def fit_student(problem: Problem, job: StudentJob) -> Student:
     """A worker's job. Nothing is learnt from rows outside `job.train`, if the teachers never saw those."""
-    started, task, recipe = time.monotonic(), problem.task, job.recipe
+    started = time.monotonic()
+    task = problem.task
+    recipe = job.recipe
     for source in job.plugins:
         source.load()
     transformer, X = fit_view(job.views[recipe.view], problem, job.train)
@@ -95,9 +98,11 @@ def _taught(
     problem: Problem, job: StudentJob, train: np.ndarray, most: int, deadline: float
 ) -> tuple[np.ndarray, pd.DataFrame, np.ndarray]:
     """The real rows and then synthetic ones, while there is time: which each comes from, its cells, and the answers."""
-    table, order = problem.rows_of(train), np.random.default_rng(job.recipe.seed).permutation(len(train))
+    table = problem.rows_of(train)
+    order = np.random.default_rng(job.recipe.seed).permutation(len(train))
     real = ((rows, problem.rows_of(train[rows])) for rows in np.array_split(order, len(order) // BATCH_ROWS + 1))
-    batches, taught = chain(real, synthetic_rows(table, BATCH_ROWS, job.recipe.seed)), []
+    batches = chain(real, synthetic_rows(table, BATCH_ROWS, job.recipe.seed))
+    taught = []
     for teacher, (rows, batch) in zip(cycle(job.teachers), batches):
         taught.append((train[rows], batch, teacher.predict(batch)))
         if sum(len(one[0]) for one in taught) >= most or time.monotonic() > deadline:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from timeit import timeit
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ TIMED_ROWS = 1000
 TIMING_SECONDS = 0.03
 
 
-def fastest_ms(call: Callable[[], Any]) -> float:
+def fastest_ms(call: Callable[[], object]) -> float:
     """The least of a few times, since a short one is easily disturbed."""
     times: list[float] = []
     while len(times) < 3 and sum(times) < TIMING_SECONDS:
@@ -27,7 +26,8 @@ def row_timing(problem: Problem, fitted: FittedLearner) -> RowTiming:
     row = Table(problem.rows_of(problem.scored[:1]))
     X = fitted.matrix(row)
     fitted.predict_matrix(X, 1)  # the first call also sets things up
-    view_ms, estimator_ms = fastest_ms(lambda: fitted.matrix(row)), fastest_ms(lambda: fitted.predict_matrix(X, 1))
+    view_ms = fastest_ms(lambda: fitted.matrix(row))
+    estimator_ms = fastest_ms(lambda: fitted.predict_matrix(X, 1))
     return RowTiming(estimator_ms, view_ms, fitted.view_key)
 
 
@@ -37,7 +37,8 @@ def stored_row_timing(problem: Problem, plugins: Sequence[PluginSource], pickled
 
 def prediction_ms(problem: Problem, plugins: Sequence[PluginSource], pickled: bytes) -> float:
     """The milliseconds that one fold model takes for 1,000 rows."""
-    fitted, count = _opened(plugins, pickled), min(TIMED_ROWS, 200_000 // problem.task.n_columns + 1)
+    fitted = _opened(plugins, pickled)
+    count = min(TIMED_ROWS, 200_000 // problem.task.n_columns + 1)
     table = problem.rows_of(np.resize(problem.scored, count))
     fitted.predict(table.head(1))
     return fastest_ms(lambda: fitted.predict(table)) * TIMED_ROWS / count

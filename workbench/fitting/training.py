@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, describe, listed, traceback_of
 from workbench.api.records import Learner, View
 from workbench.data.posing.problem import Problem
@@ -40,12 +41,13 @@ HOPELESS_LOSS_RATIO = 1.1
 
 
 class GivenUp(Exception):
-    """Its arguments are the outcome's status and reason."""
+    """This ends a member's training. Its arguments are the outcome's status and reason."""
 
 
 def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
     """What came of the job, and the pickled fold models if it finished."""
-    started, learner = time.monotonic(), job.learner
+    started = time.monotonic()
+    learner = job.learner
     outcome = Outcome(job.name, learner.name, "failed", 0.0)
     fold_models: list[bytes] = []
 
@@ -99,7 +101,7 @@ def is_sampled(problem: Problem, member: Member) -> bool:
 
 
 def fit_on(fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float = math.inf) -> FittedLearner:
-    """With no rows to stop on, it trains as long as it did before."""
+    """Fit one model on these rows. With no rows to stop on, it trains as long as it did before."""
     if fitter.stops_early and not fitter.takes_rounds:
         return _fit_with_inner_stop(fitter, 0, rows, deadline)
     return fitter.fit(0, rows, rounds=rounds, deadline=deadline)
@@ -107,7 +109,8 @@ def fit_on(fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float
 
 def scored(problem: Problem, member: Member) -> Member:
     """The member, with the loss and the scores that its predictions earn."""
-    truth, predictions = problem.truth, member.predictions
+    truth = problem.truth
+    predictions = member.predictions
     rule = tune_decision(truth, predictions)
     folds = [problem.indices(split.test) for split in problem.splits]
     return replace(
@@ -126,13 +129,19 @@ def _rows_that_fit(problem: Problem, view: View) -> int:
 
 
 def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Member, list[bytes]]:
-    problem, task = fitter.problem, fitter.problem.task
+    problem = fitter.problem
+    task = fitter.problem.task
     predictions = np.zeros((len(problem.scored), task.n_outputs))
     done = np.zeros(len(problem.scored), bool)
-    fold_models, rounds, findings, curves = [], [], [], list[dict[str, Any]]()
+    fold_models = []
+    rounds = []
+    findings = []
+    curves: list[Json] = []
     for fitted, split in zip(_fold_models(fitter, job, started, curves), problem.splits, strict=True):
-        indices, began = problem.indices(split.test), time.perf_counter()
-        predictions[indices], done[indices] = fitted.predict(problem.rows_of(split.test)), True
+        indices = problem.indices(split.test)
+        began = time.perf_counter()
+        predictions[indices] = fitted.predict(problem.rows_of(split.test))
+        done[indices] = True
         row_seconds = (time.perf_counter() - began) / len(indices)
         fold_models.append(fitted.dumps())
         rounds.append(rounds_of(fitted))
@@ -156,16 +165,16 @@ def _fit_all_splits(fitter: Fitter, job: MemberJob, started: float) -> tuple[Mem
     if math.isfinite(job.seconds):
         with suppress(Exception):  # a plugin may refuse a single row
             member = replace(member, timing=row_timing(problem, first))
-    seconds, size = time.monotonic() - started, sum(map(len, fold_models))
+    seconds = time.monotonic() - started
+    size = sum(map(len, fold_models))
     found: dict[str, Any] = {"rounds": _typical(rounds), "findings": _averaged(findings), "curves": curves[0]}
     return replace(member, fit_seconds=seconds, size=size, row_seconds=row_seconds, **found), fold_models
 
 
-def _fold_models(
-    fitter: Fitter, job: MemberJob, started: float, curves: list[dict[str, Any]]
-) -> Iterator[FittedLearner]:
-    """One model a split, each stopped in a way that does not flatter its test rows. Probes add their `curves`."""
-    problem, stops_early = fitter.problem, fitter.stops_early
+def _fold_models(fitter: Fitter, job: MemberJob, started: float, curves: list[Json]) -> Iterator[FittedLearner]:
+    """Yield a model for each split, stopped in a way that does not flatter its test rows. Probes add to `curves`."""
+    problem = fitter.problem
+    stops_early = fitter.stops_early
     splits = problem.splits
     is_large = min(len(split.test) for split in splits) >= ROWS_TO_STOP_ON_TEST
     is_probed = stops_early and not is_large and fitter.takes_rounds and len(splits) > 1 and not problem.is_ordered
@@ -188,19 +197,21 @@ def _fold_models(
 
 
 def _fit_with_inner_stop(fitter: Fitter, fold: int, rows: np.ndarray, deadline: float) -> FittedLearner:
-    if not (inner := fitter.problem.splits_within(rows)):
+    inner = fitter.problem.splits_within(rows)
+    if not inner:
         return fitter.fit(fold, rows, deadline=deadline)
     return fitter.fit(fold, rows[inner[-1].train], validation=rows[inner[-1].test], deadline=deadline)
 
 
-def _curves_of(fitted: FittedLearner) -> dict[str, Any]:
+def _curves_of(fitted: FittedLearner) -> Json:
     curves = getattr(last_step(fitted.estimator), "curves_", {})
     return {str(name): [(int(step), float(loss)) for step, loss in curve] for name, curve in curves.items()}
 
 
 def _deadlines(job: MemberJob, started: float, fits: int) -> Iterator[float]:
     """An equal share of the time left for each fit, less what the last one ran over to predict and save."""
-    overhead, took = 0.0, 0.0
+    overhead = 0.0
+    took = 0.0
     for left in range(fits, 0, -1):
         now = time.monotonic()
         # Giving up spares the worker, which being killed at the cap would not.
@@ -218,23 +229,25 @@ def _typical(rounds: list[int | None]) -> int | None:
     return round(float(np.mean(known))) if known else None
 
 
-def _by_class(line: dict[Any, Any], fitted: FittedLearner) -> dict[str, Any]:
+def _by_class(line: dict[Any, Any], fitted: FittedLearner) -> Json:
     """A fold's estimator numbers only the classes that it saw."""
     classes = dict(enumerate(fitted.classes or []))
     return {f"class {classes[key]}" if key in classes else key: value for key, value in line.items()}
 
 
-def _averaged(findings: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _averaged(findings: list[Json]) -> list[Json]:
     """The folds' tables as one: the mean of the rows that agree in their first column, the commonest first."""
     if not findings:
         return []
-    groups = (table := pd.DataFrame(findings)).groupby(table.columns[0], sort=False)
+    table = pd.DataFrame(findings)
+    groups = table.groupby(table.columns[0], sort=False)
     return groups.mean().iloc[np.argsort(-groups.size().to_numpy(), kind="stable")].reset_index().to_dict("records")
 
 
 def _drop_if_hopeless(truth: Truth, candidate: np.ndarray, ensemble: np.ndarray) -> None:
     """Hopeless is much worse than the ensemble alone, and clearly harmful in it."""
-    before, candidate = truth.row_losses(ensemble), calibrate(truth, candidate).apply(candidate)
+    before = truth.row_losses(ensemble)
+    candidate = calibrate(truth, candidate).apply(candidate)
     if truth.mean_loss(candidate) > HOPELESS_LOSS_RATIO * before.mean():
         harm = truth.row_losses(ensemble + TRIAL_WEIGHT * (candidate - ensemble)) - before
         if harm.mean() > harm.std() / math.sqrt(len(truth)):
