@@ -79,7 +79,8 @@ def blend_of(problem: Problem, finalists: Sequence[Composition]) -> Blend:
 def finished(problem: Problem, choice: str, weights: dict[str, float], predictions: np.ndarray) -> Blend:
     truth = problem.truth
     calibration, predictions = calibrated(problem, predictions)
-    rule, loss = tune_decision(truth, predictions), truth.mean_loss(predictions)
+    rule = tune_decision(truth, predictions)
+    loss = truth.mean_loss(predictions)
     return Blend(choice, weights, predictions, calibration, rule, loss, score(truth, predictions, rule))
 
 
@@ -89,7 +90,8 @@ def lead(problem: Problem, ours: Blend, theirs: Blend) -> int:
 
 
 def lead_in_metric(problem: Problem, ours: Blend, theirs: Blend) -> int:
-    truth, is_tied = problem.truth, problem.units.max() + 1 < len(problem.truth)
+    truth = problem.truth
+    is_tied = problem.units.max() + 1 < len(problem.truth)
     # A metric need not be a mean over rows, so its paired error comes from blocks of rows.
     block_of = (problem.units if is_tied else np.argsort(np.argsort(truth.y, kind="stable"))) % BLOCKS
     blocks = [block_of == block for block in np.unique(block_of)]

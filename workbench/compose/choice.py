@@ -37,7 +37,8 @@ class Chooser:
 
     def contenders(self) -> list[Finalists]:
         """The sets of finalists, in order: each must clearly beat those before it."""
-        if not (winners := self.study.winners(self._allowed)):
+        winners = self.study.winners(self._allowed)
+        if not winners:
             return []
         openers = self.study.winners(one for one in self.study.openers if self.allows([one]))
         options = [openers[:FINALISTS], winners[:FINALISTS], self._around(winners[0]), winners[:1]]
@@ -48,7 +49,9 @@ class Chooser:
     def cheaper_than(self, chosen: Finalists) -> Finalists | None:
         """The cheapest that is level with it. If it has members of next to no weight, then at least the closest."""
         rows = self.problem.truth.sample(MOST_VALUES // self.problem.task.n_outputs)
-        truth, aim, must_change = self.problem.truth[rows], self._predictions(chosen, rows), self.has_riders(chosen)
+        truth = self.problem.truth[rows]
+        aim = self._predictions(chosen, rows)
+        must_change = self.has_riders(chosen)
         tolerance = LEVEL * _degree(self.problem) * truth.mean_loss(aim)
         most = math.inf if must_change else (1 - SAVING) * self.study.cost(chosen)
         options = {
@@ -78,7 +81,7 @@ class Chooser:
 
     @cached_property
     def _allowed(self) -> list[Composition]:
-        """The best first."""
+        """Return the compositions that may be chosen, the best first."""
         allowed = [one for one in self.study.compositions if self.allows([one])]
         return sorted(allowed, key=self.study.objective, reverse=True)
 
@@ -110,7 +113,8 @@ class Chooser:
 
 def cheap_point(problem: Problem, study: Study) -> Composition | None:
     """The fastest point of the front whose loss is within noise of the least. Under a limit, the least is unknown."""
-    compositions, truth = {one.name: one for one in study.compositions}, problem.truth
+    compositions = {one.name: one for one in study.compositions}
+    truth = problem.truth
     points = front_of(list(map(study.details, study.compositions)), problem.task.metric.greater_is_better)
     front = [compositions[one["name"]] for one in points]
     if study.serving.limits or not front:

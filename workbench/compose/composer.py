@@ -11,13 +11,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.trial import TrialState
 
+from workbench.api.records import Settings
 from workbench.compose.composition import Composition, CompositionJob, fit_composition
 from workbench.compose.cost import Serving
 from workbench.compose.screening import Estimate, Preference, Screen
@@ -29,9 +29,11 @@ from workbench.fitting.member import Member
 from workbench.fitting.proposal import Proposal, derive_seed, quiet_optuna
 from workbench.workers.executor import JobError, JobTimeout
 
-PRICES, REWARDS = (1e-4, 1.0), (0.01, 1.0)
+PRICES = (1e-4, 1.0)
+REWARDS = (0.01, 1.0)
 LIMITED_PRICE = 0.01  # under a limit, this takes cheaper members at no cost in error
-ASKED, FITTED = 16, 6  # trials in a round
+ASKED = 16  # trials in a round
+FITTED = 6  # trials in a round
 IDLE_ROUNDS = 3  # in a row that fit nothing, after which there is nothing left to try
 POPULATION = 16
 UNTIMED_FITS = (36, 150)  # on the largest and the smallest tables
@@ -76,8 +78,12 @@ class Composer:
         self, context: SearchContext, members: Sequence[Member], study: Study, limits: Limits, first: int = 0
     ) -> None:
         """It adds to `study`. `first` is the number of the first composition."""
-        self._context, self._study, self._limits, self._first = context, study, limits, first
-        self._end, self._names = time.monotonic() + limits.seconds, study.serving.judged.names
+        self._context = context
+        self._study = study
+        self._limits = limits
+        self._first = first
+        self._end = time.monotonic() + limits.seconds
+        self._names = study.serving.judged.names
         self._shared = context.executor.share({one.name: one.predictions for one in members})
         screening = context.submit(screen_of, self._shared, study.serving)
         self._pinned = [name for name in context.selected.pinned_names if name in self._names]
@@ -148,7 +154,7 @@ class Composer:
                 break
             idle = 0 if self._take([self._ask() for _ in range(ASKED)]) else idle + 1
 
-    def _ask(self, preset: Mapping[str, Any] | None = None) -> Candidate:
+    def _ask(self, preset: Settings | None = None) -> Candidate:
         limit = self._study.serving.limits.get("max_members")
         most = int(min(SHORTLIST, len(self._names), limit.most if limit else SHORTLIST))
         space: dict[str, BaseDistribution] = {
@@ -195,7 +201,8 @@ class Composer:
         return taken
 
     def _is_worth_fitting(self, candidate: Candidate) -> bool:
-        name, estimate = candidate.combiner, candidate.estimate
+        name = candidate.combiner
+        estimate = candidate.estimate
         if self._tries[_key(candidate)] >= (REPEATS if self._openers[name].proposal.space else 1):
             return False
         if estimate.loss > 1.0001 * min(self._screen.form.diagonal()[list(map(self._names.index, candidate.members))]):
@@ -227,7 +234,9 @@ class Composer:
         return has_time and self._seconds[combiner] < share
 
     def _submit(self, candidate: Candidate) -> None:
-        context, limits, combiner = self._context, self._limits, self._combiners[candidate.combiner]
+        context = self._context
+        limits = self._limits
+        combiner = self._combiners[candidate.combiner]
         job = CompositionJob(
             name=f"{combiner.name}-c{self._first + self._turns.total() + 1}",
             combiner=combiner,
@@ -245,7 +254,7 @@ class Composer:
         self._running[context.submit(fit_composition, self._shared, job, timeout=limits.cap)] = candidate
 
     def _collect(self, most_running: int) -> None:
-        """Without a clock, results are taken in the order of their jobs."""
+        """Collect finished jobs. Without a clock, results are taken in the order of their jobs."""
         while len(self._running) > most_running:
             if self._is_timed:
                 wait(self._running, return_when=FIRST_COMPLETED)
@@ -260,7 +269,8 @@ class Composer:
                     self._study.failures.setdefault(candidate.combiner, str(error))
 
     def _record(self, candidate: Candidate, composition: Composition) -> None:
-        name, study = candidate.combiner, self._study
+        name = candidate.combiner
+        study = self._study
         study.compositions.append(composition)
         self._latest[name] = composition
         if name not in self._openers:

@@ -4,10 +4,10 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
+from workbench.api.aliases import Json
 from workbench.api.records import Combiner, Settings, View
 from workbench.compose.diversity import diversity, imitating_weights
 from workbench.data.posing.problem import Problem
@@ -40,7 +40,7 @@ class Composition:
     reads_features: bool = False
     combiner_ms: float = 0.0  # for a row on its own
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Json:
         return {
             "name": self.name,
             "combiner": self.combiner,
@@ -70,16 +70,20 @@ class CompositionJob:
 
 def fit_composition(problem: Problem, pool: dict[str, np.ndarray], job: CompositionJob) -> Composition:
     """A worker's job: the composition, fitted on each scored split and on all scored rows."""
-    started, task, combiner = time.monotonic(), problem.task, job.combiner
+    started = time.monotonic()
+    task = problem.task
+    combiner = job.combiner
     proposal = propose_for(combiner, task, job.turn, job.seed, job.history, job.fixed)
     fitter = CombinerFitter(problem, combiner, job.view, proposal.settings, job.seed)
-    splits, truth = problem.scored_splits, problem.truth
+    splits = problem.scored_splits
+    truth = problem.truth
 
     def fit(indices: np.ndarray) -> FittedCombiner:
         indices = indices[truth[indices].sample(MOST_VALUES // task.n_outputs)]
         return fitter.fit(members, indices, time.monotonic() + job.seconds / (len(splits) + 2))
 
-    names, everything = job.members, np.arange(len(truth))
+    names = job.members
+    everything = np.arange(len(truth))
     members = np.stack([pool[name] for name in names])
     whole = fit(everything)
     weights = _own_weights(whole, len(names))
@@ -88,18 +92,21 @@ def fit_composition(problem: Problem, pool: dict[str, np.ndarray], job: Composit
         if used.all():
             break
         # A member that does next to nothing would still cost its full time at every prediction.
-        names, members = [name for name, keep in zip(names, used, strict=True) if keep], members[used]
+        names = [name for name, keep in zip(names, used, strict=True) if keep]
+        members = members[used]
         whole = fit(everything)
         weights = _own_weights(whole, len(names))
     # In time order the earliest rows have no past to learn a combiner from, so the best member stands in there.
-    predictions, fold_models = min(members, key=truth.mean_loss).astype(float), []
+    predictions = min(members, key=truth.mean_loss).astype(float)
+    fold_models = []
     for split in splits:
         fitted = fit(split.train)
         predictions[split.test] = fitter.predict(fitted, members, split.test)
         fold_models.append(fitted.dumps())
     pickled = whole.dumps()
     fitter.predict(FittedCombiner.loads(pickled), members, everything[:10])  # it must survive saving
-    row, combiner_ms = Table(problem.rows_of(problem.scored[: int(whole.transformer is not None)])), 0.0
+    row = Table(problem.rows_of(problem.scored[: int(whole.transformer is not None)]))
+    combiner_ms = 0.0
     with suppress(Exception):  # a plugin may refuse a single row
         combiner_ms = fastest_ms(lambda: whole.predict(members[:, :1], row))
     calibration = Calibration()

@@ -31,15 +31,18 @@ class Ensemble:
     def of(
         cls, blend: Blend, compositions: Sequence[Composition], members: Mapping[str, Member], catalogue: Catalogue
     ) -> Self:
-        """From among these compositions and members, those that the blend uses."""
+        """Gather those of these compositions and members that the blend uses."""
         weights = member_shares(blend.weights, compositions)
-        chosen, used = [one for one in compositions if one.name in blend.weights], [members[name] for name in weights]
+        chosen = [one for one in compositions if one.name in blend.weights]
+        used = [members[name] for name in weights]
         return cls(blend, chosen, used, weights, plugins_of(catalogue, used, chosen))
 
     def graph(self, fold_models: Mapping[str, list[bytes]], scored_fold: int | None = None) -> Graph:
-        members, compositions = [], []
+        members = []
+        compositions = []
         for member in self.members:
-            name, learner = member.name, member.recipe.learner
+            name = member.name
+            learner = member.recipe.learner
             members.append(MemberNode(name, learner, member.calibration, fold_models[name], self.weights[name]))
         for one in self.compositions:
             pickled = one.pickled if scored_fold is None else one.fold_models[scored_fold]
@@ -47,7 +50,7 @@ class Ensemble:
         return Graph(members, compositions, self.blend.weights, self.blend.calibration)
 
     def served_models(self, problem: Problem, pool: Pool) -> dict[str, list[bytes]]:
-        """By member, the models that predict for new rows."""
+        """Return each member's models that predict for new rows."""
         return {name: pool.served_models(name, is_ordered=problem.is_ordered) for name in self.weights}
 
     def recipes(self) -> list[CompositionRecipe]:

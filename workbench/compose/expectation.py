@@ -28,9 +28,15 @@ EVIDENCE = 3.0
 SIZEABLE_GAIN = 0.06  # of a constant guess's loss: more than a search finds in a few hundred rows of noise
 FADING_EDGE = 6.0  # standard errors. It and the next were set so that intervals hold the truth on small tables
 CORRECTION_DOUBT = 1.5
-DOUBTFUL_LEAD, SURE_LEAD = 3.0, 5.0  # standard errors over a constant guess
-DOUBTFUL_WEIGHT, SURE_WEIGHT = 2.0, 0.632
-CLEAR, TOO_FEW_ROWS, NONE = "clear", "too few rows", "none"  # the evidence that the model beats a constant guess
+DOUBTFUL_LEAD = 3.0  # standard errors over a constant guess
+SURE_LEAD = 5.0
+DOUBTFUL_WEIGHT = 2.0
+SURE_WEIGHT = 0.632
+
+# These grade the evidence that the model beats a constant guess.
+CLEAR = "clear"
+TOO_FEW_ROWS = "too few rows"
+NONE = "none"
 
 
 @dataclass(frozen=True)
@@ -57,7 +63,8 @@ def expected_score(
     As many members are chosen again, within the `limit` that is the model's own cost. None of the `compositions`
     costs more either, so the gap measures only the choosing, and not what a dearer model would gain.
     """
-    task, truth = problem.task, problem.truth
+    task = problem.task
+    truth = problem.truth
     generator = np.random.default_rng(task.seed)
     losses = np.array([truth.row_losses(one) for one in compositions or [blend.predictions]])
 
@@ -78,7 +85,8 @@ def expected_score(
         if compositions:
             picks = losses.sum(axis=1).argmin(), losses[:, seen].sum(axis=1).argmin()
             gap += unseen_score(compositions[picks[0]][unseen]) - unseen_score(compositions[picks[1]][unseen])
-        final, rule = blend.predictions[unseen], tune_rule(truth[seen], blend.predictions[seen])
+        final = blend.predictions[unseen]
+        rule = tune_rule(truth[seen], blend.predictions[seen])
         return gap + unseen_score(final) - signed_score(truth[unseen], final, rule)
 
     # The more rows, the less there is to correct, and the more a resample costs.
@@ -87,10 +95,14 @@ def expected_score(
     gap = max(float(gaps.mean()), 0.0) if len(gaps) else 0.0
     error = standard_error(truth, problem.units, blend.predictions, blend.rule)
 
-    constant, sign = constant_guess(problem), direction(task.metric)
-    chance, gains = tuned_score(truth, constant), truth.row_losses(constant) - truth.row_losses(blend.predictions)
-    gain, gain_error = float(gains.mean()), problem.standard_error(gains)
-    raw_edge, for_columns = sign * (blend.score - chance), 0.0
+    constant = constant_guess(problem)
+    sign = direction(task.metric)
+    chance = tuned_score(truth, constant)
+    gains = truth.row_losses(constant) - truth.row_losses(blend.predictions)
+    gain = float(gains.mean())
+    gain_error = problem.standard_error(gains)
+    raw_edge = sign * (blend.score - chance)
+    for_columns = 0.0
     lead = max(_in_errors(raw_edge - gap, error), _in_errors(gain, gain_error))
     correction = _weight_of_gap(lead) * gap
     flattery = selection.optimism * truth.mean_loss(constant) if selection else 0.0
@@ -147,7 +159,8 @@ def _ahead_in(problem: Problem, blend: Blend, best: Member) -> str | None:
 
 def standard_error(truth: Truth, units: np.ndarray, predictions: np.ndarray, rule: Decision) -> float:
     """The score's standard error, from bootstrap samples. Those of a large table are smaller, and scaled to it."""
-    generator, count = np.random.default_rng(0), units.max() + 1
+    generator = np.random.default_rng(0)
+    count = units.max() + 1
     draws = min(count, max(count * ERROR_ROWS // len(truth), 10))
     samples = (resample(units, generator, draws) for _ in range(int(np.clip(ERROR_DRAWS / len(truth), 40, 200))))
     signed_scores = _finite([signed_score(truth[rows], predictions[rows], rule) for rows in samples])

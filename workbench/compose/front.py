@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from workbench.api.aliases import Summary
+
 Point = Mapping[str, Any]
 
 
@@ -38,7 +40,8 @@ def knee_of(points: Sequence[Point], greater_is_better: bool) -> Point | None:
     ]
     if len(edge) < 3:
         return edge[-1] if edge else None
-    times, scores = np.log([latency(one) for one in edge]), np.array([signed(one, greater_is_better) for one in edge])
+    times = np.log([latency(one) for one in edge])
+    scores = np.array([signed(one, greater_is_better) for one in edge])
     return edge[1 + int(np.argmax((scores - np.interp(times, times[[0, -1]], scores[[0, -1]]))[1:]))]
 
 
@@ -48,7 +51,7 @@ def next_size(points: Sequence[Point], start: Point) -> Point | None:
     return min(larger, key=lambda one: one["loss"], default=None)
 
 
-def notes_of(points: Sequence[Point], summary: Mapping[str, Any]) -> dict[str, str]:
+def notes_of(points: Sequence[Point], summary: Summary) -> dict[str, str]:
     """A note for each point that is in the model, is the cheapest within noise of the best, or is the knee."""
     marked = {
         "model": [one for one in summary["compositions"] if one["weight"]],
@@ -60,11 +63,13 @@ def notes_of(points: Sequence[Point], summary: Mapping[str, Any]) -> dict[str, s
 
 
 def signed(point: Point, greater_is_better: bool) -> float:
-    """Its score, such that more is better."""
+    """Return the point's score, signed so that more is better."""
     score = point["validation_score"]
-    return -math.inf if score is None or math.isnan(score) else score if greater_is_better else -score
+    if score is None or math.isnan(score):
+        return -math.inf
+    return score if greater_is_better else -score
 
 
 def latency(point: Point) -> float:
-    """Earlier releases measured none."""
+    """Return the time that the point takes to predict. Earlier releases measured none."""
     return point.get("latency_ms") or 0.0

@@ -54,10 +54,17 @@ class Screen:
     @classmethod
     def of(cls, truth: Truth, members: Sequence[np.ndarray], cost: Cost, limits: Sequence[Limit] = ()) -> Self:
         rows = truth.sample(MOST_ROWS // max(len(truth.loss.levels), 1))
-        truth, loss, stack = truth[rows], truth.loss, np.stack([one[rows] for one in members])
-        y, weights, margins = truth.y, truth.solve(stack), loss.clip(loss.margins(truth.y, stack))
-        shares, centre = truth.shares / len(y), weights @ margins
-        steps, slope, least = margins - centre, loss.slope(y, centre), float(loss.value(y, centre) @ shares)
+        loss = truth.loss
+        truth = truth[rows]
+        stack = np.stack([one[rows] for one in members])
+        y = truth.y
+        weights = truth.solve(stack)
+        margins = loss.clip(loss.margins(truth.y, stack))
+        shares = truth.shares / len(y)
+        centre = weights @ margins
+        steps = margins - centre
+        slope = loss.slope(y, centre)
+        least = float(loss.value(y, centre) @ shares)
         margin_shares = np.resize(shares, len(centre))
         linear = steps @ (margin_shares * slope)
         # A row counts by how much its loss bends between the centre and the member.
@@ -73,7 +80,8 @@ class Screen:
         """Forward selection, and then a try at a better member for each place. It is empty if none is allowed."""
         chosen = [] if preference.first is None else [preference.first]
         chosen = chosen if chosen and self._may_join([], preference)[chosen[0]] else []
-        kept, value = list(chosen), self._value(chosen, preference)
+        kept = list(chosen)
+        value = self._value(chosen, preference)
         for _ in range(2 * preference.size):
             grown = self._joined(chosen, preference) if len(chosen) < preference.size else chosen
             if grown is chosen:
@@ -92,7 +100,8 @@ class Screen:
         return chosen
 
     def estimate(self, chosen: list[int], is_equal: bool = False) -> Estimate:
-        weights, form = self._weights(chosen, is_equal), self.form[chosen][:, chosen]
+        weights = self._weights(chosen, is_equal)
+        form = self.form[chosen][:, chosen]
         loss = float(weights @ form @ weights)
         return Estimate(loss, float(weights @ form.diagonal()) - loss, self.cost.total(chosen) / self.cost_unit)
 
@@ -101,7 +110,8 @@ class Screen:
 
     def _joined(self, chosen: list[int], preference: Preference) -> list[int]:
         """The chosen members with the best further one, and without any that it makes needless."""
-        alone, shares = self.form.diagonal(), np.ones(len(self.form))
+        alone = self.form.diagonal()
+        shares = np.ones(len(self.form))
         losses = member_losses = alone
         if chosen:
             weights = self._weights(chosen, preference.is_equal)

@@ -11,7 +11,7 @@ SHORTLIST = 16
 
 
 def shortlist(problem: Problem, members: Sequence[Member]) -> list[Member]:
-    """Those that the best average uses, then each learner's best, then the best of the rest."""
+    """List the members that the best average uses, then each learner's best, then the best of the rest."""
     # Copies add nothing.
     members = list({(one.recipe.learner, one.loss): one for one in reversed(members)}.values())[::-1]
     weights = problem.truth.solve(np.stack([m.predictions for m in members]))

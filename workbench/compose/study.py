@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from optuna.trial import FrozenTrial
 
+from workbench.api.aliases import Json
 from workbench.compose.composition import Composition
 from workbench.compose.cost import Serving
 
@@ -48,13 +48,13 @@ class Study:
         return self.serving.reading_ms + self.serving.latency.of({*members, *members_of(compositions)}) + own
 
     def cost(self, compositions: Sequence[Composition]) -> float:
-        """What choices go by."""
+        """Return the cost that choices go by."""
         if not self.serving.is_repeatable:
             return self.latency_ms(compositions)
         factor = FEATURES_COST ** sum(one.reads_features for one in compositions)
         return factor * self.serving.judged.of(members_of(compositions))
 
-    def details(self, composition: Composition) -> dict[str, Any]:
+    def details(self, composition: Composition) -> Json:
         megabytes = self.serving.megabytes.of(composition.weights) + len(composition.pickled) / 2**20
         costs = {"latency_ms": _rounded(self.latency_ms([composition])), "megabytes": _rounded(megabytes)}
         return composition.details() | {"objective": self.objective(composition)} | costs

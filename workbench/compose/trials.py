@@ -19,7 +19,8 @@ def directions_of(points: Sequence[Point], greater_is_better: bool) -> dict[str,
 
 def saved_trials(study: Study, directions: Mapping[str, str]) -> list[FrozenTrial]:
     """A combiner's settings are drawn in a worker, where its plugin runs, and join their trial here."""
-    compositions, saved = {one.name: one for one in study.compositions}, []
+    compositions = {one.name: one for one in study.compositions}
+    saved = []
     for trial in study.trials:
         if one := compositions.get(trial.user_attrs.get("name", "")):
             own = {f"{one.combiner}.{name}": name for name in one.proposal.space}
