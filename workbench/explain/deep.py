@@ -24,7 +24,8 @@ from workbench.workers.executor import JobError
 TABLES = ("error_split", "drop_column")
 REFITS = 6
 DROPPED = 5
-ENOUGH_ROWS, MOST_VALUES = 2000, 100_000  # to test on
+ENOUGH_ROWS = 2000  # to test on
+MOST_VALUES = 100_000  # to test on
 
 Jobs = list[list[Future[np.ndarray]]]  # for each member, for each split
 
@@ -47,7 +48,8 @@ def measure_deep(context: SearchContext, ensemble: Ensemble, found: Tables) -> F
 
 
 def _top_features(found: Tables) -> dict[str, list[str]]:
-    top, columns = found["importance"].head(DROPPED), found["importance_by_column"]
+    top = found["importance"].head(DROPPED)
+    columns = found["importance_by_column"]
     return {
         label: columns["column"][columns["first_column"] == first].tolist()
         for label, first in zip(top["feature"], top["first_column"], strict=True)
@@ -56,8 +58,11 @@ def _top_features(found: Tables) -> dict[str, list[str]]:
 
 class _Refitter:
     def __init__(self, queue: JobQueue, members: Sequence[Member], weights: np.ndarray) -> None:
-        self._queue, self._members, self._weights = queue, members, weights
-        problem, self._splits = queue.problem, list[Split]()
+        self._queue = queue
+        self._members = members
+        self._weights = weights
+        problem = queue.problem
+        self._splits: list[Split] = []
         for train, test in problem.splits[::-1]:
             if sum(len(split.test) for split in self._splits) < ENOUGH_ROWS:
                 self._splits.append(Split(train, test[sample(len(test), MOST_VALUES // problem.task.n_outputs)]))
@@ -71,7 +76,8 @@ class _Refitter:
         return error_split(problem.truth[self._places], list(members), self._weights)
 
     def drop_column(self, features: dict[str, list[str]]) -> pd.DataFrame:
-        problem, trains = self._queue.problem, [split.train for split in self._splits]
+        problem = self._queue.problem
+        trains = [split.train for split in self._splits]
         jobs = [self._submit(trains, columns) for columns in [[], *features.values()]]
         pools = np.stack([np.tensordot(self._weights, _predictions(one), axes=1) for one in jobs])
         losses = row_losses(problem.truth.loss.name, problem.truth.y[self._places], pools)
@@ -79,11 +85,15 @@ class _Refitter:
         return pd.DataFrame({"feature": list(features), "loss_rise": means, "standard_error": errors})
 
     def _submit(self, trains: Sequence[np.ndarray], without: Sequence[str] = ()) -> Jobs:
-        submit, catalogue, jobs = self._queue.on_problem, self._queue.context.catalogue, []
+        submit = self._queue.on_problem
+        catalogue = self._queue.context.catalogue
+        jobs = []
         for member in self._members:
-            recipe, pairs = member.recipe, zip(trains, self._splits, strict=True)
+            recipe = member.recipe
+            pairs = zip(trains, self._splits, strict=True)
             kept = [name for name in recipe.columns or self._queue.problem.table if name not in without]
-            learner, view = catalogue.of_kind("learner")[recipe.learner], catalogue.of_kind("view")[recipe.view]
+            learner = catalogue.of_kind("learner")[recipe.learner]
+            view = catalogue.of_kind("view")[recipe.view]
             bare = replace(member, recipe=replace(recipe, columns=kept) if without else recipe, predictions=np.empty(0))
             jobs.append([submit(refitted_predictions, learner, view, bare, train, one.test) for train, one in pairs])
         return jobs

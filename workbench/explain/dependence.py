@@ -27,7 +27,8 @@ def grid_of(problem: Problem, features: Sequence[Feature]) -> list[tuple[Feature
 
     A group takes all of its values from one row, so that its columns stay as alike as they really are.
     """
-    rows, grid = draw(problem, GRID_ROWS, np.random.default_rng(0)), []
+    rows = draw(problem, GRID_ROWS, np.random.default_rng(0))
+    grid = []
     for feature in features:
         cells = problem.table.iloc[rows, feature.columns[0]].set_axis(rows).dropna()
         if cells.dtype == "category":
@@ -51,14 +52,19 @@ def predicted_on(
     model.load()
     donors = np.concatenate([one for _, one in grid])
     masks = masks_of(problem, [feature for feature, one in grid for _ in one])
-    rows, most, outputs = min(rows, len(model.indices)), batch_size(problem, len(donors)), []
-    done, size = 0, most if np.isinf(seconds) else min(FIRST_ROWS, most)
+    rows = min(rows, len(model.indices))
+    most = batch_size(problem, len(donors))
+    outputs = []
+    done = 0
+    size = most if np.isinf(seconds) else min(FIRST_ROWS, most)
     while size > 0 and done < rows:
         size = min(size, rows - done)
-        before, picks = time.monotonic(), np.arange(done, done + size).repeat(len(donors))
+        before = time.monotonic()
+        picks = np.arange(done, done + size).repeat(len(donors))
         layers = model.layers(problem, picks, np.tile(donors, size), np.tile(masks, (size, 1)))
         outputs.append(problem.head.to_user_scale(layers[FINAL]).reshape(size, len(donors), -1))
-        done, size = done + size, next_size(size, before, deadline, most)
+        done = done + size
+        size = next_size(size, before, deadline, most)
     return model.indices[:done], np.concatenate(outputs)
 
 
@@ -68,10 +74,11 @@ def dependence(
     grid: Sequence[tuple[Feature, np.ndarray]],
     folds: Sequence[tuple[np.ndarray, np.ndarray]],
 ) -> Tables:
-    """Of many classes, those that move most are kept: the same for every feature, so that colours mean one thing."""
+    """Tabulate the curves. Of many classes, the same few that move most are kept, so that colours mean one thing."""
     indices, outputs = (np.concatenate(side) for side in zip(*folds, strict=True))
     means = np.average(outputs, axis=0, weights=problem.truth[indices].weights)
-    ends, tables = np.cumsum([len(donors) for _, donors in grid]), []
+    ends = np.cumsum([len(donors) for _, donors in grid])
+    tables = []
     moves = np.sum([np.ptp(curves, axis=0) for curves in np.split(means, ends[:-1])], axis=0)
     telling = np.array(target.telling_outputs)
     shown = np.sort(telling[np.argsort(-moves[telling])[:CLASSES]])

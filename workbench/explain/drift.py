@@ -1,12 +1,12 @@
 """How new rows differ from a model's training rows, and how much that matters to it. It needs no labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
 
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError
 from workbench.data.columns.drift import FALSE_ALARMS, column_drift
 from workbench.data.columns.mixing import mixed
@@ -25,14 +25,14 @@ LEAST_SHIFT = (0.1, 0.02)  # of the predictions' spread, plus of the target's
 @dataclass(frozen=True)
 class Drift:
     columns: pd.DataFrame  # the drifted ones first, and then by impact
-    predictions: dict[str, Any]
+    predictions: Json
     rows: int
 
     @property
     def drifted(self) -> list[str]:
         return self.columns["column"][self.columns["drifted"]].tolist()
 
-    def details(self) -> dict[str, Any]:
+    def details(self) -> Json:
         columns = self.columns.to_dict("records")
         return {"drifted": self.drifted, "rows": self.rows, "predictions": self.predictions, "columns": columns}
 
@@ -57,15 +57,18 @@ def measure_drift(model: Model, table: pd.DataFrame, *, is_quick: bool = False) 
 
 def _move(model: Model, table: pd.DataFrame, outputs: np.ndarray, column: int) -> float:
     """How far the first rows' `outputs` move, on average, when this column's cells come from the rows after those."""
-    count, own = len(outputs), np.arange(len(outputs))
+    count = len(outputs)
+    own = np.arange(len(outputs))
     is_swapped = np.tile(np.arange(table.shape[1]) == column, (count, 1))
     swapped = mixed(table, own, count + own % (len(table) - count), is_swapped)
     return model.target.distance(model.outputs(swapped), outputs)
 
 
-def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[str, Any]:
+def _shift(model: Model, training: Json, outputs: np.ndarray) -> Json:
     """The mean prediction, then and now. Like a column, it has drifted if its change is both large and clear."""
-    target, before, now = model.target, np.array(training["means"]), outputs.mean(axis=0)
+    target = model.target
+    before = np.array(training["means"])
+    now = outputs.mean(axis=0)
     spreads = np.maximum(training["spreads"], outputs.std(axis=0))
     is_large = np.abs(now - before) > LEAST_SHIFT[0] * spreads + LEAST_SHIFT[1] * training["target_spread"]
     p_values = mean_p_values(training, outputs)
@@ -83,7 +86,7 @@ def _shift(model: Model, training: dict[str, Any], outputs: np.ndarray) -> dict[
     }
 
 
-def mean_p_values(training: dict[str, Any], outputs: np.ndarray) -> np.ndarray:
+def mean_p_values(training: Json, outputs: np.ndarray) -> np.ndarray:
     """A t-test for each output. Only means are compared: held-out predictions come from single fold models, and are
     spread more widely. The wider spread stands for both, since a small sample of a long tail usually lacks its end.
     """

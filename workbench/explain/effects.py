@@ -33,7 +33,8 @@ def effect_tables(
     seconds: float,
 ) -> Tables:
     """A worker's job. `predictions` are for the model's rows, and the columns that are not given count as one."""
-    deadline, held_out = time.monotonic() + seconds, problem.scored[model.indices]
+    deadline = time.monotonic() + seconds
+    held_out = problem.scored[model.indices]
     model.load()
     players = np.full(problem.task.n_columns, len(columns))
     players[list(columns)] = np.arange(len(columns))
@@ -46,14 +47,19 @@ def effect_tables(
         return problem.head.to_user_scale(model.graph.predict(table))
 
     shapley = Shapley([predict], made_up, players, steps=0, weights=background.weights)
-    table, outputs, found = problem.rows_of(held_out[:rows]), target.explained_outputs(predictions, rule), []
-    done, size = 0, shapley.batch_size if np.isinf(seconds) else FIRST_ROWS
+    table = problem.rows_of(held_out[:rows])
+    outputs = target.explained_outputs(predictions, rule)
+    found = []
+    done = 0
+    size = shapley.batch_size if np.isinf(seconds) else FIRST_ROWS
     while size > 0 and done < len(table):
         size = min(size, len(table) - done, shapley.batch_size)
         before = time.monotonic()
         found.append(shapley.values(table.iloc[done : done + size], outputs[done : done + size])[0])
-        done, size = done + size, next_size(size, before, deadline, rows)
-    effects, cells = np.concatenate(found), table.iloc[:done, list(columns)]
+        done = done + size
+        size = next_size(size, before, deadline, rows)
+    effects = np.concatenate(found)
+    cells = table.iloc[:done, list(columns)]
     # Each column's dots are sorted, so that they cannot be joined into rows again.
     dots = [
         pd.DataFrame({"column": name, "effect": effects[:, index], "rank": _ranks(cells[name])}).sort_values("effect")

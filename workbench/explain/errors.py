@@ -33,7 +33,8 @@ def error_tables(
     losses = row_losses(truth.loss.name, truth.y, predictions)
     worst = np.argsort(-losses, kind="stable")[:WORST_ROWS]
     tables = {"worst_rows": pd.DataFrame({"row": numbers[worst], "loss": losses[worst]})}
-    y, shares = truth.y, truth.shares
+    y = truth.y
+    shares = truth.shares
     if not target.has_probabilities:
         predicted = target.to_user_scale(predictions[:, target.main_output])
         return tables | _residuals(target.to_user_scale(y), predicted, shares)
@@ -48,7 +49,8 @@ def error_tables(
 def _confusion(target: Head, rule: Decision, y: np.ndarray, predictions: np.ndarray, shares: np.ndarray) -> Tables:
     """The rows by their class and their decision, and each class's precision and recall."""
     decisions = rule.labels(target.classes)
-    size, count = len(decisions), len(target.classes)
+    size = len(decisions)
+    count = len(target.classes)
     order = [*target.output_order, *range(count, size)]
     labels = np.array([str(decisions[index]) for index in order])
     counts = np.bincount(y * size + rule.decide(predictions), shares, size**2).reshape(size, size)[order][:, order]
@@ -74,10 +76,14 @@ def _curves(target: Head, y: np.ndarray, predictions: np.ndarray, shares: np.nda
 
 
 def _curve(is_true: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> pd.DataFrame:
-    is_true, scores, shares = is_true[shares > 0], scores[shares > 0], shares[shares > 0]
+    is_true = is_true[shares > 0]
+    scores = scores[shares > 0]
+    shares = shares[shares > 0]
     negated, places = np.unique(-scores, return_inverse=True)
     true, false = (np.bincount(places, shares * rows).cumsum() for rows in (is_true == 1, is_true == 0))
-    recall, alarms, precision = true / true[-1], false / false[-1], true / (true + false)
+    recall = true / true[-1]
+    alarms = false / false[-1]
+    precision = true / (true + false)
     curve = {"threshold": -negated, "false_positive_rate": alarms, "recall": recall, "precision": precision}
     areas = {
         "roc_auc": np.trapezoid(np.append(0, recall), np.append(0, alarms)),
@@ -105,7 +111,8 @@ def _thresholds(is_true: np.ndarray, probabilities: np.ndarray, shares: np.ndarr
     positives = shares @ is_true
     lines = []
     for cut in sorted({*cuts, *ROUND_PROBABILITIES}, reverse=True):
-        flagged, found = shares @ (probabilities >= cut), shares @ (is_true & (probabilities >= cut))
+        flagged = shares @ (probabilities >= cut)
+        found = shares @ (is_true & (probabilities >= cut))
         if flagged and positives:
             precision = found / flagged
             lift = precision * len(shares) / positives
@@ -119,7 +126,8 @@ def _rounded_down(probability: float) -> float:
 
 
 def _residuals(actual: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> Tables:
-    residuals, bins = actual - predicted, _bins(predicted, shares)
+    residuals = actual - predicted
+    bins = _bins(predicted, shares)
     bands = [
         (np.average(predicted[rows], weights=shares[rows]), *_quantiles(residuals[rows], [0.1, 0.5, 0.9], shares[rows]))
         for rows in (bins == one for one in range(bins.max() + 1))

@@ -15,9 +15,13 @@ from workbench.model.graph import FINAL
 ALIKE = 0.95  # rank correlation, between every two columns of a group
 JUDGED_ROWS = 2000
 JUDGED_CELLS = 5_000_000
-ALONE, BLOCKS = 30, 6  # what screening ends with
-FIRST_ALONE, FIRST_BLOCKS = 20, 30
-ROUNDS, OPENED, PIECES = 5, 6, 6  # in each later round, so many blocks are cut into so many pieces
+ALONE = 30  # columns that screening ends with
+BLOCKS = 6  # of the other columns
+FIRST_ALONE = 20
+FIRST_BLOCKS = 30
+ROUNDS = 5
+OPENED = 6  # blocks that are cut in each later round
+PIECES = 6  # that each is cut into
 SCREENING_ROWS = 24
 
 
@@ -38,7 +42,9 @@ def screened_features(
     numbers = as_numbers(problem.rows_of(problem.scored[indices]))
     order = np.argsort(-np.abs(_standard(numbers).T @ _standard(predictions)).max(axis=1), kind="stable")
     fresh = [*np.split(order[:FIRST_ALONE], FIRST_ALONE), *np.array_split(order[FIRST_ALONE:], FIRST_BLOCKS)]
-    moves, closed, took = np.zeros(len(order)), list[np.ndarray](), 0.0
+    moves = np.zeros(len(order))
+    closed: list[np.ndarray] = []
+    took = 0.0
     for _ in range(ROUNDS):
         began = time.monotonic()
         if not fresh or began + took > deadline:
@@ -47,7 +53,8 @@ def screened_features(
             moves[columns] = move / len(columns)
         closed = sorted((one for one in closed + fresh if len(one) > 1), key=lambda one: -moves[one].sum())
         fresh = [piece for one in closed[:OPENED] for piece in np.array_split(one, min(PIECES, len(one)))]
-        closed, took = closed[OPENED:], (time.monotonic() - began) / 2
+        closed = closed[OPENED:]
+        took = (time.monotonic() - began) / 2
     order = order[np.argsort(-moves[order], kind="stable")]
     blocks = [Feature(sorted(block.tolist()), "block") for block in np.array_split(order[ALONE:], BLOCKS)]
     return grouped(problem, sorted(order[:ALONE].tolist())) + blocks
@@ -73,7 +80,9 @@ def judged_rows(problem: Problem) -> int:
 def _movements(problem: Problem, model: HeldOutModel, sets: Sequence[np.ndarray], deadline: float) -> np.ndarray:
     """How far swapping each set of columns moves the predictions."""
     model.load()
-    features, generator, moves = [Feature(one.tolist()) for one in sets], np.random.default_rng(0), []
+    features = [Feature(one.tolist()) for one in sets]
+    generator = np.random.default_rng(0)
+    moves = []
     for batch in batches(SCREENING_ROWS, batch_size(problem, len(sets) + 1)):
         layers, lines = model.swaps(problem, batch % len(model.indices), features, generator)
         moves.append(((layers[FINAL][lines] - layers[FINAL][: len(batch), None]) ** 2).sum(axis=2))

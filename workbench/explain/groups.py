@@ -1,7 +1,7 @@
 """A model's results for groups of rows, with 95% intervals, and the largest gap between two groups."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,12 +32,15 @@ def compare_groups(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A line for each group, and one for each column and measure with its largest gap. Rates need two classes."""
     is_binary = truth.head.positive is not None
-    lines, gaps = [], []
+    lines = []
+    gaps = []
     for name, slices in columns.items():
         groups = []
         for code in np.unique(slices.codes):
             rows = np.flatnonzero(slices.codes == code)
-            own, outputs, label = truth[rows], predictions[rows], slices.labels[code]
+            own = truth[rows]
+            outputs = predictions[rows]
+            label = slices.labels[code]
             found = {"score": _score(own, outputs, rule, blocks)}
             found |= _rates(own, rule.decide(outputs)) if is_binary else dict.fromkeys(RATES, Estimate())
             line = {"column": name, "level": label, "rows": len(rows)} | {key: one.value for key, one in found.items()}
@@ -77,19 +80,22 @@ def _rate(hits: np.ndarray, weights: np.ndarray) -> Estimate:
     """The share of hits, with Wilson's interval. Unequal weights count as fewer rows."""
     if not weights.sum() > 0:
         return Estimate()
-    rate, count = np.average(hits, weights=weights), weights.sum() ** 2 / (weights @ weights)
-    centre, margin = rate + Z**2 / (2 * count), Z * np.sqrt(rate * (1 - rate) / count + Z**2 / (4 * count**2))
+    rate = np.average(hits, weights=weights)
+    count = weights.sum() ** 2 / (weights @ weights)
+    centre = rate + Z**2 / (2 * count)
+    margin = Z * np.sqrt(rate * (1 - rate) / count + Z**2 / (4 * count**2))
     low, high = np.array([centre - margin, centre + margin]) / (1 + Z**2 / count)
     return Estimate(float(rate), float(np.clip(low, 0, rate)), float(np.clip(high, rate, 1)), len(hits))
 
 
-def _largest_gap(column: str, measure: str, groups: list[tuple[str, Estimate]]) -> list[tuple[Any, ...]]:
+def _largest_gap(column: str, measure: str, groups: list[tuple[str, Estimate]]) -> list[tuple[object, ...]]:
     """Newcombe's interval, widened because the gap is the largest of every pair's."""
     groups = [(label, one) for label, one in groups if one.rows >= FEWEST_ROWS and np.isfinite(one.low)]
     if len(groups) < 2:
         return []
     (lowest, bottom), *_, (highest, top) = sorted(groups, key=lambda group: group[1].value)
-    gap, widening = top.value - bottom.value, ndtri(1 - 0.05 / (len(groups) * (len(groups) - 1))) / Z
+    gap = top.value - bottom.value
+    widening = ndtri(1 - 0.05 / (len(groups) * (len(groups) - 1))) / Z
     low = gap - widening * np.hypot(top.value - top.low, bottom.high - bottom.value)
     high = gap + widening * np.hypot(top.high - top.value, bottom.value - bottom.low)
     high = min(high, 1.0) if measure in RATES else high

@@ -23,7 +23,10 @@ Details = Mapping[str, Any]
 
 def history_tables(events: Sequence[Event], seconds: float) -> Tables:
     """`seconds` is how long the last attempt had taken when its summary was written."""
-    progress, tries, phases, start = [], [], list[tuple[str, float]](), 0.0
+    progress = []
+    tries = []
+    phases: list[tuple[str, float]] = []
+    start = 0.0
     attempts = list(_attempts(events))
     for attempt in attempts:
         end = max(attempt[-1]["seconds"], seconds if attempt is attempts[-1] else 0)

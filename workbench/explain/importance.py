@@ -36,28 +36,36 @@ def loss_rises(
     """A worker's job: `draws` shuffles, or as many as the time allows. A small fold's rows get several each."""
     deadline = time.monotonic() + seconds
     model.load()
-    generator, truth = np.random.default_rng([problem.task.seed, model.indices[0]]), problem.truth[model.indices]
-    picks, most = np.arange(draws) % len(truth), batch_size(problem, len(features) + 1)
+    generator = np.random.default_rng([problem.task.seed, model.indices[0]])
+    truth = problem.truth[model.indices]
+    picks = np.arange(draws) % len(truth)
+    most = batch_size(problem, len(features) + 1)
     sums: dict[str, np.ndarray] = defaultdict(lambda: np.zeros((len(truth), len(features))))
-    done, size = 0, most if np.isinf(seconds) else min(FIRST_BATCH // (len(features) + 1) + 1, most)
+    done = 0
+    size = most if np.isinf(seconds) else min(FIRST_BATCH // (len(features) + 1) + 1, most)
     while done < draws and size > 0:
-        before, batch = time.monotonic(), picks[done : done + size]
+        before = time.monotonic()
+        batch = picks[done : done + size]
         layers, lines = model.swaps(problem, batch, features, generator)
         y = np.resize(truth.y[batch], len(layers[FINAL]))
         y[lines] = truth.y[batch, None]
         for name, predictions in _by_learner(model.graph, layers).items():
             losses = row_losses(truth.loss.name, y, predictions)
             np.add.at(sums[name], batch, losses[lines] - losses[: len(batch), None])
-        done, size = done + len(batch), next_size(size, before, deadline, min(8 * size, most))
+        done = done + len(batch)
+        size = next_size(size, before, deadline, min(8 * size, most))
     counts = np.bincount(picks[:done])[:, None]
-    indices, rises = model.indices[: len(counts)], {name: one[: len(counts)] / counts for name, one in sums.items()}
-    whole, weights = rises.pop(FINAL), _weights(problem, indices)
+    indices = model.indices[: len(counts)]
+    rises = {name: one[: len(counts)] / counts for name, one in sums.items()}
+    whole = rises.pop(FINAL)
+    weights = _weights(problem, indices)
     return LossRises(indices, whole, {name: weights @ values for name, values in rises.items()})
 
 
 def ranked(problem: Problem, features: Sequence[Feature], folds: Sequence[LossRises]) -> tuple[list[Feature], Tables]:
     """The features that are not blocks, the most important first, and the tables."""
-    names, indices = list(problem.table), np.concatenate([fold.indices for fold in folds])
+    names = list(problem.table)
+    indices = np.concatenate([fold.indices for fold in folds])
     means, errors = mean_and_error(problem, indices, np.concatenate([fold.whole for fold in folds]))
     order = [index for index in np.argsort(-means, kind="stable") if features[index].kind != "block"]
     labels = [features[index].label(names) for index in order]
@@ -70,7 +78,8 @@ def ranked(problem: Problem, features: Sequence[Feature], folds: Sequence[LossRi
     }
     lines = []
     for feature, mean, error in zip(features, means, errors, strict=True):
-        count, first = len(feature.columns), names[feature.columns[0]]
+        count = len(feature.columns)
+        first = names[feature.columns[0]]
         shares = count if feature.kind == "block" else 1
         lines += [(names[one], mean / shares, error / shares, feature.kind, count, first) for one in feature.columns]
     headings = ["column", "importance", "standard_error", "shuffled_as", "columns_together", "first_column"]

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
-from typing import Any
 
 from workbench.explain.findings import Findings, Tables
 from workbench.fitting.context import SearchContext
@@ -16,7 +15,9 @@ PATIENCE = 10.0  # seconds, beyond the time given, for a job that must be waited
 
 class JobQueue:
     def __init__(self, context: SearchContext, seconds: float) -> None:
-        self.context, self.problem, self.findings = context, context.problem, Findings()
+        self.context = context
+        self.problem = context.problem
+        self.findings = Findings()
         self._end = time.monotonic() + max(seconds, SHORTEST)
         self._cap = min(5 * context.hung_after, 2 * max(seconds, 0) + PATIENCE)
         self._asked: list[tuple[str, Future[Tables], bool]] = []
@@ -28,14 +29,14 @@ class JobQueue:
         """The seconds for each of these jobs, if together they may take this share of the time left."""
         return share * self.left() / math.ceil(jobs / max(self.context.executor.slots, 1))
 
-    def submit(self, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    def submit(self, job: Callable[..., Value], *arguments: object) -> Future[Value]:
         return self.context.executor.submit(job, *arguments, timeout=self._cap)
 
-    def on_problem(self, job: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    def on_problem(self, job: Callable[..., Value], *arguments: object) -> Future[Value]:
         return self.context.submit(job, *arguments, timeout=self._cap)
 
     def ask(self, what: str, job: Future[Tables], *, is_needed: bool = False) -> None:
-        """Its tables join the findings at the end."""
+        """Queue a job whose tables join the findings at the end."""
         self._asked.append((what, job, is_needed))
 
     def gather(self, what: str, jobs: Sequence[Future[Value]], share: float = 1.0, needed: int = 0) -> dict[int, Value]:
@@ -49,7 +50,8 @@ class JobQueue:
         for job in reversed(jobs):  # those that wait go first, or they would start
             if job in late:
                 self.context.executor.cancel(job)
-        results, faults = dict[int, Value](), []
+        results: dict[int, Value] = {}
+        faults = []
         for index, job in enumerate(jobs):
             try:
                 results |= {} if job in late else {index: job.result()}

@@ -1,11 +1,11 @@
 """Measuring all that the report shows, in workers and within the time given."""
 
 from concurrent.futures import Future
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
 from workbench.data.posing.dataset import Dataset
@@ -36,7 +36,9 @@ def measure(
     seconds: float,
 ) -> Findings:
     """Jobs are queued by how much they matter, since the last may find no time."""
-    queue, target, blend = JobQueue(context, seconds), dataset.target, ensemble.blend
+    queue = JobQueue(context, seconds)
+    target = dataset.target
+    blend = ensemble.blend
     slices = slice_columns(dataset, options, queue.problem.scored)
     models = reliance.held_out_models(queue, pool, ensemble, sizes)
     if outside := models[0].graph.outside:
@@ -67,7 +69,7 @@ def measure(
     return queue.finish()
 
 
-def summary_of(findings: Findings) -> dict[str, Any]:
+def summary_of(findings: Findings) -> Json:
     if "importance" not in findings.tables:
         return {"importances": {}, "importance_errors": {}, "importance_rows": 0}
     columns = findings.tables["importance_by_column"].set_index("column")
@@ -88,6 +90,7 @@ def _sampled(queue: JobQueue, ensemble: Ensemble, sizes: Sizes) -> tuple[np.ndar
 
 
 def _keep_costs(queue: JobQueue, timing: dict[str, Future[float]]) -> None:
-    names, times = list(timing), queue.gather("the members' prediction times", list(timing.values()))
+    names = list(timing)
+    times = queue.gather("the members' prediction times", list(timing.values()))
     lines = [(names[index], queue.problem.models_a_member * ms) for index, ms in times.items()]
     queue.keep({"prediction_cost": pd.DataFrame(lines, columns=["member", "ms_per_1000_rows"])})

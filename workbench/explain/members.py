@@ -18,13 +18,15 @@ def diversity_tables(
     problem: Problem, indices: np.ndarray, members: np.ndarray, weights: Mapping[str, float]
 ) -> Tables:
     """A worker's job. `members` is shaped (members, rows, outputs), in the order of `weights`."""
-    truth, names = problem.truth[indices], list(weights)
+    truth = problem.truth[indices]
+    names = list(weights)
     split = loss_split(truth, members, np.array(list(weights.values())))
     tables = {"loss_split": pd.DataFrame([split | {"rows": len(indices)}])}
     if len(names) == 1:
         return tables
     answers = problem.head.perfect_outputs(truth.y)
-    errors, shares = members - answers, truth.shares[:, None] / len(truth)
+    errors = members - answers
+    shares = truth.shares[:, None] / len(truth)
     centred = ((errors - (errors * shares).sum(axis=1, keepdims=True)) * np.sqrt(shares)).reshape(len(names), -1)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-300)
     correlations = centred @ centred.T
@@ -38,7 +40,8 @@ def diversity_tables(
 
 def loss_split(truth: Truth, members: np.ndarray, weights: np.ndarray) -> dict[str, float]:
     """Where the loss allows it, each term is measured by itself, and the first two differ by the third."""
-    (member_loss, pooled_loss), members = split_of_loss(truth, members, weights), clipped(truth.loss, members)
+    (member_loss, pooled_loss) = split_of_loss(truth, members, weights)
+    members = clipped(truth.loss, members)
     apart = divergence(truth, pooled(truth.loss, members, weights), members)
     diversity = member_loss - pooled_loss if apart is None else float(weights @ apart)
     return {"member_loss": member_loss, "pooled_loss": pooled_loss, "diversity": diversity}
@@ -59,7 +62,8 @@ def without_each(problem: Problem, indices: np.ndarray, members: np.ndarray, nam
     def losses(stack: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return truth.row_losses(np.tensordot(weights, stack, axes=1)) / truth.shares
 
-    weights, rises = truth.solve(members), np.zeros((len(truth), len(names)))
+    weights = truth.solve(members)
+    rises = np.zeros((len(truth), len(names)))
     for index in np.flatnonzero(weights):
         others = np.delete(members, index, axis=0)
         rises[:, index] = losses(others, truth.solve(others)) - losses(members, weights)
@@ -71,7 +75,8 @@ def _averaging(products: np.ndarray, correlations: np.ndarray) -> pd.DataFrame:
     """The squared error of the first T members' plain average, over their mean one (Tumer and Ghosh 1996)."""
     lines = []
     for count in range(2, len(products) + 1):
-        mean, first = correlations[np.triu_indices(count, 1)].mean(), products[:count, :count]
+        mean = correlations[np.triu_indices(count, 1)].mean()
+        first = products[:count, :count]
         measured = first.mean() / first.diagonal().mean() if first.any() else np.nan
         lines.append((count, mean, (1 + mean * (count - 1)) / count, measured))
     return pd.DataFrame(lines, columns=["members", "correlation", "predicted_ratio", "measured_ratio"])

@@ -28,19 +28,22 @@ def reference_in(model: Model) -> Reference:
 
 def effects_of(model: Model, table: pd.DataFrame) -> Iterator[pd.DataFrame]:
     """A typed table's rows in batches, with a column for each feature and then the base value."""
-    reference, names = reference_in(model), [*table, BASE]
+    reference = reference_in(model)
+    names = [*table, BASE]
     while names[-1] in table:
         names[-1] += "_"
     if table.empty:
         yield pd.DataFrame(columns=names, dtype=float)
-    background, predictions = reference.background(model.schema), _predictions(model, table)
+    background = reference.background(model.schema)
+    predictions = _predictions(model, table)
     outputs = model.target.explained_outputs(predictions, model.rule)
     is_filler = np.array([one.kind == "text" and not reference.has_real_rows for one in model.schema.columns])
     walked_bases, bases = _bases(model, reference, background, has_filler=bool(is_filler.any()))
     folds = [partial(_predictions, fold) for fold in model.folds]
     shapley = Shapley(folds, background, np.arange(table.shape[1]), weights=reference.weights)
     for batch in batches(len(table), shapley.batch_size):
-        effects, base = shapley.values(table.take(batch), outputs[batch])[0], bases[outputs[batch]]
+        effects = shapley.values(table.take(batch), outputs[batch])[0]
+        base = bases[outputs[batch]]
         if is_filler.any():
             effects[:, is_filler] += _shared((walked_bases - bases)[outputs[batch]], effects[:, is_filler])
         # The whole model is not quite the mean of its folds.
@@ -55,7 +58,8 @@ def _bases(
 
     A model keeps no words. What they add on average shows in how far the training rows' mean prediction lies off.
     """
-    outputs, weights = model.outputs(background), reference.weights
+    outputs = model.outputs(background)
+    weights = reference.weights
     words = np.array(reference.details["predictions"]["means"]) - weights @ outputs if has_filler else 0.0
     to_user_scale = model.target.to_user_scale
     return weights @ to_user_scale(outputs), weights @ to_user_scale(outputs + words)
@@ -79,7 +83,8 @@ def with_reasons(model: Model, table: pd.DataFrame, options: PredictOptions, cou
     reference_in(model)
     answers = model.answer(table, options)
     for batch in effects_of(model, table):
-        effects, found = batch.to_numpy()[:, :-1], {}
+        effects = batch.to_numpy()[:, :-1]
+        found = {}
         for rank, columns in enumerate(np.argsort(-np.abs(effects), axis=1, kind="stable").T[:count], start=1):
             found[f"reason_{rank}"] = table.columns[columns]
             found[f"reason_{rank}_effect"] = effects[np.arange(len(effects)), columns]

@@ -30,7 +30,8 @@ def refitted_predictions(
 
 def halves(problem: Problem, rows: np.ndarray, count: int) -> list[np.ndarray]:
     """Random halves, with groups kept whole. They vary about as much as fresh samples of the full size would."""
-    units, generator = problem.structure[rows].units(len(rows)), np.random.default_rng(problem.task.seed)
+    units = problem.structure[rows].units(len(rows))
+    generator = np.random.default_rng(problem.task.seed)
     orders = (generator.permutation(units.max() + 1) for _ in range(count))
     return [rows[order[units] <= units.max() / 2] for order in orders]
 
@@ -43,7 +44,8 @@ def error_split(truth: Truth, members: Sequence[np.ndarray], weights: np.ndarray
     if not truth.head.has_probabilities:
         members = [np.take(one, [truth.head.main_output or 0], axis=-1) for one in members]
     truth = replace(truth, metric=replace(truth.metric, loss=SquaredError.name))
-    loss, stack = truth.loss, clipped(truth.loss, np.stack(members))
+    loss = truth.loss
+    stack = clipped(truth.loss, np.stack(members))
     centres = [pooled(loss, refits, np.full(len(refits), 1 / len(refits))) for refits in stack]
     pools = pooled(loss, stack.reshape(len(stack), -1, stack.shape[-1]), weights).reshape(stack.shape[1:])
     terms = {

@@ -23,7 +23,11 @@ from workbench.store.pool import Pool
 
 FEWEST_FOLDS = 2
 FEWEST_ROWS = 100
-SCREENING_SHARE, SHUFFLING_SHARE, EFFECTS_SHARE = 0.35, 0.55, 0.5  # of the time that is left when each begins
+# Each is a share of the time that is left when its step begins.
+SCREENING_SHARE = 0.35
+SHUFFLING_SHARE = 0.55
+EFFECTS_SHARE = 0.5
+
 EFFECT_COST = 1000  # what one row's effects count for, in predictions
 
 
@@ -33,7 +37,8 @@ def held_out_models(queue: JobQueue, pool: Pool, ensemble: Ensemble, sizes: Size
     for fold, split in [*enumerate(queue.problem.scored_splits)][::-1][: sizes.folds]:
         if len(models) >= FEWEST_FOLDS and sum(len(one.indices) for one in models) >= sizes.rows:
             break
-        graph, indices = ensemble.fold_graph(queue.problem, pool, fold), split.test[sample(len(split.test), sizes.rows)]
+        graph = ensemble.fold_graph(queue.problem, pool, fold)
+        indices = split.test[sample(len(split.test), sizes.rows)]
         outside = {one.name: one.predictions[indices] for one in ensemble.members if one.name in graph.outside}
         nodes = [  # stored predictions are calibrated already
             node if node.fold_models else replace(node, calibration=Calibration()) for node in graph.members
@@ -67,7 +72,8 @@ def shuffle(
 
 def rank(queue: JobQueue, features: Sequence[Feature], jobs: Sequence[Future[LossRises]]) -> list[Feature]:
     """The features, the most important first."""
-    if not (folds := list(queue.gather("the importances", jobs, 0.8, needed=1).values())):
+    folds = list(queue.gather("the importances", jobs, 0.8, needed=1).values())
+    if not folds:
         return []
     order, tables = ranked(queue.problem, features, folds)
     queue.keep(tables)
@@ -91,7 +97,8 @@ def attribute(
 def trace(
     queue: JobQueue, target: Head, models: Sequence[HeldOutModel], order: Sequence[Feature], sizes: Sizes
 ) -> None:
-    if not (grid := grid_of(queue.problem, order)):
+    grid = grid_of(queue.problem, order)
+    if not grid:
         return
     points = sum(len(donors) for _, donors in grid)
     rows = np.clip(sizes.cells // (4 * points * row_cost(queue.problem)), 20, sizes.rows // 10)

@@ -42,10 +42,13 @@ class Shapley:
 
     def values(self, rows: pd.DataFrame, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The effects, shaped (rows, players), and the base values, for one of the `outputs` of each row."""
-        table, orders = pd.concat([rows, self.background], ignore_index=True), self._orders
+        table = pd.concat([rows, self.background], ignore_index=True)
+        orders = self._orders
         keys = self._keys(table, len(rows))  # shaped (rows, backgrounds, walks, players + 1)
         _, firsts, lines = np.unique(keys, return_index=True, return_inverse=True)
-        turns, predictions, done = np.argsort(orders, axis=2), [], []
+        turns = np.argsort(orders, axis=2)
+        predictions = []
+        done = []
         for index, model in enumerate(self.models[: len(self.background)]):
             own = np.flatnonzero(np.unravel_index(firsts, keys.shape)[1] % len(self.models) == index)
             for some in np.array_split(own, len(own) * table.shape[1] // BATCH_CELLS + 1):
@@ -62,10 +65,12 @@ class Shapley:
     @cached_property
     def _orders(self) -> np.ndarray:
         """The walks, shaped (backgrounds, walks, players). Every row gets the same, so none depends on the others."""
-        count, backgrounds = self.players.max() + 1, len(self.background)
+        count = self.players.max() + 1
+        backgrounds = len(self.background)
         if count <= EXACT_PLAYERS:
             return np.tile(list(permutations(range(count))), (backgrounds, 1, 1))
-        walks, generator = self.steps // count // 2 * 2 or 1, np.random.default_rng(0)
+        walks = self.steps // count // 2 * 2 or 1
+        generator = np.random.default_rng(0)
         forth = [generator.permutation(count) for _ in range((backgrounds * walks + 1) // 2)]
         # A walk and its reverse together share out every interaction of two columns exactly.
         both = np.array([way for order in forth for way in (order, order[::-1])])

@@ -31,7 +31,8 @@ def check_slices(dataset: Dataset, options: Options) -> list[str]:
 
 def slice_columns(dataset: Dataset, options: Options, rows: np.ndarray) -> tuple[dict[str, Slices], dict[str, Slices]]:
     """These rows' slices by column: those of --slice-by, and the periods."""
-    metadata, names = _metadata(dataset, options), check_slices(dataset, options)
+    metadata = _metadata(dataset, options)
+    names = check_slices(dataset, options)
 
     def slices(name: str) -> Slices:
         if name in metadata or name in dataset.table:
@@ -59,5 +60,6 @@ def slice_tables(
 
 
 def _metadata(dataset: Dataset, options: Options) -> dict[str, pd.Series]:
-    roles, metadata = {"group": options.group_by, "time": options.order_by}, dataset.row_metadata
+    roles = {"group": options.group_by, "time": options.order_by}
+    metadata = dataset.row_metadata
     return {name: metadata[role] for role, name in roles.items() if name and role in metadata}
