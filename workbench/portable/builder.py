@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 from workbench.model.fitted import UNKNOWN
@@ -42,7 +43,9 @@ class Builder:
             self._constants[key] = stored
         return self._constants[key].name
 
-    def add(self, operator: str, inputs: Sequence[str], domain: str = "", outputs: int = 1, **attributes: Any) -> str:
+    def add(
+        self, operator: str, inputs: Sequence[str], domain: str = "", outputs: int = 1, **attributes: object
+    ) -> str:
         """Add a node, and return the name of its last output."""
         node = helper.make_node(operator, inputs, [], domain=domain)
         node.attribute.extend(_attribute(name, value) for name, value in attributes.items() if value is not None)
@@ -89,7 +92,7 @@ def needed_nodes(nodes: Sequence[onnx.NodeProto], needed: set[str]) -> list[onnx
     return kept[::-1]
 
 
-def described(name: str, dtype: Any, shape: Sequence[int], unknown: str | None = "rows") -> onnx.ValueInfoProto:
+def described(name: str, dtype: DTypeLike, shape: Sequence[int], unknown: str | None = "rows") -> onnx.ValueInfoProto:
     lengths = [unknown if length == ROWS else length for length in shape]
     return helper.make_tensor_value_info(name, type_of(np.dtype(dtype)), lengths)
 

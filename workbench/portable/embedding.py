@@ -50,7 +50,7 @@ def _upgrade(builder: Builder, node: onnx.NodeProto) -> None:
     if {*found["nodes_modes"]} - {b"BRANCH_LEQ", b"LEAF"} or link not in (b"NONE", b"LOGISTIC", b"SOFTMAX"):
         raise UserError("Its trees have a kind of split or of link that is not supported.")
 
-    def add(operator: str, *inputs: Any, **attributes: Any) -> str:
+    def add(operator: str, *inputs: object, **attributes: Any) -> str:
         names = [one if isinstance(one, str) else builder.constant(np.asarray(one)) for one in inputs]
         return builder.add(operator, names, **attributes)
 

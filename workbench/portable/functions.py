@@ -1,15 +1,16 @@
 """numpy's functions in ONNX operators. Each has the name of the one that it stands for."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from workbench.api.errors import UserError
 from workbench.portable.builder import ROWS
-from workbench.portable.tensor import TRANSLATIONS, Tensor, outcome
+from workbench.portable.tensor import TRANSLATIONS, Tensor, Translation, outcome
 
 ELEMENTWISE = {
     "add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow", "matmul": "MatMul",
@@ -22,13 +23,16 @@ ELEMENTWISE = {
 REDUCTIONS = {"sum": "ReduceSum", "mean": "ReduceMean", "max": "ReduceMax", "min": "ReduceMin"}
 END = 2**62
 
+Array = Tensor | np.ndarray
+Operand = Array | float
 
-def translation(function: Callable[..., Any]) -> Callable[..., Any]:
+
+def translation(function: Translation) -> Translation:
     TRANSLATIONS[function.__name__] = function
     return function
 
 
-def _elementwise(name: str, *inputs: Any) -> Tensor:
+def _elementwise(name: str, *inputs: Operand) -> Tensor:
     shape, dtype = outcome(getattr(np, name), *inputs)
     first, *others = _alike(inputs, None if dtype == np.bool_ else dtype)
     if name == "add" and dtype == np.bool_:
@@ -36,7 +40,7 @@ def _elementwise(name: str, *inputs: Any) -> Tensor:
     return first.op(ELEMENTWISE[name], *others, like=(shape, dtype))
 
 
-def _reduced(name: str, X: Tensor, axis: int, dtype: Any = None, keepdims: bool = False) -> Tensor:
+def _reduced(name: str, X: Tensor, axis: int, dtype: DTypeLike | None = None, keepdims: bool = False) -> Tensor:
     like = outcome(getattr(np, name), X, axis, keepdims=keepdims, **({"dtype": dtype} if dtype else {}))
     return X.astype(like[1]).op(REDUCTIONS[name], [_static(X, axis)], like=like, keepdims=int(keepdims))
 
@@ -69,7 +73,7 @@ TRANSLATIONS |= {
 
 
 @translation
-def where(condition: Any, chosen: Any, other: Any) -> Tensor:
+def where(condition: Operand, chosen: Operand, other: Operand) -> Tensor:
     like = outcome(np.where, condition, chosen, other)
     graph = _any_tensor([condition, chosen, other])
     return graph.lifted(condition, bool).op(
@@ -78,7 +82,7 @@ def where(condition: Any, chosen: Any, other: Any) -> Tensor:
 
 
 @translation
-def concatenate(arrays: Sequence[Any], axis: int = 0, dtype: Any = None) -> Tensor:
+def concatenate(arrays: Sequence[Any], axis: int = 0, dtype: DTypeLike | None = None) -> Tensor:
     like = outcome(np.concatenate, list(arrays), axis, dtype=dtype)
     arrays = _alike(arrays, like[1])
     first, *others = [one for one in arrays if one.shape[axis]] or arrays[:1]
@@ -86,17 +90,17 @@ def concatenate(arrays: Sequence[Any], axis: int = 0, dtype: Any = None) -> Tens
 
 
 @translation
-def hstack(arrays: Sequence[Any], dtype: Any = None) -> Tensor:
+def hstack(arrays: Sequence[Array], dtype: DTypeLike | None = None) -> Tensor:
     return concatenate(arrays, min(np.ndim(arrays[0]) - 1, 1), dtype)
 
 
 @translation
-def column_stack(arrays: Sequence[Any]) -> Tensor:
+def column_stack(arrays: Sequence[Array]) -> Tensor:
     return concatenate([one[:, None] if np.ndim(one) == 1 else one for one in arrays], 1)
 
 
 @translation
-def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
+def stack(arrays: Sequence[Array], axis: int = 0) -> Tensor:
     before = (slice(None),) * (axis % (np.ndim(arrays[0]) + 1))
     return concatenate([one[(*before, None)] for one in arrays], axis)
 
@@ -162,7 +166,7 @@ def _gathered(X: Tensor, axis: int, places: Any) -> Tensor:
 
 
 @translation
-def take_along_axis(X: Any, places: Any, axis: int) -> Tensor:
+def take_along_axis(X: Array, places: Array, axis: int) -> Tensor:
     graph = _any_tensor([X, places])
     return graph.lifted(X).op("GatherElements", places, like=(places.shape, X.dtype), axis=axis)
 
@@ -222,25 +226,25 @@ def median(X: Tensor, axis: int) -> Tensor:
 
 
 @translation
-def tensordot(weights: Any, X: Any, axes: int) -> Tensor:
+def tensordot(weights: Array, X: Array, axes: int) -> Array:
     if axes != 1 or np.ndim(weights) != 1:
         raise UserError("An export can follow np.tensordot only with a vector, and axes=1.")
     return (weights @ X.reshape(X.shape[0], -1)).reshape(X.shape[1:])
 
 
 @translation
-def einsum(equation: str, *arrays: Any) -> Tensor:
+def einsum(equation: str, *arrays: Array) -> Tensor:
     like = outcome(np.einsum, equation, *arrays)
     first, *others = _alike(arrays, like[1])
     return first.op("Einsum", *others, like=like, equation=equation)
 
 
-def _any_tensor(values: Sequence[Any]) -> Tensor:
+def _any_tensor(values: Sequence[object]) -> Tensor:
     return next(one for one in values if isinstance(one, Tensor))
 
 
-def _alike(values: Sequence[Any], dtype: Any) -> list[Tensor]:
-    """As tensors of one type: by default, that in which numpy would compare them."""
+def _alike(values: Sequence[Any], dtype: DTypeLike | None) -> list[Tensor]:
+    """Return the values as tensors of one type: by default, that in which numpy would compare them."""
     kinds = [one if np.isscalar(one) else getattr(one, "dtype", None) or np.asarray(one).dtype for one in values]
     return [_any_tensor(values).lifted(one, dtype or np.result_type(*kinds)) for one in values]
 

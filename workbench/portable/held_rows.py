@@ -1,7 +1,5 @@
 """Which of a model's members would carry training rows into an exported file."""
 
-from typing import Any
-
 from workbench.api.records import Learner
 from workbench.host.given import is_known_to_store_rows
 from workbench.host.loading import load_records
@@ -19,6 +17,6 @@ def members_with_rows(model: Model) -> list[MemberNode]:
     ]
 
 
-def _stores_rows(estimator: Any, is_declared: bool) -> bool:
+def _stores_rows(estimator: object, is_declared: bool) -> bool:
     """Where that hangs on its settings, the fitted estimator knows better than its learner."""
     return getattr(estimator, "stores_rows", is_declared or is_known_to_store_rows(estimator))

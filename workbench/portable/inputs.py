@@ -58,7 +58,8 @@ def _typed(cells: Any, column: Column, schema: Schema) -> np.ndarray:
     if column.kind == "category":
         spellings = pd.DataFrame({column.name: pd.Series(_spellings(column.levels), dtype=TEXT)})
         codes = pd.Categorical(column.read(blanked(spellings, schema.missing, schema.decimal)[column.name])).codes
-        keys, values = spellings[column.name].tolist(), np.where(codes < 0, np.nan, codes)
+        keys = spellings[column.name].tolist()
+        values = np.where(codes < 0, np.nan, codes)
         return cells.op("LabelEncoder", domain=ML, keys_strings=keys, values_tensor=values, default_tensor=_BLANK)
     if column.kind == "date":
         return np.rint(cells * MICROSECONDS)

@@ -28,7 +28,8 @@ class PartError(UserError):
 
 
 def graph_of(model: Model) -> onnx.ModelProto:
-    builder, target = Builder(input_names(model.schema)), model.target
+    builder = Builder(input_names(model.schema))
+    target = model.target
     outputs = _layers(model.graph, typed_inputs(builder, model.schema))[FINAL]
     results = target.exported(outputs, model.rule)
     graph = finished(builder, declared_inputs(model.schema), dict(zip(OUTPUTS, results, strict=False)))

@@ -36,7 +36,7 @@ def _applied(fitted: Any, method: str, X: Any, /, **offered: Any) -> Any:
     return function(X, **wanted(function, **offered))
 
 
-def _is_registered(fitted: Any) -> bool:
+def _is_registered(fitted: object) -> bool:
     """Whether a plugin has given skl2onnx a converter for its class."""
     known = getattr(sys.modules.get("skl2onnx._supported_operators"), "sklearn_operator_name_map", ())
     return type(fitted) in known and not hasattr(fitted, "to_onnx")

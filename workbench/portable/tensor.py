@@ -5,18 +5,21 @@ A result's shape and type come from numpy itself, which makes the same call on z
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import onnx
 from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import DTypeLike
 from onnx import helper
 
 from workbench.portable.builder import ROWS, Builder, described, needed_nodes, type_of
 from workbench.portable.embedding import embed
 from workbench.portable.trees import Tree, add_trees
 
-TRANSLATIONS: dict[str, Callable[..., Any]] = {}  # by the name of a numpy function; see functions.py
+Translation = Callable[..., Any]
+
+TRANSLATIONS: dict[str, Translation] = {}  # by the name of a numpy function; see functions.py
 METHODS = ("sum", "mean", "max", "min", "argmax", "argmin", "cumsum", "clip", "ravel", "dot")
 ONLY_NUMPY = "An export can follow only numpy calls on whole arrays"
 
@@ -27,7 +30,7 @@ Operators: Any = NDArrayOperatorsMixin  # so that a type checker lets a tensor s
 class Tensor(Operators):
     """What a plugin's method gets in place of an array. Plugins may also call `through`, `trees`, `reduce` and `op`."""
 
-    def __init__(self, builder: Builder, name: str, shape: Sequence[int], dtype: Any) -> None:
+    def __init__(self, builder: Builder, name: str, shape: Sequence[int], dtype: DTypeLike) -> None:
         self.builder = builder
         self.name = name
         self.shape = tuple(shape)
@@ -49,7 +52,7 @@ class Tensor(Operators):
         return Tensor(self.builder, name, (self.shape[0], outputs), self.dtype)
 
     def reduce(self, step: Callable[["Tensor", "Tensor"], "Tensor"], start: "Tensor") -> "Tensor":
-        """As functools.reduce over this vector, whose length may be known only when the graph runs."""
+        """Do as functools.reduce does over this vector, whose length may be known only when the graph runs."""
         builder = self.builder
         length = self.op("Size", like=((), int))
         with builder.nested() as nodes:
@@ -60,13 +63,13 @@ class Tensor(Operators):
         body = helper.make_graph(needed_nodes(nodes, {one.name for one in outputs}), "step", inputs, outputs)
         return length.op("Loop", True, start, like=start, body=body)
 
-    def op(self, operator: str, *others: Any, like: Any = None, **attributes: Any) -> "Tensor":
+    def op(self, operator: str, *others: object, like: Any = None, **attributes: Any) -> "Tensor":
         """An ONNX operator on this and other inputs. The result is `like` a tensor, a (shape, dtype), or this one."""
         like = self if like is None else like
         name = self.builder.add(operator, [self.name, *(self.lifted(one).name for one in others)], **attributes)
         return Tensor(self.builder, name, *((like.shape, like.dtype) if isinstance(like, Tensor) else like))
 
-    def lifted(self, value: Any, dtype: Any = None) -> "Tensor":
+    def lifted(self, value: object, dtype: DTypeLike | None = None) -> "Tensor":
         """Any value as a tensor of the same graph."""
         if isinstance(value, Tensor):
             return value if dtype is None else value.astype(dtype)
@@ -77,7 +80,7 @@ class Tensor(Operators):
     def described(self) -> onnx.ValueInfoProto:
         return described(self.name, self.dtype, self.shape, None)
 
-    def astype(self, dtype: Any, copy: bool = True) -> "Tensor":
+    def astype(self, dtype: DTypeLike, copy: bool = True) -> "Tensor":
         dtype = np.dtype(dtype)
         return self.copy() if dtype == self.dtype else self.op("Cast", like=(self.shape, dtype), to=type_of(dtype))
 
@@ -88,9 +91,11 @@ class Tensor(Operators):
         return _translated("reshape", self, shape[0] if np.ndim(shape[0]) else shape)
 
     def transpose(self, *axes: Any) -> "Tensor":
-        return _translated("transpose", self, (axes[0] if np.ndim(axes[0]) else axes) if axes else None)
+        if not axes:
+            return _translated("transpose", self, None)
+        return _translated("transpose", self, axes[0] if np.ndim(axes[0]) else axes)
 
-    def __getitem__(self, index: Any) -> "Tensor":
+    def __getitem__(self, index: object) -> "Tensor":
         return _translated("getitem", self, index)
 
     def __getattr__(self, name: str) -> Any:
@@ -112,7 +117,7 @@ class Tensor(Operators):
     def __iter__(self) -> Iterator["Tensor"]:
         return (self[index] for index in range(len(self)))
 
-    def __array__(self, *_: Any, **__: Any) -> Any:
+    def __array__(self, *_: object, **__: object) -> NoReturn:
         raise TypeError("An export has no values to give to np.asarray, np.array, `if`, `X[...] =` or compiled code.")
 
     __bool__ = __setitem__ = __array__
@@ -131,7 +136,7 @@ class Tensor(Operators):
         return result
 
 
-def outcome(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[tuple[int, ...], np.dtype]:
+def outcome(function: Callable[..., object], *arguments: object, **options: object) -> tuple[tuple[int, ...], np.dtype]:
     """The shape and the type that numpy gives. A length that changes with the number of rows is `ROWS`."""
 
     def zeros(value: Any, rows: int) -> Any:
@@ -144,7 +149,7 @@ def outcome(function: Callable[..., Any], *arguments: Any, **options: Any) -> tu
     return tuple(a if a == b else ROWS for a, b in zip(one.shape, other.shape, strict=True)), one.dtype
 
 
-def _translated(name: str, *arguments: Any, **options: Any) -> Any:
+def _translated(name: str, *arguments: object, **options: object) -> Any:
     import workbench.portable.functions  # noqa: F401  (it fills the table, and imports this module)
 
     if name not in TRANSLATIONS:

@@ -4,15 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from workbench.portable.builder import ML, Builder
 
-AT_MOST, AMONG = 0, 6  # ONNX's numbers for the two kinds of split
+# These are ONNX's numbers for the two kinds of split.
+AT_MOST = 0
+AMONG = 6
 
 Tree = Mapping[str, Any]  # see `Tensor.trees`
 
 
-def add_trees(builder: Builder, X: str, dtype: Any, trees: Sequence[Tree], outputs: int) -> str:
+def add_trees(builder: Builder, X: str, dtype: DTypeLike, trees: Sequence[Tree], outputs: int) -> str:
     """ONNX numbers the splits of all trees in one sequence, and their leaves in another."""
     trees = [tree if tree["left"][0] >= 0 else _with_a_split(tree) for tree in trees]
     sizes = [len(tree["left"]) for tree in trees]
@@ -53,5 +56,5 @@ def add_trees(builder: Builder, X: str, dtype: Any, trees: Sequence[Tree], outpu
 
 
 def _with_a_split(leaf: Tree) -> Tree:
-    """ONNX has no tree without one."""
+    """Return the tree with at least one split, since ONNX has no tree without one."""
     return {"left": [1, -1, -1], "right": [2, -1, -1], "value": leaf["value"][0], "output": leaf.get("output", 0)}

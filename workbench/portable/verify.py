@@ -22,7 +22,7 @@ UNSEEN = "a level that training never saw"
 
 
 def largest_difference(model: Model, graph: onnx.ModelProto, table: pd.DataFrame, spread: float) -> float:
-    """On the rows of a typed table, and on copies with blanks and unseen categories. It raises if that is too much."""
+    """Compare graph and model on typed rows, and on copies with blanks and unseen categories. Raise if far apart."""
     rows = _with_damaged_copies(model, table)
     try:
         typed = _read(model, rows)
@@ -36,7 +36,8 @@ def largest_difference(model: Model, graph: onnx.ModelProto, table: pd.DataFrame
         difference = _difference(model, run(graph, feeds), expected) / spread
         reason = f"differs from `predict` by up to {difference:.1e}, and the limit is {TOLERANCE:.0e}."
     except UserError as error:
-        difference, reason = np.inf, f"cannot be run. {error}"
+        difference = np.inf
+        reason = f"cannot be run. {error}"
     if difference <= TOLERANCE:
         return difference
     _blame(model, feeds, typed)
@@ -90,7 +91,8 @@ def _blame(model: Model, feeds: dict[str, np.ndarray], typed: pd.DataFrame) -> N
 
 
 def _with_damaged_copies(model: Model, table: pd.DataFrame) -> pd.DataFrame:
-    generator, copies = np.random.default_rng(0), dict[str, Any]()
+    generator = np.random.default_rng(0)
+    copies: dict[str, Any] = {}
     for column in model.schema.columns:
         cells = table[column.name].astype(object if column.kind == "category" else table[column.name].dtype)
         copy = cells.head(DAMAGED_ROWS)
