@@ -4,7 +4,7 @@ import math
 import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 import cloudpickle
 import numpy as np
@@ -175,7 +175,7 @@ def case_of(record: Record, problem: Problem, views: Mapping[str, View], plugins
     return CASES.get(record.kind, Case)(record, problem, views, plugins)
 
 
-def _saved(fitted: Any) -> bytes:
+def _saved(fitted: object) -> bytes:
     try:
         return fitted.dumps() if isinstance(fitted, Fitted) else cloudpickle.dumps(fitted)
     except Exception as error:

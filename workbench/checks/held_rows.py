@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 import scipy
 
+from workbench.api.aliases import Matrix
 from workbench.api.columns import Columns
 
 FEWEST_ROWS = 3  # one or two may be chance, such as a row of zeros
 PRECISION = 1e-4  # rows are often kept in single precision
 
 
-def holds_rows(estimator: Any, X: Any) -> bool:
+def holds_rows(estimator: object, X: Matrix) -> bool:
     """Whether it saves some of the rows that it was fitted on as they are, or all of them scaled or rotated."""
     saved = _saved_matrices(estimator)
     for rows in _inputs_of_steps(estimator, X):
@@ -36,11 +37,11 @@ def _inputs_of_steps(estimator: Any, X: Any) -> Iterator[np.ndarray]:
     return (rows for rows in map(_as_matrix, forms) if rows.shape[1] > 1)
 
 
-def _saved_matrices(estimator: Any) -> list[np.ndarray]:
+def _saved_matrices(estimator: object) -> list[np.ndarray]:
     found = []
 
     class Collector(cloudpickle.Pickler):
-        def persistent_id(self, part: Any) -> None:
+        def persistent_id(self, part: object) -> None:
             """Pickle calls this for every object that it meets."""
             if isinstance(part, list | tuple | Columns) or hasattr(part, "shape"):
                 found.append(_as_matrix(part))
@@ -50,7 +51,7 @@ def _saved_matrices(estimator: Any) -> list[np.ndarray]:
 
 
 def _as_matrix(part: Any) -> np.ndarray:
-    """Its numbers in two dimensions, with 0 for a blank. It is empty if they make no table."""
+    """Return the part's numbers in two dimensions, with 0 for a blank. The result is empty if they make no table."""
     if isinstance(part, Columns):
         part = part.to_frame()
     if isinstance(part, pd.DataFrame):
