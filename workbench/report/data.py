@@ -3,11 +3,12 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 
 from workbench import migrations
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError
 from workbench.compose.front import Point, best_for_time, front_of, notes_of
 from workbench.data.quoting import summary_without_cells
@@ -23,9 +24,9 @@ from workbench.store.pool import Pool
 @dataclass(frozen=True)
 class ReportData:
     name: str
-    summary: dict[str, Any]
-    manifest: dict[str, Any]
-    leaderboard: list[dict[str, Any]]
+    summary: Json
+    manifest: Json
+    leaderboard: list[Json]
     tables: Tables
     notes: list[str]
     points: list[Point]  # every composition
@@ -34,10 +35,12 @@ class ReportData:
     def gather(cls, folder: Path) -> Self:
         """The tables that need no measuring are made here, and saved beside the others."""
         summary = summary_without_cells(migrations.summary(read_json(folder / SUMMARY)))
-        findings, leaderboard = Findings.load(folder), Pool(folder).leaderboard()
+        findings = Findings.load(folder)
+        leaderboard = Pool(folder).leaderboard()
         tables = history_tables(read_events(folder), summary["seconds"])
         tables["members"] = _members(leaderboard)
-        if (selection := summary["column_selection"]) and selection["curve"]:
+        selection = summary["column_selection"]
+        if selection and selection["curve"]:
             tables["score_by_columns"] = pd.DataFrame(selection["curve"], dtype=float).astype({"columns": int})
         points: list[Point] = []
         with suppress(UserError):  # that costs only their section
@@ -63,13 +66,14 @@ class ReportData:
         return f"{self.summary['metric']} ({'higher' if self.summary['greater_is_better'] else 'lower'} is better)"
 
 
-def _members(leaderboard: list[dict[str, Any]]) -> pd.DataFrame:
+def _members(leaderboard: list[Json]) -> pd.DataFrame:
     keys = ["name", "learner", "view", "weight", "validation_score", "loss", "fit_seconds", "bytes"]
     return pd.DataFrame(leaderboard, columns=keys)
 
 
-def _compositions(summary: dict[str, Any], points: list[Point]) -> pd.DataFrame:
-    figures, sense = ["validation_score", "loss", "diversity", "latency_ms", "megabytes"], summary["greater_is_better"]
+def _compositions(summary: Json, points: list[Point]) -> pd.DataFrame:
+    figures = ["validation_score", "loss", "diversity", "latency_ms", "megabytes"]
+    sense = summary["greater_is_better"]
     table = pd.DataFrame(points, columns=["name", "combiner", *figures]).astype(dict.fromkeys(figures, float))
     notes = table["name"].map(notes_of(points, summary))
     return table.assign(

@@ -2,12 +2,12 @@
 
 import sys
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
 from pathlib import Path
-from typing import Any
 
+from workbench.api.aliases import Summary
 from workbench.report import wording
 from workbench.report.progress import Progress, following
 
@@ -25,7 +25,8 @@ def watch(folder: Path) -> Iterator[None]:
     """The bar is gone once the job ends."""
     from IPython.display import display
 
-    progress, is_over = Progress(), threading.Event()
+    progress = Progress()
+    is_over = threading.Event()
     place = display(_bar(progress), raw=True, display_id=True)
 
     def refresh() -> None:
@@ -43,14 +44,15 @@ def watch(folder: Path) -> Iterator[None]:
         place.update({"text/html": "", "text/plain": ""}, raw=True)
 
 
-def as_html(summary: Mapping[str, Any], report: Path) -> str:
+def as_html(summary: Summary, report: Path) -> str:
     """The verdict, and under it the report, in a frame that keeps its styles from the notebook's."""
     warnings = [] if report.exists() else summary["warnings"]  # the report lists them
     headline, *lines = map(escape, [*wording.verdict(summary), *warnings])
     verdict = f"<p><b>{headline}</b></p>{''.join(f'<p>{line}</p>' for line in lines)}"
     if not report.exists():
         return verdict
-    page, style = escape(report.read_text(encoding="utf-8")), f"width:100%;height:{REPORT_HEIGHT}px;border:0"
+    page = escape(report.read_text(encoding="utf-8"))
+    style = f"width:100%;height:{REPORT_HEIGHT}px;border:0"
     return f'{verdict}<iframe title="The report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
 
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.report import wording
 from workbench.report.data import ReportData
 from workbench.store.files import committing
@@ -50,7 +50,7 @@ def write_page(folder: Path, seconds: float = math.inf) -> None:
         draft.write_text(page, encoding="utf-8")
 
 
-def _with_class_names(headings: Iterable[str], classes: Sequence[Any] | None) -> list[str]:
+def _with_class_names(headings: Iterable[str], classes: Sequence[object] | None) -> list[str]:
     names = {f"class {number}": f"towards “{label}”" for number, label in enumerate(classes or [])}
     return [names.get(heading, heading) for heading in headings]
 
@@ -72,11 +72,11 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def _records(table: pd.DataFrame, most: int | None = None) -> list[dict[str, Any]]:
+def _records(table: pd.DataFrame, most: int | None = None) -> list[Json]:
     return table.iloc[:most].to_dict("records")
 
 
-def _recipe(member: dict[str, Any]) -> str:
+def _recipe(member: Json) -> str:
     settings = {name: value for name, value in member["settings"].items() if name != "view"}
     parts = [
         f"{name}={wording.figure(value, 2) if isinstance(value, float) else value}" for name, value in settings.items()

@@ -41,7 +41,8 @@ class Progress:
         if not self.start:
             return 0.0, "Starting"
         elapsed = time.time() - self.start["time"] + self.start["seconds"]
-        budget, trials = self.start.get("budget"), self.start.get("planned")
+        budget = self.start.get("budget")
+        trials = self.start.get("planned")
         share = max(elapsed / budget if budget else 0, self.statuses.total() / trials if trials else 0)
         timing = f"{max(budget - elapsed, 0):.0f} s left" if budget else f"{elapsed:.0f} s so far"
         count = self.statuses["finished"]
@@ -51,8 +52,9 @@ class Progress:
 
 @contextmanager
 def following(folder: Path, show: Callable[[Event], None]) -> Iterator[None]:
-    """Each new event goes to `show`, in a thread. What came before a resume is not news."""
-    start, is_over = (folder / EVENTS).stat().st_size, threading.Event()
+    """Pass each new event to `show`, in a thread. What came before a resume is not news."""
+    start = (folder / EVENTS).stat().st_size
+    is_over = threading.Event()
 
     def show_all() -> None:
         for event in follow(folder, is_over.is_set, start):

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from workbench.api.aliases import ReadOnlyJson, Summary
 from workbench.compose.front import Point, knee_of, next_size
 from workbench.data.posing.rules import load_decision
 
@@ -28,24 +28,26 @@ def figure(value: float | None, digits: int = 4) -> str:
     return f"{value:,.{max(digits - 1 - size, 0)}f}"
 
 
-def expectation(summary: Mapping[str, Any]) -> str:
+def expectation(summary: Summary) -> str:
     margin = f" ± {figure(2 * summary['standard_error'], 2)}" if summary["standard_error"] else ""
     return f"{figure(summary['expected_score'])}{margin}"
 
 
-def gain(summary: Mapping[str, Any]) -> str:
+def gain(summary: Summary) -> str:
     """The ensemble against the best member, or a student against its teacher, both as validated."""
-    best, ours = summary.get("teacher") or summary["best_member"], summary["validation_score"]
+    best = summary.get("teacher") or summary["best_member"]
+    ours = summary["validation_score"]
     validated = figure(best["validation_score"])
     rival = f"the best single member ({best['name']}, {validated})" if "name" in best else f"its teacher ({validated})"
     if ours is None or best["validation_score"] is None:
         return f"Not comparable with {rival}."
     lead = (ours - best["validation_score"]) * (1 if summary["greater_is_better"] else -1)
-    standing = "level with" if abs(lead) < 1e-9 else f"{figure(abs(lead), 2)} {'better' if lead > 0 else 'worse'} than"
+    direction = "better" if lead > 0 else "worse"
+    standing = "level with" if abs(lead) < 1e-9 else f"{figure(abs(lead), 2)} {direction} than"
     return f"{figure(ours)} in validation, {standing} {rival}."
 
 
-def standing(summary: Mapping[str, Any]) -> str:
+def standing(summary: Summary) -> str:
     """Whether the ensemble beats its best member, and what decided that."""
     if not summary["beats_best_member"]:
         return "The ensemble is not clearly better than its best single member."
@@ -59,7 +61,7 @@ def standing(summary: Mapping[str, Any]) -> str:
     )
 
 
-def model_kind(summary: Mapping[str, Any]) -> str:
+def model_kind(summary: Summary) -> str:
     combiners = ", ".join(summary["combiners"])
     if summary.get("teacher"):
         return f"one student ({summary['members'][0]['learner']})"
@@ -68,7 +70,7 @@ def model_kind(summary: Mapping[str, Any]) -> str:
     return CHOICES[summary["choice"]] + (f" ({combiners})" if combiners else "")
 
 
-def verdict(summary: Mapping[str, Any]) -> list[str]:
+def verdict(summary: Summary) -> list[str]:
     """The result in a few sentences, the most telling first."""
     metric = f"{summary['metric']} ({'higher' if summary['greater_is_better'] else 'lower'} is better)"
     interval = " (95% interval)" if summary["standard_error"] else ""
@@ -102,7 +104,7 @@ def verdict(summary: Mapping[str, Any]) -> list[str]:
     return lines + (_refit(summary["refit"]) if summary.get("refit") else [])
 
 
-def _without_stored_rows(withheld: Mapping[str, Any]) -> str:
+def _without_stored_rows(withheld: ReadOnlyJson) -> str:
     return (
         f"The model leaves out {', '.join(withheld['left_out'])}, which would hold training rows: "
         f"{withheld['reason']}. The other members' best average validates at {figure(withheld['score'])}, "
@@ -110,7 +112,7 @@ def _without_stored_rows(withheld: Mapping[str, Any]) -> str:
     )
 
 
-def speed(summary: Mapping[str, Any]) -> str:
+def speed(summary: Summary) -> str:
     """The model's latency, unless the verdict has a measured one, and the cheap point's."""
     sentences = []
     if summary.get("latency_ms") and not (summary.get("light") or {}).get("latency_ms"):
@@ -123,7 +125,7 @@ def speed(summary: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def next_members(summary: Mapping[str, Any], points: Sequence[Point]) -> list[str]:
+def next_members(summary: Summary, points: Sequence[Point]) -> list[str]:
     """What one more member buys, at the knee and in the model's main composition."""
     main = max(summary["compositions"], key=lambda one: one["weight"], default=None)
     starts = {"The knee": knee_of(points, summary["greater_is_better"])}
@@ -132,7 +134,8 @@ def next_members(summary: Mapping[str, Any], points: Sequence[Point]) -> list[st
     for label, start in starts.items():
         if not start or not start["loss"]:
             continue
-        subject, loss = f"{label} is {start['name']}, with {_members(len(start['weights']))}.", summary["loss"]
+        subject = f"{label} is {start['name']}, with {_members(len(start['weights']))}."
+        loss = summary["loss"]
         larger = next_size(points, start)
         fall = 1 - larger["loss"] / start["loss"] if larger else 0.0
         if larger and fall >= 5e-4:
@@ -148,14 +151,14 @@ def _members(count: int) -> str:
     return f"{count} members" if count > 1 else f"{count} member"
 
 
-def rule(summary: Mapping[str, Any]) -> str:
+def rule(summary: Summary) -> str:
     """How probabilities become labels, unless the likeliest of many classes simply wins."""
     aim = summary.get("tuned_for") or summary["metric"]
     decision = load_decision(summary["decision"])
     return decision.in_words(summary.get("positive"), aim) if decision else ""
 
 
-def precision_and_recall(summary: Mapping[str, Any]) -> str:
+def precision_and_recall(summary: Summary) -> str:
     """The precision and recall to expect for the positive class, or of the rarest of many."""
     measured = {label: own for label, own in (summary.get("class_rates") or {}).items() if own["rows"]}
     if summary.get("positive") is not None:
@@ -177,7 +180,7 @@ def _percent(share: float) -> str:
     return f"{figure(100 * share, 2)}%" if share else "0%"
 
 
-def decisions(summary: Mapping[str, Any]) -> list[str]:
+def decisions(summary: Summary) -> list[str]:
     """What came of any costs, quantiles and constraints."""
     lines = []
     if costs := summary.get("costs"):
@@ -202,7 +205,7 @@ def decisions(summary: Mapping[str, Any]) -> list[str]:
     return lines
 
 
-def saving(found: Mapping[str, Any], constant_cost: float) -> str:
+def saving(found: ReadOnlyJson, constant_cost: float) -> str:
     amount = found["saving"]
     share = f" ({abs(amount) / constant_cost:.0%})" if constant_cost > 0 else ""
     verb, link = ("save", "over") if amount >= 0 else ("cost", "more than")
@@ -214,7 +217,7 @@ def coverage(covered: Mapping[str, float]) -> str:
     return ", ".join(f"{share:.1%} fell under q{level}" for level, share in covered.items()) + "."
 
 
-def evaluation(result: Mapping[str, Any]) -> list[str]:
+def evaluation(result: ReadOnlyJson) -> list[str]:
     promise = "" if result["expected_score"] is None else f" The search expected {figure(result['expected_score'])}."
     lines = [f"{result['metric']} {figure(result['score'])} on {result['rows']:,} rows.{promise}"]
     if "saving" in result:
@@ -224,7 +227,7 @@ def evaluation(result: Mapping[str, Any]) -> list[str]:
     return lines + [gap(one, result["metric"]) for one in result.get("gaps", [])]
 
 
-def gap(found: Mapping[str, Any], metric: str) -> str:
+def gap(found: ReadOnlyJson, metric: str) -> str:
     is_score = found["measure"] == "score"
     size, low, high = (
         figure(found[key], 2) if is_score else f"{100 * found[key]:z.0f}" for key in ("gap", "low", "high")
@@ -242,12 +245,13 @@ def rate(value: float, low: float, high: float) -> str:
     return f"{value:.0%} ({100 * low:.0f} to {100 * high:.0f})" if math.isfinite(value) else "n/a"
 
 
-def has_drifted(found: Mapping[str, Any]) -> bool:
+def has_drifted(found: ReadOnlyJson) -> bool:
     return bool(found["drifted"] or found["predictions"]["drifted"])
 
 
-def drift(found: Mapping[str, Any]) -> str:
-    names, means = found["drifted"], found["predictions"]
+def drift(found: ReadOnlyJson) -> str:
+    names = found["drifted"]
+    means = found["predictions"]
     columns = f"Drifted, by how much it matters: {_first(names, 5)}." if names else "No column has drifted."
     shift = "has shifted" if means["drifted"] else "has not clearly shifted"
     before, now = figure(means["training_mean"], 3), figure(means["new_mean"], 3)
@@ -259,7 +263,7 @@ def _first(names: list[str], most: int) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
-def _refit(refit: Mapping[str, Any]) -> list[str]:
+def _refit(refit: ReadOnlyJson) -> list[str]:
     drifted = ", ".join(f"{one['column']} ({one['distance']:.0%})" for one in refit["drift"][:10])
     drift = f"Drifted, with the share of rows that moved: {drifted}." if drifted else "No column has clearly drifted."
     if refit["old_score"] is None:

@@ -47,7 +47,8 @@ def layers(run: ReportData, _: pd.DataFrame) -> Chart:
 
 
 def without_member(run: ReportData, table: pd.DataFrame) -> Chart:
-    table, title = table.head(MOST_MEMBERS), f"Rise in {run.loss} without it"
+    table = table.head(MOST_MEMBERS)
+    title = f"Rise in {run.loss} without it"
     return canvas.finished(canvas.bars(table["member"], table["loss_rise"], title, table["standard_error"]))
 
 
@@ -76,7 +77,8 @@ def error_split(_: ReportData, table: pd.DataFrame) -> Chart:
 def error_correlations(_: ReportData, table: pd.DataFrame) -> Chart:
     names = list(table["member"].unique())
     matrix = table["correlation"].to_numpy().reshape(len(names), -1)[:MOST_MEMBERS, :MOST_MEMBERS]
-    least, names = round(matrix.min() - 0.1, 1), names[:MOST_MEMBERS]
+    least = round(matrix.min() - 0.1, 1)
+    names = names[:MOST_MEMBERS]
     texts = np.where(np.eye(len(names)), "", np.char.replace(np.char.mod("%.2f", matrix), "0.", "."))
     chart = canvas.heat_map(0.9 * (matrix - least) / (1 - least), names, names, texts)
     return Chart(

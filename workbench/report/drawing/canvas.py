@@ -7,18 +7,27 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from rich.cells import cell_len
 
-BLUE, PALE, GREY, ORANGE, INK, RULE = "#2563eb", "#93c5fd", "#94a3b8", "#ea580c", "#334155", "#e2e8f0"
+BLUE = "#2563eb"
+PALE = "#93c5fd"
+GREY = "#94a3b8"
+ORANGE = "#ea580c"
+INK = "#334155"
+RULE = "#e2e8f0"
 SERIES = (BLUE, ORANGE, "#059669", "#9333ea", "#ca8a04", "#db2777")
 SHADES = LinearSegmentedColormap.from_list("shades", ["#f8fafc", PALE, BLUE, "#1e3a8a"])
 
 # In inches. Two charts fit side by side on a desktop, and one can still be read on a phone.
-WIDTH, LINE, LETTER = 4.8, 0.23, 0.068
+WIDTH = 4.8
+LINE = 0.23
+LETTER = 0.068
 LONGEST_LABEL = 28
 MOST_TEXTS = 150
 STYLE: Any = {
@@ -54,7 +63,7 @@ class Chart:
 
 
 def plot(x: str, y: str, height: float = 2.3) -> Axes:
-    """Two scales, with these titles."""
+    """Return empty axes whose two scales have these titles."""
     axes = frame(height, left=0.8, bottom=0.45 if x else 0.25)
     _scale(axes.xaxis, x, 0.5, -0.26 / height)
     _scale(axes.yaxis, y, -0.64 / (WIDTH - 1), 0.5)
@@ -72,9 +81,12 @@ def lines(labels: Iterable[object], x: str, line: float = LINE) -> Axes:
     return axes
 
 
-def bars(labels: Iterable[object], values: Any, x: str, errors: Any = None, colour: Any = BLUE) -> Axes:
-    """Whiskers reach two standard errors to each side."""
-    axes, indices = lines(labels, x), np.arange(len(values))
+def bars(
+    labels: Iterable[object], values: pd.Series, x: str, errors: pd.Series | None = None, colour: Any = BLUE
+) -> Axes:
+    """Draw a bar for each label. Whiskers reach two standard errors to each side."""
+    axes = lines(labels, x)
+    indices = np.arange(len(values))
     axes.barh(indices, values, 0.68, color=colour)
     if errors is not None:
         axes.hlines(indices, values - 2 * errors, values + 2 * errors, "#0f172a", linewidth=1)
@@ -85,7 +97,8 @@ def bars(labels: Iterable[object], values: Any, x: str, errors: Any = None, colo
 def waterfall(steps: Sequence[tuple[str, float, float, str]], x: str) -> Chart:
     """Each step is a label, where its bar starts, how far it goes, and its colour."""
     labels, starts, lengths, colours = zip(*steps, strict=True)
-    axes, ends = lines(labels, x, 2 * LINE), np.maximum(starts, np.add(starts, lengths))
+    axes = lines(labels, x, 2 * LINE)
+    ends = np.maximum(starts, np.add(starts, lengths))
     axes.barh(range(len(steps)), lengths, 0.6, starts, color=colours)
     for index, (end, length) in enumerate(zip(ends, lengths, strict=True)):
         axes.text(end, index, "\N{NO-BREAK SPACE}" + brief(abs(length), 4), va="center")
@@ -103,10 +116,12 @@ def heat_map(
     """`shades` run from 0 to 1. `texts` go in the cells if there is room."""
     line = max(2.1 / len(rows), LINE) if rows == columns else LINE
     rows, columns = [short(one) for one in rows], [short(one, 20) for one in columns]
-    left, extra = room_for(rows), 0.22 * bool(titles[0])
+    left = room_for(rows)
+    extra = 0.22 * bool(titles[0])
     across = min((WIDTH - 0.2 - left - extra) / len(columns), 1.5)
     down = min(across, line)
-    is_level, size = room_for(columns) - 0.1 < across, min(9, 62 * down)
+    is_level = room_for(columns) - 0.1 < across
+    size = min(9, 62 * down)
     bottom = extra + (0.25 if is_level else room_for(columns) * size / 9)
     height = down * len(rows)
     axes = frame(height, left + extra, bottom, across * len(columns))
@@ -132,7 +147,8 @@ def heat_map(
 
 
 def frame(height: float, left: float, bottom: float, width: float | None = None) -> Axes:
-    whole, width = height + bottom + 0.1, width or WIDTH - left - 0.2
+    whole = height + bottom + 0.1
+    width = width or WIDTH - left - 0.2
     return Figure((WIDTH, whole)).add_axes((left / WIDTH, bottom / whole, width / WIDTH, height / whole))
 
 
@@ -162,7 +178,7 @@ def brief(value: float, digits: int = 6) -> str:
     return f"{value:.{max(digits, 4) if abs(value) >= 100 else digits}g}"
 
 
-def _scale(axis: Any, title: str, x: float, y: float, ticks: int = 5) -> None:
+def _scale(axis: Axis, title: str, x: float, y: float, ticks: int = 5) -> None:
     axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(FuncFormatter(lambda value, _: brief(value)))
     axis.set_label_text(title)

@@ -28,7 +28,8 @@ def confusion(run: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def roc(_: ReportData, table: pd.DataFrame) -> Chart:
-    axes, legend = _unit_square("False positive rate", "Recall", is_diagonal=True), {}
+    axes = _unit_square("False positive rate", "Recall", is_diagonal=True)
+    legend = {}
     for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
         axes.plot([0, *curve["false_positive_rate"]], [0, *curve["recall"]], color=colour)
         legend[f"{label}: area {curve['roc_auc'].iloc[0]:.3f}"] = colour
@@ -36,7 +37,8 @@ def roc(_: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def precision_recall(_: ReportData, table: pd.DataFrame) -> Chart:
-    axes, legend = _unit_square("Recall", "Precision", is_diagonal=False), {}
+    axes = _unit_square("Recall", "Precision", is_diagonal=False)
+    legend = {}
     for (label, curve), colour in zip(table.groupby("of", sort=False), SERIES, strict=False):
         axes.plot(
             [0, *curve["recall"]], [curve["precision"].iloc[0], *curve["precision"]], color=colour, ds="steps-pre"
@@ -60,7 +62,8 @@ def calibration(run: ReportData, table: pd.DataFrame) -> Chart:
 
 
 def predictions(_: ReportData, table: pd.DataFrame) -> Chart:
-    axes, ends = canvas.plot("Predicted", "Actual"), [table["predicted"].min(), table["predicted"].max()]
+    axes = canvas.plot("Predicted", "Actual")
+    ends = [table["predicted"].min(), table["predicted"].max()]
     axes.plot(table["predicted"], table["actual"], "o", color=BLUE, alpha=0.4)
     axes.plot(ends, ends, "--", color=ORANGE, linewidth=1)
     return canvas.finished(axes)

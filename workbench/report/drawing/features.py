@@ -42,9 +42,11 @@ def dependence(run: ReportData, table: pd.DataFrame, index: int) -> Chart | None
     margin = 0.08 * (high - low) or 0.01
     limits = (low - margin, high + margin)
     table = table[table["column"] == columns[index]]
-    kind, curves = table["kind"].iloc[0], dict(list(table.groupby("of", sort=False)))
+    kind = table["kind"].iloc[0]
+    curves = dict(list(table.groupby("of", sort=False)))
     title = "Mean prediction" if run.summary["task"] == "regression" else "Mean probability"
-    values, legend = next(iter(curves.values()))["value"], dict(zip(curves, SERIES, strict=False))
+    values = next(iter(curves.values()))["value"]
+    legend = dict(zip(curves, SERIES, strict=False))
     if kind == "category":
         axes = canvas.lines(values, title, 1.5 / max(len(values), 3))
         for label, curve in curves.items():
@@ -66,10 +68,8 @@ def dependence(run: ReportData, table: pd.DataFrame, index: int) -> Chart | None
 def effects(run: ReportData, table: pd.DataFrame) -> Chart:
     """A beeswarm: dots with like effects stack outwards from their column's line."""
     order = table["effect"].abs().groupby(table["column"], sort=False).mean().sort_values(ascending=False).index
-    axes, lines = (
-        canvas.lines(order, f"Effect on the {_explained(run)}", 1.25 * canvas.LINE),
-        order.get_indexer(table["column"]),
-    )
+    axes = canvas.lines(order, f"Effect on the {_explained(run)}", 1.25 * canvas.LINE)
+    lines = order.get_indexer(table["column"])
     bins = (table["effect"] / (np.ptp(table["effect"]) or 1) * SWARM_BINS).round()
     places = table.groupby([lines, bins]).cumcount().to_numpy()
     offsets = (places + 1) // 2 * (-1) ** places
@@ -99,7 +99,8 @@ def worked_row(run: ReportData, table: pd.DataFrame) -> Chart:
 
 def score_by_columns(run: ReportData, table: pd.DataFrame) -> Chart:
     selection = run.summary["column_selection"]
-    some, count = table.iloc[:-1], len(selection["columns"])
+    some = table.iloc[:-1]
+    count = len(selection["columns"])
     axes = canvas.plot("Columns", f"{selection['metric']}, in the search")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
     axes.axhline(table["score"].iloc[-1], color=GREY, linestyle="--", linewidth=1)

@@ -39,7 +39,8 @@ def _shown(run: ReportData, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _scatter(run: ReportData, table: pd.DataFrame, x: str, title: str) -> Axes:
-    axes, summary = canvas.plot(title, run.score), run.summary
+    axes = canvas.plot(title, run.score)
+    summary = run.summary
     for points, colour in ((table[~table["on_front"]], GREY), (table[table["on_front"]], BLUE)):
         axes.plot(points[x], points["validation_score"], "o", color=colour, alpha=0.7)
     marked = {note: table[table["note"].str.contains(note)] for note in ("knee", "cheap")}

@@ -18,8 +18,10 @@ def progress(run: ReportData, tries: pd.DataFrame) -> Chart | None:
     tries = tries.dropna(subset="score")
     if tries.empty:
         return None
-    axes, legend = canvas.plot("Seconds", run.score), {"A member": GREY}
-    sign, scores = 1 if run.summary["greater_is_better"] else -1, tries["score"].astype(float)
+    axes = canvas.plot("Seconds", run.score)
+    legend = {"A member": GREY}
+    sign = 1 if run.summary["greater_is_better"] else -1
+    scores = tries["score"].astype(float)
     is_shown = sign * scores >= (sign * scores).quantile(0.1, interpolation="lower")
     dots = tries[is_shown].iloc[sample(is_shown.sum(), MOST_DOTS)]
     axes.plot(dots["seconds"], dots["score"], "o", color=GREY, alpha=0.7, markersize=5 if len(dots) < 200 else 3)
@@ -44,11 +46,13 @@ def learners(run: ReportData, tries: pd.DataFrame) -> Chart:
     is_used = tries["member"].isin([member["name"] for member in run.summary["members"]])
     fates = np.select([is_used, tries["status"] == "finished", tries["status"] == "dropped"], [0, 1, 2], 3)
     seconds = tries.groupby(["learner", fates])["fit_seconds"].sum().unstack(fill_value=0)
-    seconds, counts = seconds.loc[seconds.sum(axis=1).nlargest(MOST_LEARNERS).index], tries["learner"].value_counts()
+    seconds = seconds.loc[seconds.sum(axis=1).nlargest(MOST_LEARNERS).index]
+    counts = tries["learner"].value_counts()
     axes = canvas.lines(
         [f"{canvas.short(name, 20)} ({counts[name]})" for name in seconds.index], "Seconds of workers' time"
     )
-    starts, shown = seconds.cumsum(axis=1) - seconds, [list(legend.items())[fate] for fate in seconds]
+    starts = seconds.cumsum(axis=1) - seconds
+    shown = [list(legend.items())[fate] for fate in seconds]
     for fate, (_, colour) in zip(seconds, shown, strict=True):
         axes.barh(range(len(seconds)), seconds[fate], 0.68, starts[fate], color=colour)
     return canvas.finished(axes, dict(shown))
