@@ -23,7 +23,7 @@ TRAINING_VIEW = "workflowType=machine_learning"  # without it, a link opens the 
 
 
 def mlflow_environment(changes: dict[str, str] | None = None) -> dict[str, str]:
-    """For a process that will import MLflow. Whatever the user has set stands."""
+    """Return the variables for a process that will import MLflow. Whatever the user has set stands."""
     return DEFAULTS | (changes or {}) | dict(os.environ)
 
 

@@ -20,7 +20,8 @@ KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def connect(uri: str) -> mlflow.MlflowClient:
-    if (database := database_of(uri)) and not database.exists():
+    database = database_of(uri)
+    if database and not database.exists():
         _create(database)
     mlflow.set_tracking_uri(uri)  # MLflow resolves a server's artifact addresses with this
     client = mlflow.MlflowClient(uri)
@@ -31,19 +32,21 @@ def connect(uri: str) -> mlflow.MlflowClient:
 
 def experiment_name(client: mlflow.MlflowClient, asked: str | None, remembered: str | None) -> str:
     """`mlflow.set_experiment` leaves its choice in the environment, as an id."""
-    if not asked and (number := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+    number = os.environ.get("MLFLOW_EXPERIMENT_ID")
+    if number and not asked:
         return client.get_experiment(number).name
     name = asked or os.environ.get("MLFLOW_EXPERIMENT_NAME") or remembered or USUAL
     return name_in(client.tracking_uri, name)
 
 
 def name_in(uri: str, name: str) -> str:
-    """On Databricks, a name is an absolute path. Every workspace has this folder."""
+    """Return the experiment's name in this store. On Databricks it is a path, in a folder that all workspaces have."""
     return f"/Shared/{name}" if uri.partition(":")[0] == "databricks" and not name.startswith("/") else name
 
 
 def find_experiment(client: mlflow.MlflowClient, name: str) -> str:
-    if not (experiment := client.get_experiment_by_name(name)):
+    experiment = client.get_experiment_by_name(name)
+    if not experiment:
         # By default, artifacts would go under the working folder, wherever the database is.
         database = database_of(client.tracking_uri)
         location = (database.parent / "mlruns" / as_key(name)).as_uri() if database else None
@@ -59,12 +62,12 @@ def find_experiment(client: mlflow.MlflowClient, name: str) -> str:
 
 
 def as_key(name: str) -> str:
-    """One key that MLflow refuses would lose its whole batch."""
+    """Return the name as a key that MLflow accepts. One key that it refuses would lose the whole batch."""
     return re.sub(r"[^\w -]", "_", name)[:250].strip() or "_"
 
 
 def _check_reachable(client: mlflow.MlflowClient) -> None:
-    """Once, with no retries: those are for a server that is busy, and not for one that is not there."""
+    """Try the server once. Retries are for a server that is busy, and not for one that is not there."""
     try:
         with _setting(RETRIES, "0"):
             client.get_experiment_by_name(USUAL)
@@ -88,7 +91,8 @@ def _create(database: Path) -> None:
 
 @contextmanager
 def _setting(variable: str, value: str) -> Iterator[None]:
-    former, os.environ[variable] = os.environ.get(variable), value
+    former = os.environ.get(variable)
+    os.environ[variable] = value
     try:
         yield
     finally:

@@ -18,10 +18,12 @@ def is_address(text: object) -> bool:
 @contextmanager
 def fetched(address: object) -> Iterator[Path]:
     """A temporary copy of the model's folder. A run's address may leave out its last part, /model."""
-    wanted, uri = str(address).rstrip("/"), tracking_uri()
+    wanted = str(address).rstrip("/")
+    uri = tracking_uri()
     if wanted.startswith("runs:/") and wanted.count("/") == 1:
         wanted += "/model"
-    if (database := database_of(uri)) and not database.exists():
+    database = database_of(uri)
+    if database and not database.exists():
         raise UserError(
             f"Cannot fetch {address}: there is no {database}. "
             "Run this in the folder where you ran `workbench search`, or set MLFLOW_TRACKING_URI."

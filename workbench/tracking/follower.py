@@ -20,8 +20,11 @@ LOCK = ".mlflow.lock"
 
 
 def main() -> None:
-    began, listener, requests = time.time(), ThreadPoolExecutor(1), private_stdin()
-    turn, end = listener.submit(_take_turn, requests), listener.submit(requests.read)
+    began = time.time()
+    listener = ThreadPoolExecutor(1)
+    requests = private_stdin()
+    turn = listener.submit(_take_turn, requests)
+    end = listener.submit(requests.read)
     from workbench.tracking.recorder import Recorder
 
     folder, may_send_rows, lock = turn.result()

@@ -3,9 +3,9 @@
 import json
 import textwrap
 from pathlib import Path
-from typing import Any
 
 from workbench.api import shell
+from workbench.api.aliases import Json
 from workbench.tracking.environment import TRAINING_VIEW
 
 NOTE = "mlflow.note.content"
@@ -16,7 +16,7 @@ WITH_FRONT = ("search", "blend")
 MADE_FROM = {"blend": "Blended from", "refit": "Refitted from", "distill": "Distilled from"}
 
 
-def shared_views(run_id: str, start: dict[str, Any]) -> dict[str, str]:
+def shared_views(run_id: str, start: Json) -> dict[str, str]:
     """An experiment's tags, in which the UI keeps shared views. Its usual table shows no scores."""
 
     def view(condition: str, columns: list[str], param: str, is_rising: bool) -> str:
@@ -31,7 +31,7 @@ def shared_views(run_id: str, start: dict[str, Any]) -> dict[str, str]:
     return {f"mlflow.sharedViewState.{key}": saved for key, saved in views.items()}
 
 
-def parent_note(experiment: str, run_id: str, command: str, sources: list[dict[str, Any]]) -> str:
+def parent_note(experiment: str, run_id: str, command: str, sources: list[Json]) -> str:
     def link(key: str) -> str:
         return f"#/experiments/{experiment}/runs?viewStateShareKey={key}&{TRAINING_VIEW}"
 

@@ -21,7 +21,7 @@ def copy_model(folder: Path, to: Path) -> None:
 
 
 def members_held_back(model: Path, uri: str) -> list[str]:
-    """Those that hold training rows, unless the store is on this machine. This loads the model, and its plugins."""
+    """Name the members that hold training rows, unless the store is local. This loads the model and its plugins."""
     return [] if is_local(uri) else [member.name for member in members_with_rows(load_model(model))]
 
 

@@ -26,7 +26,8 @@ class OutOfFold:
 
     def file_of(self, member: str) -> tuple[str, str] | None:
         """A CSV file's name and text, unless the member's predictions have been freed."""
-        if (predictions := self._pool.array(member)) is None:
+        predictions = self._pool.array(member)
+        if predictions is None:
             return None
         indices, keys = self._chosen
         values = self._head.to_user_scale(predictions[indices])
@@ -40,7 +41,8 @@ class OutOfFold:
     def _chosen(self) -> tuple[np.ndarray, list[np.ndarray]]:
         """The same rows for every member: their indices among the scored ones, their numbers in the file, and folds."""
         tests = [split.test for split in self._pool.splits()]
-        rows, folds = np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests)))
+        rows = np.concatenate(tests)
+        folds = np.repeat(np.arange(len(tests)), list(map(len, tests)))
         indices = np.sort(sample(len(rows), MOST_VALUES // self._head.n_outputs))
         chosen = np.argsort(rows)[indices]
         numbers = rows[chosen] + 1

@@ -41,13 +41,17 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
     for model in _models_of(client, experiment, run):
         if model.status != LoggedModelStatus.READY:  # its upload was cut short
             client.delete_logged_model(model.model_id)
-    if (newest := newest_model(client, experiment, run)) and newest.tags.get(DIGEST) == digest:
+    newest = newest_model(client, experiment, run)
+    if newest and newest.tags.get(DIGEST) == digest:
         return
     # MLflow finds runs:/RUN_ID/model by this name, so it is the params that tell models apart.
     model = client.create_logged_model(experiment, "model", run, {DIGEST: digest, RUN: run}, facts)
     with tempfile.TemporaryDirectory() as packed, tempfile.TemporaryDirectory() as code:
-        (needs := Needs.of(folder)).pack(carried := Path(code, loader.CARRIED))
-        copy_model(folder, outgoing := Path(code, folder.name))
+        carried = Path(code, loader.CARRIED)
+        outgoing = Path(code, folder.name)
+        needs = Needs.of(folder)
+        needs.pack(carried)
+        copy_model(folder, outgoing)
         pyfunc.save_model(
             packed,
             loader_module=LOADER,
@@ -65,7 +69,7 @@ def publish(client: MlflowClient, experiment: str, run: str, folder: Path, facts
 
 
 def _outputs_of(folder: Path) -> Schema:
-    """With no params. Unity Catalog registers only a model that declares them."""
+    """Return the columns that the model gives with no params. Unity Catalog registers no model without them."""
     target = load_head(read_json(folder / "manifest.json")["target"])
     kind = LABEL_TYPES.get(type(target.classes[0]), "double") if target.classes else "double"
     return Schema([ColSpec(kind, name) for name in target.answer_names])

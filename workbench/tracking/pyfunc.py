@@ -24,11 +24,13 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self._model = model
 
-    def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
+    def predict(self, model_input: object, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """The columns that `workbench predict` writes."""
         try:
-            params, sheet = dict(params or {}), _sheet_of(model_input)
-            reasons, options = params.pop("reasons", None), PredictOptions(**params)
+            params = dict(params or {})
+            sheet = _sheet_of(model_input)
+            reasons = params.pop("reasons", None)
+            options = PredictOptions(**params)
             if reasons is None:
                 return self._model.predict(sheet, options)
             self._model.check(options)
@@ -42,7 +44,8 @@ def _sheet_of(given: Any) -> Sheet:
     """A request is never taken for a path."""
     if isinstance(given, io.StringIO):
         with tempfile.TemporaryDirectory() as folder:
-            (path := Path(folder, "request.csv")).write_bytes(given.getvalue().encode())
+            path = Path(folder, "request.csv")
+            path.write_bytes(given.getvalue().encode())
             return read_sheet(path)
     if hasattr(given, "columns"):
         return read_sheet(given)

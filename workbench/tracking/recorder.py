@@ -6,14 +6,13 @@ Every follower reads the events from the first, and writes only what MLflow lack
 
 import hashlib
 import tempfile
-from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from mlflow.entities import Dataset, DatasetInput
 
+from workbench.api.aliases import ReadOnlyJson
 from workbench.data.quoting import summary_without_cells, without_cells
 from workbench.store.events import Event, read_events
 from workbench.store.files import read_json, to_json, write_json
@@ -25,7 +24,7 @@ from workbench.tracking.notes import NOTE, as_code, member_note, parent_note, sh
 from workbench.tracking.outgoing import copy_results, members_held_back
 from workbench.tracking.predictions import OutOfFold
 from workbench.tracking.publishing import newest_model, publish
-from workbench.tracking.runs import FRONT, LoggedRun, RunTree
+from workbench.tracking.runs import FRONT, Curve, LoggedRun, RunTree
 from workbench.tracking.tracker import ADDRESS, with_address
 
 EXPERIMENT = ".mlflow-experiment.json"  # so that resuming and syncing find the run again
@@ -42,7 +41,9 @@ MOST_POINTS = 40  # on a curve
 
 class Recorder:
     def __init__(self, folder: Path, uri: str, *, may_send_rows: bool = False) -> None:
-        self._folder, self._uri, self._may_send_rows = folder, uri, may_send_rows
+        self._folder = folder
+        self._uri = uri
+        self._may_send_rows = may_send_rows
         self._start: Event = {}
         self._ending: Event = {}
         self._events = self._members = self._written = self._clock = 0
@@ -51,17 +52,20 @@ class Recorder:
         kind = event["event"]
         self._clock = int(1000 * event["time"])
         self._events += 1
-        self._members += kind == "member"
+        if kind == "member":
+            self._members += 1
         if kind == "started":
             self._ending = {}
             if not self._start:  # a resumed search goes on in the same run
                 self._open(event)
         elif kind in ENDINGS:
             self._ending = self._ending or event  # a resumption that was refused changes nothing
-        elif self._start and self._events > self._written and (handle := getattr(self, f"_on_{kind}", None)):
-            handle(event)
-            if kind not in ("member", "composition"):  # those are known by their names
-                self._parent.log(self._clock, tags={WRITTEN: self._events})
+        elif self._start and self._events > self._written:
+            handle = getattr(self, f"_on_{kind}", None)
+            if handle:
+                handle(event)
+                if kind not in ("member", "composition"):  # those are known by their names
+                    self._parent.log(self._clock, tags={WRITTEN: self._events})
 
     def close(self) -> None:
         if not self._start:
@@ -78,7 +82,10 @@ class Recorder:
         self._parent.end(ENDINGS[self._ending.get("event", "stopped")], self._clock)
 
     def _open(self, start: Event) -> None:
-        self._start, self._client, self._pool = start, connect(self._uri), Pool(self._folder)
+        client = connect(self._uri)  # first, so that a failure leaves the recorder unopened
+        self._pool = Pool(self._folder)
+        self._client = client
+        self._start = start
         memo = self._folder / EXPERIMENT
         name = experiment_name(
             self._client, start["options"].get("experiment"), read_json(memo) if memo.exists() else None
@@ -87,7 +94,8 @@ class Recorder:
         identity = hashlib.sha256(to_json(start).encode()).hexdigest()[:16]  # which survives moving the folder
         experiment = find_experiment(self._client, name)
         self._tree = RunTree(self._client, experiment, identity, self._folder.name, self._clock)
-        self._parent, self._written = self._tree.parent, int(self._tree.tags.get(WRITTEN, 0))
+        self._parent = self._tree.parent
+        self._written = int(self._tree.tags.get(WRITTEN, 0))
         url = run_url(self._uri, self._tree.experiment, self._parent.id)
         self._address = {"tracking_uri": without_password(self._uri), "run_id": self._parent.id, "url": url}
         write_json(self._folder / ADDRESS, self._address)
@@ -96,7 +104,8 @@ class Recorder:
             self._introduce(start)
 
     def _introduce(self, start: Event) -> None:
-        digest, sources = start["fingerprints"]["data"], start.get("sources") or []
+        digest = start["fingerprints"]["data"]
+        sources = start.get("sources") or []
         dataset = Dataset(str(start["data"]), digest[:16], "local", to_json({"uri": start["data"]}))
         self._client.log_inputs(self._parent.id, [DatasetInput(dataset)])
         params = start["options"] | {name: start[name] for name in FACTS if name in start} | {"data_digest": digest}
@@ -110,7 +119,8 @@ class Recorder:
         self._parent.log(self._clock, params=given, tags=tags)
 
     def _on_member(self, event: Event) -> None:
-        if not self._tree.lacks(name := event["name"], self._clock):
+        name = event["name"]
+        if not self._tree.lacks(name, self._clock):
             return
         status = STATUSES.get(event["status"], "FAILED")
         can_predict = status == "FINISHED" and self._start["command"] not in ("compare", "cluster")
@@ -125,7 +135,8 @@ class Recorder:
         with self._adding("member", event, status) as child:
             params = (event.get("settings") or {}) | recipe
             child.log(self._clock, _scores_of(event), curves=curves, params=params, tags=tags)
-            if can_predict and (file := self._out_of_fold.file_of(name)):
+            file = self._out_of_fold.file_of(name) if can_predict else None
+            if file:
                 self._client.log_text(child.id, file[1], file[0])
             if event.get("findings"):
                 child.set_table("findings.json", pd.DataFrame(event["findings"]))
@@ -152,13 +163,15 @@ class Recorder:
                 self._on_member(member | {"status": "finished"})
         self._tree.reweigh(event["blend"] | event["weights"], self._clock)
         self._tree.keep_on_front(event.get("front", []), self._clock)
-        if (self._folder / COMPOSITIONS).exists() and (trials := read_json(self._folder / COMPOSITIONS)):
+        trials = read_json(self._folder / COMPOSITIONS) if (self._folder / COMPOSITIONS).exists() else []
+        if trials:
             self._parent.set_table("compositions.json", pd.DataFrame(trials).astype({"settings": str, "weights": str}))
 
     def _on_comparison(self, event: Event) -> None:
         self._parent.set_table("comparison.json", pd.DataFrame(event["rows"]))
         for row in event["rows"]:
-            name, params = f"{row['name']} ({row['kind']})", {row["kind"]: row["name"]}
+            name = f"{row['name']} ({row['kind']})"
+            params = {row["kind"]: row["name"]}
             if self._tree.lacks(name, self._clock):
                 with self._adding("contender", {"name": name}) as child:
                     child.log(self._clock, row, params=params, tags={"workbench.verdict": row["verdict"]})
@@ -177,12 +190,12 @@ class Recorder:
             self._client.log_artifacts(self._parent.id, outgoing)
 
 
-def _scores_of(event: Event) -> Mapping[str, Any]:
+def _scores_of(event: Event) -> ReadOnlyJson:
     weight = {"weight": 0.0} if "loss" in event else {}
     return {name: event.get(name) for name in SCORES} | weight | event.get("scores", {})
 
 
-def _thinned(curve: list[Any]) -> list[Any]:
+def _thinned(curve: Curve) -> Curve:
     """Evenly spaced points, with the first and the last."""
     indices = {round(step * (len(curve) - 1) / (MOST_POINTS - 1)) for step in range(MOST_POINTS)}
     return [point for index, point in enumerate(curve) if index in indices]

@@ -34,7 +34,8 @@ class Needs:
 
     @classmethod
     def of(cls, folder: Path) -> "Needs":
-        manifest = read_manifest(read := in_folder(folder), folder)
+        read = in_folder(folder)
+        manifest = read_manifest(read, folder)
         plugins = [read_source(saved, read) for saved in manifest["plugins"]]
         imported = {name for plugin in plugins for name in _imports_of(plugin)} - sys.stdlib_module_names - {*OWN}
         wanted = [one for one in _required_by(DISTRIBUTION) if not one.name.startswith(BY_NEED)]
@@ -62,16 +63,19 @@ class Needs:
 
 def _pinned(wanted: list[Requirement], made_with: dict[str, str]) -> list[str]:
     """XGBoost's two builds share their version, and each is for its own platforms."""
-    installed, builds = versions_of(one.name for one in wanted), ("xgboost", "xgboost-cpu")
+    installed = versions_of(one.name for one in wanted)
+    builds = ("xgboost", "xgboost-cpu")
     xgboost = next((known[name] for known in (made_with, installed) for name in builds if name in known), "")
     versions = installed | made_with | dict.fromkeys(builds, xgboost)
-    lines = {
-        f"{one.name}=={version.partition('+')[0]}" + (f"; {one.marker}" if one.marker else "")
-        if (version := versions.get(one.name))
-        else str(one)
-        for one in wanted
-    }
-    return sorted(lines)
+    return sorted({_line_of(one, versions.get(one.name)) for one in wanted})
+
+
+def _line_of(requirement: Requirement, version: str | None) -> str:
+    """Return the requirement's line, pinned to this version if there is one."""
+    if not version:
+        return str(requirement)
+    line = f"{requirement.name}=={version.partition('+')[0]}"
+    return f"{line}; {requirement.marker}" if requirement.marker else line
 
 
 def _required_by(distribution: str) -> list[Requirement]:
@@ -84,7 +88,8 @@ def _is_from_an_index(distribution: str) -> bool:
 
 
 def _place_of(name: str) -> Path | None:
-    if name == "__main__" or not (spec := find_spec(name)) or not spec.origin:
+    spec = None if name == "__main__" else find_spec(name)
+    if not spec or not spec.origin:
         return None
     return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
 

@@ -1,7 +1,7 @@
 """A parent run and its children. Writing the same thing twice changes nothing, so any step can be done again."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,10 +18,12 @@ PARENT = "mlflow.parentRunId"
 LONGEST_VALUE = 6000
 NOTHING: Mapping[str, Any] = {}
 
+Curve = Sequence[tuple[int, float | None]]  # steps, each with its value
+
 
 @dataclass
 class LoggedRun:
-    """One run in MLflow. Clocks are in milliseconds."""
+    """This is one run in MLflow. Clocks are in milliseconds."""
 
     client: MlflowClient
     id: str
@@ -33,8 +35,10 @@ class LoggedRun:
 
     @classmethod
     def of(cls, client: MlflowClient, run: Run) -> Self:
-        info, weight = run.info, run.data.metrics.get("weight", 0.0)
-        is_deleted, is_on_front = info.lifecycle_stage == "deleted", run.data.tags.get(FRONT) == "True"
+        info = run.info
+        weight = run.data.metrics.get("weight", 0.0)
+        is_deleted = info.lifecycle_stage == "deleted"
+        is_on_front = run.data.tags.get(FRONT) == "True"
         return cls(client, info.run_id, info.status, info.end_time or 0, is_deleted, weight, is_on_front)
 
     def log(
@@ -42,12 +46,12 @@ class LoggedRun:
         clock: int,
         scores: Mapping[str, float | None] = NOTHING,
         *,
-        curves: Mapping[str, Any] = NOTHING,
-        params: Mapping[str, Any] = NOTHING,
-        tags: Mapping[str, Any] = NOTHING,
+        curves: Mapping[str, Curve] = NOTHING,
+        params: Mapping[str, object] = NOTHING,
+        tags: Mapping[str, object] = NOTHING,
         model: str | None = None,
     ) -> None:
-        """One batch. A curve is pairs of a step and a value. With a `model`, the scores are that one's too."""
+        """Log all of these in one batch. With a `model`, the scores are that one's too."""
         points = {name: [(0, value)] for name, value in scores.items()} | dict(curves)
         metrics = [
             Metric(as_key(name), value, clock, step, model_id=model)
@@ -66,14 +70,16 @@ class LoggedRun:
 
     def end(self, status: str, clock: int) -> None:
         self.client.set_terminated(self.id, status, clock)
-        self.status, self.ended = status, clock
+        self.status = status
+        self.ended = clock
 
 
 class RunTree:
     """Finds what MLflow already has of the run with this identity, or else starts it."""
 
     def __init__(self, client: MlflowClient, experiment: str, identity: str, name: str, clock: int) -> None:
-        self.client, self.experiment = client, experiment
+        self.client = client
+        self.experiment = experiment
         self.children: dict[str, LoggedRun] = {}
         if run := next(self._search(IDENTITY, identity, ViewType.ACTIVE_ONLY), None):
             client.update_run(run.info.run_id, "RUNNING")
@@ -81,11 +87,13 @@ class RunTree:
             self.children = {child.info.run_name: LoggedRun.of(client, child) for child in found}
         else:
             run = client.create_run(experiment, clock, {IDENTITY: identity}, name)
-        self.parent, self.tags = LoggedRun.of(client, run), run.data.tags
+        self.parent = LoggedRun.of(client, run)
+        self.tags = run.data.tags
 
     def lacks(self, name: str, clock: int) -> bool:
         """Whether there is still work to do for a child that ended then."""
-        if not (child := self.children.get(name)):
+        child = self.children.get(name)
+        if not child:
             return True
         if child.status == "RUNNING":
             return not child.is_deleted
@@ -106,7 +114,8 @@ class RunTree:
     def reweigh(self, weights: Mapping[str, float], clock: int) -> None:
         """Children that are not named go back to no weight."""
         for name, child in self.children.items():
-            if (weight := weights.get(name, 0.0)) != child.weight and not child.is_deleted:
+            weight = weights.get(name, 0.0)
+            if weight != child.weight and not child.is_deleted:
                 child.log(clock, {"weight": weight})
                 child.weight = weight
 
@@ -118,11 +127,13 @@ class RunTree:
                 child.is_on_front = False
 
     def _search(self, tag: str, value: str, view: int) -> Iterator[Run]:
-        """The newest last."""
+        """Yield the runs whose tag has this value, the newest last."""
         token = None
         while True:
-            query, order = f"tags.`{tag}` = '{value}'", ["start_time ASC"]
+            query = f"tags.`{tag}` = '{value}'"
+            order = ["start_time ASC"]
             page = self.client.search_runs([self.experiment], query, view, 200, order, token)
             yield from page
-            if not (token := page.token):
+            token = page.token
+            if not token:
                 return

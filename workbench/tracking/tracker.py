@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from workbench.api import shell
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, describe
 from workbench.store.events import POLL_SECONDS, EventLog
 from workbench.store.files import read_json
@@ -22,17 +23,19 @@ ADDRESS = "mlflow.json"
 FOLLOWER = [sys.executable, "-P", "-m", "workbench.tracking.follower"]
 SHORTFALL = "MLflow did not get all of this run"
 # How long the end of a command may wait, in all. A local store is slow only when there is much to write.
-SERVER_SECONDS, LOCAL_SECONDS = 20.0, 60.0
+SERVER_SECONDS = 20.0
+LOCAL_SECONDS = 60.0
 PARTING_SECONDS = 1.0  # when the user wants to stop at once
 USUAL_MEMBER_SECONDS = 0.1  # to log one, while the workers keep every core busy
 SLOWEST_MEMBER_SECONDS = 0.2  # that a search makes room for: a store that is slower still must not starve it
 
 
 class Tracker:
-    """Its process starts importing MLflow at once, but touches nothing until it is given a folder to follow."""
+    """A tracker logs a run from another process, which imports MLflow at once but waits for a folder to follow."""
 
     def __init__(self, *, is_on: bool) -> None:
-        self._process, self._has_warned = None, False
+        self._process = None
+        self._has_warned = False
         self._patience = LOCAL_SECONDS if database_of(tracking_uri()) else SERVER_SECONDS
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (it closes with the tracker)
         self._tally = tempfile.TemporaryFile()  # noqa: SIM115  (a byte for each member that is logged)
@@ -84,14 +87,16 @@ class Tracker:
         """How long MLflow still needs for this many new members, at its pace so far."""
         if not self._process or self._process.poll() is not None:
             return 0.0
-        if not (logged := os.fstat(self._tally.fileno()).st_size):
+        logged = os.fstat(self._tally.fileno()).st_size
+        if not logged:
             self._logging_since = time.monotonic()  # its start-up says nothing of its pace
             return members * USUAL_MEMBER_SECONDS
         return (members - logged) * min((time.monotonic() - self._logging_since) / logged, SLOWEST_MEMBER_SECONDS)
 
-    def address(self, warn: Callable[[str], None]) -> dict[str, Any]:
+    def address(self, warn: Callable[[str], None]) -> Json:
         """Where MLflow has the run. Its values are None if it has not."""
-        path, end = self._folder / ADDRESS, time.monotonic() + self._patience
+        path = self._folder / ADDRESS
+        end = time.monotonic() + self._patience
         if self._process:
             while not path.exists() and self._process.poll() is None and time.monotonic() < end:
                 time.sleep(POLL_SECONDS)
@@ -118,7 +123,7 @@ class Tracker:
         )
 
 
-def send(folder: Path, *, may_send_rows: bool = False) -> dict[str, Any]:
+def send(folder: Path, *, may_send_rows: bool = False) -> Json:
     """Bring MLflow level with a run that nothing is writing to, and return the run's address."""
     request = _request(folder, may_send_rows)
     done = subprocess.run(FOLLOWER, input=request, capture_output=True, env=mlflow_environment(PATIENT))
@@ -127,7 +132,7 @@ def send(folder: Path, *, may_send_rows: bool = False) -> dict[str, Any]:
     return read_json(folder / ADDRESS)
 
 
-def with_address(summary: dict[str, Any], address: dict[str, Any]) -> dict[str, Any]:
+def with_address(summary: Json, address: Json) -> Json:
     """A run's summary, once MLflow has all of the run."""
     if "warnings" in summary:
         summary = summary | {"warnings": [one for one in summary["warnings"] if not one.startswith(SHORTFALL)]}

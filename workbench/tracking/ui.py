@@ -19,7 +19,8 @@ def ui_address(port: int) -> str:
     uri = tracking_uri()
     if is_server(uri):
         raise UserError(f"MLFLOW_TRACKING_URI names a server, which has its own UI: open {without_password(uri)}")
-    if (database := database_of(uri)) and not database.exists():
+    database = database_of(uri)
+    if database and not database.exists():
         raise UserError(f"There is no {database}. Run this in the folder where you ran `workbench search`.")
     try:
         socket.create_server((HOST, port)).close()
@@ -31,14 +32,15 @@ def ui_address(port: int) -> str:
 def serve_ui(port: int) -> NoReturn:
     """This process becomes MLflow's, so that signals reach it."""
     flags = ["--backend-store-uri", tracking_uri(), "--host", HOST, "--port", str(port), "--workers", "1"]
-    command, variables = [sys.executable, "-P", "-m", "mlflow", "ui", *flags], environment.mlflow_environment()
+    command = [sys.executable, "-P", "-m", "mlflow", "ui", *flags]
+    variables = environment.mlflow_environment()
     if sys.platform == "win32":  # where exec would start another process, and return to the prompt
         sys.exit(subprocess.call(command, env=variables))
     os.execve(sys.executable, command, variables)
 
 
 def _latest_experiment(uri: str) -> str:
-    """Only an experiment's own page opens in the view for training. The others lead to that for language models."""
+    """Return the latest run's experiment. Only an experiment's own page opens in the view for training."""
     os.environ.update(environment.mlflow_environment())  # MLflow reads some of it as it is imported
     from mlflow import MlflowClient
 
