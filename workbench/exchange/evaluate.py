@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.api.errors import UserError, unknown_name
 from workbench.api.records import Metric
 from workbench.compose.expectation import standard_error
@@ -55,7 +56,9 @@ class TestSet:
         by: Sequence[str] = (),
     ) -> Self:
         reader = TableReader(schema, sheet, target.name)
-        name, cells, warnings = target.name, reader.named(sheet), list(sheet.notes)
+        name = target.name
+        cells = reader.named(sheet)
+        warnings = list(sheet.notes)
         if name not in cells:
             raise UserError(f"{sheet.name} lacks the target, {name!r}. For rows without it, use `workbench predict`.")
         decimal = sheet.dialect.decimal or own_decimal(cells[name], reader.decimal) or reader.decimal
@@ -96,7 +99,7 @@ class TestSet:
             groups={name: slices.take(rows) for name, slices in self.groups.items()},
         )
 
-    def score(self, model: Model) -> dict[str, Any]:
+    def score(self, model: Model) -> Json:
         """The model's score, the results of any groups, and what its costs or quantiles came to."""
         model.check(PLAIN)
         rule = model.rule
@@ -124,7 +127,7 @@ class TestSet:
         return found
 
 
-def evaluate(model: Model, sheet: Sheet, by: str | Sequence[str] | None = None) -> tuple[dict[str, Any], list[str]]:
+def evaluate(model: Model, sheet: Sheet, by: str | Sequence[str] | None = None) -> tuple[Json, list[str]]:
     """The model's score in the search's metric, and any warnings about the rows."""
     names = [] if by is None else columns("by", by)
     test_set = TestSet.read(sheet, model.schema, model.target, model.weight_column, names)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from workbench.api.aliases import Json
 from workbench.api.records import Metric
 from workbench.data.columns.schema import TableReader
 from workbench.data.files.dialect import Dialect, Sheet
@@ -33,7 +34,7 @@ class FurtherFiles:
 
     @classmethod
     def read(cls, options: Options) -> Self:
-        """Of the flags that describe the training file, those about values hold for these too."""
+        """Read the files. Of the flags that describe the training file, those about values hold for these too."""
         dialect = Dialect(decimal=options.decimal, dates=options.dates)
         sources = options.test, options.like, options.evaluate_on
         return cls(*(None if source is None else read_sheet(source, dialect) for source in sources))
@@ -64,7 +65,7 @@ class Submission:
 
 @dataclass(frozen=True)
 class FinalTasks:
-    """Their files are read and checked before any training."""
+    """These are the tasks that follow a search. Their files are read and checked before any training."""
 
     submission: Submission | None
     test_set: TestSet | None
@@ -80,7 +81,7 @@ class FinalTasks:
         kept: Any = {key: replace(one, table=one.table[list(dataset.table)]) for key, one in tasks.items() if one}
         return replace(self, **kept)
 
-    def drift(self, model: Model) -> list[dict[str, Any]]:
+    def drift(self, model: Model) -> list[Json]:
         """For each file, the columns that have drifted, and the shift in the predictions."""
         found = []
         for task in (self.submission, self.test_set):
@@ -91,8 +92,11 @@ class FinalTasks:
 
     @classmethod
     def plan(cls, options: Options, dataset: Dataset, metric: Metric, files: FurtherFiles) -> Self:
-        test, sample = files.test, files.sample
-        test_set, target, warnings = None, dataset.target, []
+        test = files.test
+        sample = files.sample
+        test_set = None
+        target = dataset.target
+        warnings = []
         if sheet := files.labelled:
             test_set = TestSet.read(sheet, dataset.schema, target, options.sample_weight)
             test_set = test_set.without_rows_of(dataset.table)

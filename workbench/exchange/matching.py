@@ -28,7 +28,8 @@ def indices_of(options: pd.DataFrame, held: pd.DataFrame, wanter: str, holder: s
 
 def indices_by_values(ids: pd.Series, holder: str, rows: pd.DataFrame, whose: str) -> np.ndarray:
     """The indices of ids whose name the rows lack, read as another column's values or as row numbers."""
-    text, readings = as_text(ids), {}
+    text = as_text(ids)
+    readings = {}
     for name in rows.columns[:MOST_COLUMNS]:
         if not rows[name].head(GLANCE).is_unique:
             continue

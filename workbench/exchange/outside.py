@@ -18,7 +18,8 @@ from workbench.exchange.prediction_file import PredictionFile
 from workbench.model.scoring import constant_guess
 from workbench.options.checks import several
 
-ROW, FOLD = "row", "fold"
+ROW = "row"
+FOLD = "fold"
 IN_SAMPLE = 0.75  # of the loss of our own best average, which an honest rival seldom goes below
 
 
@@ -35,7 +36,8 @@ def added_tables(added: Added | None, form: str, most: int) -> dict[str, list[So
             name, _, rest = item.partition("=")
             tables = [rest] if most == 1 or Path(rest).is_file() else rest.split(",")
         elif isinstance(added, Mapping):
-            name, tables = str(item[0]), list(item[1]) if isinstance(item[1], tuple) else [item[1]]
+            name = str(item[0])
+            tables = list(item[1]) if isinstance(item[1], tuple) else [item[1]]
         else:
             raise UserError("`add` takes a dict from a name to its predictions, such as {'deep': frame}.")
         if not NAME.fullmatch(name) or len(tables) > most or any(is_path(one) and not one for one in tables):
@@ -63,7 +65,8 @@ def fold_numbers(problem: Problem) -> np.ndarray:
 
 def read_out_of_fold(source: Source, dataset: Dataset, problem: Problem, fold_column: str | None) -> np.ndarray:
     """The predictions for the scored rows, on the fitting scale."""
-    target, keys = dataset.target, row_keys(dataset)
+    target = dataset.target
+    keys = row_keys(dataset)
     file = PredictionFile.read(source, target, [*keys, *dataset.table], fold_column)
     known = keys.join(dataset.table[[name for name in file.keys if name not in keys]])
     best = [name for name in keys.columns[::-1] if name in file.keys][:1]  # features identify rows less surely
@@ -103,8 +106,10 @@ def read_for_rows(source: Source, rows: Sheet, target: Head) -> np.ndarray:
 
 def doubts(name: str, out_of_fold: np.ndarray, for_test: np.ndarray | None, problem: Problem, ours: float) -> list[str]:
     """Warnings, if these do not look like honest predictions of these rows. `ours` is the run's own loss."""
-    truth, found = problem.truth, []
-    loss, chance = truth.mean_loss(out_of_fold), truth.mean_loss(constant_guess(problem))
+    truth = problem.truth
+    found = []
+    loss = truth.mean_loss(out_of_fold)
+    chance = truth.mean_loss(constant_guess(problem))
     if loss < IN_SAMPLE * ours:
         found.append(
             f"The predictions of {name} look in-sample: their loss is {loss:.3g}, against {ours:.3g} for the run's own "

@@ -36,10 +36,13 @@ def predictions(
     identifier = identifier and column_meant(identifier, first.cells.columns)
     if identifier is not None and identifier not in first.cells:
         raise unknown_name("column", identifier, first.cells.columns, first.name)
-    reader, outside, notes = model.reader(first), read_outside(model, given, first), list[str]()
+    reader = model.reader(first)
+    outside = read_outside(model, given, first)
+    notes: list[str] = []
     done = 0.0
     for piece in chain([first], pieces):
-        table, rows = reader.read(piece), 0
+        table = reader.read(piece)
+        rows = 0
         for answers in (
             [model.answer(table, options, outside)] if reasons is None else with_reasons(model, table, options, reasons)
         ):
@@ -47,7 +50,8 @@ def predictions(
                 answers.insert(0, identifier, piece.cells[identifier].array[answers.index], allow_duplicates=True)
             rows += len(answers)
             yield answers, done + (piece.progress - done) * rows / max(len(table), 1)
-        done, notes = piece.progress, notes + piece.notes
+        done = piece.progress
+        notes = notes + piece.notes
     for message in notes + reader.warnings():
         warn(message)
 
@@ -62,7 +66,8 @@ def submission(
     added: Added,
 ) -> pd.DataFrame:
     options = PredictOptions(proba=model.target.has_probabilities, threshold=threshold)
-    given, test = needed_tables(model, options, added), read_sheet(file, dialect)
+    given = needed_tables(model, options, added)
+    test = read_sheet(file, dialect)
     wants = wants_probabilities(submit, model.scores_probabilities and threshold is None, model.target)
     template = SubmissionTemplate.like(read_sheet(like), test, model.target, wants)
     for message in template.notes:
@@ -71,7 +76,7 @@ def submission(
 
 
 def needed_tables(model: Model, options: PredictOptions, added: Added | None) -> dict[str, Source]:
-    """One that the blend gave no weight is not needed, so only a misspelling of a needed one is an error."""
+    """Return the added tables that the model needs. Only a misspelling of one that has weight is an error."""
     given = added_tables(added, "NAME=FILE", 1)
     model.check(options, given)
     return {name: given[name][0] for name in model.graph.outside}

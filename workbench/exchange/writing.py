@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 import pandas as pd
 
@@ -33,16 +33,20 @@ def write_workbook(pieces: Iterable[pd.DataFrame], path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
 
-    def stored(value: Any) -> Any:
+    def stored(value: object) -> object:
         if not isinstance(value, str):
-            return None if pd.isna(value) else stored(str(value)) if getattr(value, "tzinfo", None) else value
+            if pd.isna(value):
+                return None
+            has_zone = getattr(value, "tzinfo", None)
+            return stored(str(value)) if has_zone else value
         if len(value) > LONGEST_SHEET_CELL:
             raise UserError(f"A workbook's cell holds at most {LONGEST_SHEET_CELL:,} characters. Write CSV instead.")
         cell = WriteOnlyCell(sheet, UNSTORABLE.sub(lambda found: f"_x{ord(found[0]):04X}_", value))
         cell.data_type = "s"
         return cell
 
-    workbook, rows = Workbook(write_only=True), 1
+    workbook = Workbook(write_only=True)
+    rows = 1
     sheet = workbook.create_sheet()
     try:
         for number, table in enumerate(pieces):
