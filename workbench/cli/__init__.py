@@ -10,7 +10,6 @@ import time
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 from workbench.api.errors import SearchError, UserError
 from workbench.cli.output import is_closed_pipe
@@ -61,12 +60,12 @@ def _parser() -> Parser:
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
         from importlib.metadata import version
 
         print(version("ensemble-workbench"))
         parser.exit()
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"Warning: {message}", file=sys.stderr)

@@ -18,7 +18,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    with running(flags, given := options_of(flags)) as runtime:
+    given = options_of(flags)
+    with running(flags, given) as runtime:
         from workbench.jobs.blend import run_blend
 
         finished = run_blend(flags.runs, flags.add, given, runtime, flags.composition)

@@ -21,7 +21,8 @@ def add_flags(parser: Parser) -> None:
 def run(flags: argparse.Namespace) -> None:
     from workbench.workers.start import open_runtime
 
-    given, own = options_of(flags), ClusterOptions.of({one: getattr(flags, one) for one in vars(ClusterOptions())})
+    given = options_of(flags)
+    own = ClusterOptions.of({one: getattr(flags, one) for one in vars(ClusterOptions())})
     with (
         open_output(flags.output, flags.data) as write,
         open_runtime({"jobs": given.get("jobs")}, flags.started) as runtime,

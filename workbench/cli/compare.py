@@ -23,7 +23,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    with running(flags, given := options_of(flags)) as runtime:
+    given = options_of(flags)
+    with running(flags, given) as runtime:
         from workbench.cli.screen import show_comparison
         from workbench.jobs.compare import run_comparison
 

@@ -74,7 +74,9 @@ class Display:
 
 def _introduction(start: Event) -> list[str]:
     """What was chosen, why, and which flag changes it."""
-    options, reasons, classes = start["options"], start["reasons"], start["classes"]
+    options = start["options"]
+    reasons = start["reasons"]
+    classes = start["classes"]
     lines = [f"Data     {start['rows']:,} rows, {len(start['columns']):,} features (--type, --drop)"]
     for kind in dict.fromkeys(start["columns"].values()):
         names = [name for name, its_kind in start["columns"].items() if its_kind == kind]

@@ -15,7 +15,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    with running(flags, given := options_of(flags)) as runtime:
+    given = options_of(flags)
+    with running(flags, given) as runtime:
         from workbench.jobs.distill import run_distill
 
         finished = run_distill(flags.run, given, runtime)

@@ -33,6 +33,7 @@ def run(flags: argparse.Namespace) -> int:
     if flags.out or not flags.json:
         with open_output(flags.out, flags.file) as write:
             write([drift.columns])
-    if not printed_as_json(flags, details := drift.details()):
+    details = drift.details()
+    if not printed_as_json(flags, details):
         print(printable(wording.drift(details)), file=sys.stdout if flags.out else sys.stderr)
     return int(flags.fail_on_drift and wording.has_drifted(details))

@@ -18,7 +18,8 @@ def add_flags(parser: Parser) -> None:
 def run(flags: argparse.Namespace) -> None:
     from workbench.runs.run import Run
 
-    front, folder = Run(flags.run).front, shell.quote(str(flags.run))
+    front = Run(flags.run).front
+    folder = shell.quote(str(flags.run))
     if flags.out or not flags.json:
         with open_output(flags.out) as write:
             figures = front.select_dtypes(float).map(lambda value: float(f"{value:.6g}"))

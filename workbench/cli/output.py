@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from workbench.api.errors import UserError
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 OUT = "a CSV or .xlsx file; default: standard output"
 
-Writer = Callable[[Iterable[Any]], None]
+Writer = Callable[[Iterable["pd.DataFrame"]], None]
 
 
 def printed_as_json(flags: argparse.Namespace, result: object) -> bool:
@@ -54,14 +57,14 @@ def is_closed_pipe(error: OSError) -> bool:
     )
 
 
-def _as_csv(file: TextIO, pieces: Iterable[Any]) -> None:
+def _as_csv(file: TextIO, pieces: Iterable["pd.DataFrame"]) -> None:
     from workbench.exchange.writing import write_csv
 
     for message in write_csv(pieces, file):
         warnings.warn(message, stacklevel=1)
 
 
-def _as_workbook(path: Path, pieces: Iterable[Any]) -> None:
+def _as_workbook(path: Path, pieces: Iterable["pd.DataFrame"]) -> None:
     from workbench.exchange.writing import write_workbook
 
     write_workbook(pieces, path)

@@ -28,7 +28,7 @@ class Parser(argparse.ArgumentParser):
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         """The command that was chosen refuses a flag, so that it suggests only its own."""
-        self._given: dict[str, Any] = {}
+        self._given: dict[str, object] = {}
         flags, unknown = super().parse_known_args(args, namespace)
         if unknown:
             self.error(f"unrecognized arguments: {' '.join(unknown)}")
@@ -40,12 +40,15 @@ class Parser(argparse.ArgumentParser):
         for name, option in of.declarations().items():
             if not {name, option.group} & {*chosen, *helps}:
                 continue
-            spelt, details = flag(name), dict[str, Any](metavar=option.metavar)
+            spelt = flag(name)
+            details: dict[str, Any] = {"metavar": option.metavar}
             if not option.metavar:
                 is_on = getattr(of(), name)
-                spelt, details = flag(f"no_{name}" if is_on else name), {"action": "store_const", "const": not is_on}
+                spelt = flag(f"no_{name}" if is_on else name)
+                details = {"action": "store_const", "const": not is_on}
             elif option.each:
-                spelt, details["action"] = option.each, "append"
+                spelt = option.each
+                details["action"] = "append"
             elif isinstance(option.check, Number):
                 details["type"] = option.check.kind
             if option.group not in groups:
@@ -78,7 +81,8 @@ class _Once(argparse.Action):
     """A flag that is given twice. A script may override a default so, but a lost column would change the problem."""
 
     def __call__(self, parser: Any, flags: argparse.Namespace, value: Any, spelt: str | None = None) -> None:
-        if (former := parser._given.get(self.dest, value)) != value:
+        former = parser._given.get(self.dest, value)
+        if former != value:
             if self.dest in ADDING_UP:
                 value = f"{former},{value}"
             elif self.metavar == "COLUMN":

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any
 
 from workbench.api import shell
+from workbench.api.aliases import Json
 from workbench.api.records import KINDS, RECORD_TYPES
 from workbench.cli.output import printed_as_json
 from workbench.cli.parser import Parser, options_of
@@ -66,7 +67,7 @@ def _list(flags: argparse.Namespace, options: dict[str, Any]) -> int:
     return 0
 
 
-def _kind_of(plugin: dict[str, Any]) -> str:
+def _kind_of(plugin: Json) -> str:
     marks = [mark.replace("_", " ") for mark in RECORD_TYPES[plugin["kind"]].marks if plugin[mark]]
     return f"{plugin['kind']} ({', '.join(marks)})" if marks else plugin["kind"]
 

@@ -5,12 +5,15 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from workbench.api.errors import UserError
 from workbench.cli.output import OUT, open_output
 from workbench.cli.parser import MODEL, Parser, dialect_of
 from workbench.options.search import FILE
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def add_flags(parser: Parser) -> None:
@@ -51,7 +54,7 @@ def run(flags: argparse.Namespace) -> None:
         if flags.like:
             submit = flags.submit or ("probabilities" if flags.proba else None)
             filled = submission(model, flags.file, dialect_of(flags), flags.like, submit, flags.threshold, flags.add)
-            pieces: Iterable[tuple[Any, float]] = [(filled, 1.0)]
+            pieces: Iterable[tuple[pd.DataFrame, float]] = [(filled, 1.0)]
         else:
             options = PredictOptions(flags.proba, flags.threshold, flags.interval)
             pieces = predictions(model, flags.file, dialect_of(flags), options, flags.id, flags.add, flags.reasons)
@@ -60,7 +63,9 @@ def run(flags: argparse.Namespace) -> None:
         print(f"Wrote {sum(sizes):,} predictions to {flags.out}.", file=sys.stderr)
 
 
-def _with_progress(pieces: Iterable[tuple[Any, float]], sizes: list[int], is_hidden: bool) -> Iterator[Any]:
+def _with_progress(
+    pieces: Iterable[tuple["pd.DataFrame", float]], sizes: list[int], is_hidden: bool
+) -> Iterator["pd.DataFrame"]:
     """Yield each piece's table, under a progress bar. Its number of rows is added to `sizes`."""
     from rich.progress import Progress
 

@@ -16,7 +16,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    with running(flags, given := options_of(flags)) as runtime:
+    given = options_of(flags)
+    with running(flags, given) as runtime:
         from workbench.jobs.refit import run_refit
 
         finished = run_refit(flags.run, flags.data, given, runtime)

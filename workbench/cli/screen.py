@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from itertools import groupby, islice, zip_longest
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 
 from workbench.api import shell
+from workbench.api.aliases import Json
 from workbench.cli.terminal import console, say, table
 from workbench.report import wording
 from workbench.report.wording import figure
 from workbench.store.folder import MODEL, REPORT
 from workbench.tracking.environment import is_server
 
-MOST_ROWS, MOST_CLUSTERS = 6, 20
+MOST_ROWS = 6
+MOST_CLUSTERS = 20
 ROUGH_ROWS = 500  # importances from fewer can be in the wrong order
 
 
-def show_run(folder: Path, summary: dict[str, Any]) -> None:
+def show_run(folder: Path, summary: Json) -> None:
     screen = console()
 
     say(screen)
@@ -37,7 +38,8 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     ]
     screen.print(table(["Member", "Weight", summary["metric"], "", "Top feature", "Importance"], rows, right=[1, 2, 5]))
     folder = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    if 0 < (shuffled := summary["importance_rows"]) < min(ROUGH_ROWS, summary["rows"] / 10):
+    shuffled = summary["importance_rows"]
+    if 0 < shuffled < min(ROUGH_ROWS, summary["rows"] / 10):
         remedy = f"`workbench report {shell.quote(str(folder))}` measures more"
         say(screen, f"The importances are rough, from only {shuffled} rows. {remedy}.", "yellow")
     say(screen)
@@ -59,10 +61,13 @@ def show_run(folder: Path, summary: dict[str, Any]) -> None:
     show_address(screen, summary["mlflow"])
 
 
-def show_comparison(summary: dict[str, Any]) -> None:
-    def gain(row: dict[str, Any], rival: str) -> str:
+def show_comparison(summary: Json) -> None:
+    def gain(row: Json, rival: str) -> str:
         value, margin = row[f"gain_on_{rival}"], row[f"margin_on_{rival}"]
-        return "" if value == margin == 0 else f"{'+' * (value > 0)}{figure(value, 2)} ± {figure(margin, 2)}"
+        if value == margin == 0:
+            return ""
+        sign = "+" if value > 0 else ""
+        return f"{sign}{figure(value, 2)} ± {figure(margin, 2)}"
 
     rows = []
     for row in summary["contenders"]:
@@ -82,8 +87,9 @@ def show_comparison(summary: dict[str, Any]) -> None:
     show_address(screen, summary["mlflow"])
 
 
-def show_clustering(summary: dict[str, Any]) -> None:
-    screen, clusters = console(stderr=True), summary["clusters"]
+def show_clustering(summary: Json) -> None:
+    screen = console(stderr=True)
+    clusters = summary["clusters"]
     say(screen, f"The consensus of {len(summary['members'])} clusterings of {summary['rows']:,} rows:", "bold")
     rows = [(one["cluster"], f"{one['rows']:,}", f"{one['stability']:.2f}") for one in clusters[:MOST_CLUSTERS]]
     screen.print(table(["Cluster", "Rows", "Stability"], rows, right=[0, 1, 2]))
@@ -101,7 +107,7 @@ def _features(importances: dict[str, float]) -> Iterator[tuple[str, str]]:
         yield f"{name} and {len(others)} more" if others else name, figure(value, 3)
 
 
-def show_address(screen: Console, address: dict[str, Any]) -> None:
+def show_address(screen: Console, address: Json) -> None:
     if address["url"]:
         start = "" if is_server(address["tracking_uri"]) else "workbench ui, then "
         say(screen, f"MLflow   {start}open {address['url']}")

@@ -25,7 +25,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    with running(flags, given := options_of(flags)) as runtime:
+    given = options_of(flags)
+    with running(flags, given) as runtime:
         from workbench.jobs.search import run_search
 
         finished = run_search(flags.data, given, runtime)
