@@ -3,7 +3,7 @@
 Each has the methods of its original that predict. `_saving.py` makes them.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -32,7 +32,7 @@ class FromScores:
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """In regression, the scores are the values."""
+        """Return the scores, which in regression are the values."""
         return self.decision_function(X)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
@@ -187,7 +187,7 @@ class SideBySide(Wrapper):
         chances = self.chances(X)
         return chances / chances.sum(axis=1, keepdims=True) if self.models[1:] else np.hstack([1 - chances, chances])
 
-    def _each(self, X: np.ndarray, output: Any) -> np.ndarray:
+    def _each(self, X: np.ndarray, output: Callable[[Any], np.ndarray]) -> np.ndarray:
         return np.column_stack([0 * X[:, 0] + one if np.isscalar(one) else output(one) for one in self.models])
 
 

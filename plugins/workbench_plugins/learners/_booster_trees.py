@@ -7,9 +7,16 @@ from typing import Any
 import numpy as np
 
 from workbench import UserError
+from workbench_plugins.learners._estimator import Json
+from workbench_plugins.learners._lookup import Tree
 
-IS_CATEGORICAL, BLANKS_LEFT = 1, 2  # bits of LightGBM's decision type
-NO_BLANKS, ZERO_IS_BLANK = 0, 1  # its next two bits
+# These are bits of LightGBM's decision type.
+IS_CATEGORICAL = 1
+BLANKS_LEFT = 2
+
+# These are values of its next two bits.
+NO_BLANKS = 0
+ZERO_IS_BLANK = 1
 
 
 def without_ranges(text: str) -> str:
@@ -48,7 +55,7 @@ def _fields(lines: str) -> dict[str, str]:
     return dict(line.partition("=")[::2] for line in lines.splitlines())
 
 
-def _lightgbm_tree(fields: dict[str, str]) -> dict[str, Any]:
+def _lightgbm_tree(fields: dict[str, str]) -> Tree:
     def read(name: str, kind: type = int) -> np.ndarray:
         return np.array(fields.get(name, "").split(), kind)
 
@@ -76,7 +83,7 @@ def _lightgbm_tree(fields: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _xgboost_tree(saved: dict[str, Any], weight: float) -> dict[str, Any]:
+def _xgboost_tree(saved: Json, weight: float) -> Tree:
     """It goes left below a threshold, and right for a split's categories."""
     conditions = np.array(saved["split_conditions"], np.float32)
     is_categorical = np.array(saved["split_type"], bool)

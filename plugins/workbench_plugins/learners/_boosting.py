@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from workbench import Columns, UserError
-from workbench_plugins.learners._estimator import Caching, Curves, Estimator
+from workbench_plugins.learners._estimator import Caching, Curves, Estimator, Settings
 from workbench_plugins.learners._network import softmax
 from workbench_plugins.learners._precision import as_matrix, table_origins
 
@@ -85,9 +85,9 @@ class Booster(SavedTrees, Estimator):
 
     loss: str
     learning_rate: float
-    settings: dict[str, Any]
+    settings: Settings
     power: float = 1.0
-    parameters: dict[str, Any] | None = None
+    parameters: Settings | None = None
     random_state: int | None = None
 
     def fit(
@@ -136,15 +136,15 @@ class Booster(SavedTrees, Estimator):
             self.curves_ = {}
         return self
 
-    def _own_parameters(self) -> dict[str, Any]:
+    def _own_parameters(self) -> Settings:
         """The user's, under the names that the search's own settings have."""
         raise NotImplementedError
 
-    def _needs_raw_target(self, own: dict[str, Any]) -> bool:
+    def _needs_raw_target(self, own: Settings) -> bool:
         named = {name for key in ("objective", *METRICS) if key in own for name in names_in(own[key])}
         return not self.n_classes_ and ("base_score" in own or not named <= {*self.criteria.of_residuals})
 
-    def _check_objective(self, own: dict[str, Any]) -> None:
+    def _check_objective(self, own: Settings) -> None:
         known = self.criteria
         suitable = {0: [*known.of_residuals, *known.of_values], 2: known.binary}.get(self.n_classes_, known.multiclass)
         objective = own.get("objective")
@@ -192,7 +192,7 @@ class Booster(SavedTrees, Estimator):
         self._keep(session.export(best.steps))
         self._keep_curves(curves, self.reports_root)
 
-    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: Settings) -> Training:
         raise NotImplementedError
 
     def _outputs(self, X: pd.DataFrame | Columns) -> np.ndarray:
@@ -204,7 +204,10 @@ class Booster(SavedTrees, Estimator):
 
 
 def _with_soft_labels(rows: Rows, chances: np.ndarray) -> Rows:
-    """Of more than two classes, a row stands once for each, weighted by its chance. Unlikely ones take part by lot."""
+    """Return the rows with these chances as their labels.
+
+    Of more than two classes, a row stands once for each, weighted by its chance. Unlikely ones take part by lot.
+    """
     if chances.shape[1] == 2:
         return rows._replace(y=chances[:, 1])
     kept, classes = np.nonzero(np.random.default_rng(0).random(chances.shape) * LEAST_SHARE < chances)
@@ -232,15 +235,15 @@ def check_parameter(name: str, library: str, known: Collection[str], managed: Co
         raise UserError(f"`parameters` names {name!r}, which {library} does not have.{_hint(name, known)}")
 
 
-def names_in(value: Any) -> list[str]:
+def names_in(value: object) -> list[str]:
     return [
         name.strip() for one in (value if isinstance(value, list | tuple) else [value]) for name in str(one).split(",")
     ]
 
 
-def _constraints_by_place(own: dict[str, Any], X: pd.DataFrame, directions: np.ndarray | None) -> dict[str, Any]:
+def _constraints_by_place(own: Settings, X: pd.DataFrame, directions: np.ndarray | None) -> Settings:
     """The libraries get a matrix without names. The task's directions win over those in `parameters`."""
-    constraints: dict[str, Any] = {}
+    constraints: Settings = {}
     ways = np.zeros(X.shape[1], int)
     by_name = own.get("monotone_constraints")
     if isinstance(by_name, dict):
@@ -262,8 +265,8 @@ def _index_of(column: str | int, X: pd.DataFrame, parameter: str) -> int:
 
 
 @contextmanager
-def _blaming(parameters: dict[str, Any] | None) -> Iterator[None]:
-    """As a user's error, a failure stops the search before it starts."""
+def _blaming(parameters: Settings | None) -> Iterator[None]:
+    """Blame a failure on the user's parameters, so that it stops the search before it starts."""
     try:
         yield
     except Exception as error:

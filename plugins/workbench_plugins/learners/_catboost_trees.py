@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from workbench import Columns, UserError
-from workbench_plugins.learners._lookup import looked_up
+from workbench_plugins.learners._estimator import Json
+from workbench_plugins.learners._lookup import Tree, looked_up
 
 MULTIPLIER = 0x4906BA494954CB65  # with which CatBoost joins hashes
 
@@ -34,7 +35,7 @@ def catboost_scores(model: catboost.CatBoost, table: Columns, X: Any) -> Any:
 class _Features:
     """What the trees split on: numbers, flags for single categories, and statistics of combinations."""
 
-    def __init__(self, saved: dict[str, Any], table: Columns, X: Any) -> None:
+    def __init__(self, saved: Json, table: Columns, X: Any) -> None:
         found = {kind: listed for kind, listed in saved["features_info"].items() if listed}
         known = {int(one["value"]): _signed(one["hash"], 32) for one in found.get("cat_features_hash", [])}
         hashes = np.array([known[code] for code in sorted(known)], int)
@@ -59,7 +60,7 @@ class _Features:
         self.splits += [(len(self.columns), border) for border in borders]
         self.columns.append(cells.astype(np.float32))
 
-    def _statistic(self, about: dict[str, Any], counted: dict[str, Any]) -> Any:
+    def _statistic(self, about: Json, counted: Json) -> Any:
         key: Any = 0
         for element in sorted(about["elements"], key=lambda one: one["combination_element"] != "cat_feature_value"):
             key = MULTIPLIER * (key + MULTIPLIER * self._element(element).astype(int))
@@ -82,14 +83,14 @@ class _Features:
         tables = {"keys_tensor": keys, "values_tensor": values[:-1], "default_tensor": values[-1:]}
         return key.op("LabelEncoder", like=(key.shape, np.float32), domain="ai.onnx.ml", **tables)
 
-    def _element(self, element: dict[str, Any]) -> Any:
+    def _element(self, element: Json) -> Any:
         if element["combination_element"] == "float_feature":
             return self._numbers[element["float_feature_index"]] > element["border"]
         hashes = self._hashes[element["cat_feature_index"]]
         return hashes == _signed(element["value"], 32) if "value" in element else hashes
 
 
-def _as_json(model: catboost.CatBoost, table: Columns) -> dict[str, Any]:
+def _as_json(model: catboost.CatBoost, table: Columns) -> Json:
     """It lists the hashes of only those categories that it is shown."""
     categories = np.flatnonzero(table.kinds == "category")
     codes = np.arange(-1, max([len(dtype.categories) for dtype in table.dtypes[categories]], default=0))
@@ -100,7 +101,7 @@ def _as_json(model: catboost.CatBoost, table: Columns) -> dict[str, Any]:
         return json.loads(path.read_bytes())
 
 
-def _as_heap(splits: list[tuple[int, float]], first_leaf: int) -> dict[str, Any]:
+def _as_heap(splits: list[tuple[int, float]], first_leaf: int) -> Tree:
     """A tree with one split for each level, whose leaves hold their own numbers."""
     inner = 2 ** len(splits) - 1
     levels = 2 ** np.arange(len(splits) + 1)

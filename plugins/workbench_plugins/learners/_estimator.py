@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 else:
     Trial = Any  # a saved model loads without Optuna
 
+Settings = dict[str, Any]  # a learner's or a library's parameters, by name
+Json = dict[str, Any]  # an object in a library's saved model
 Splits = Sequence[tuple[np.ndarray, np.ndarray]]
 Curves = dict[str, list[tuple[int, float]]]
 
@@ -28,7 +30,7 @@ MOST_POINTS = 48  # on a curve, besides its last and its lowest
 class Caching:
     """What it keeps in cached properties is not saved."""
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if not self._is_cached(name)}
 
     def _forget(self) -> None:
@@ -50,11 +52,11 @@ class Estimator(Caching):
     power: float = 1.0
     has_log_link = False  # whether it fits a positive loss through a logarithm, for which it cannot centre the target
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> Settings:
         """The constructor's arguments, as in scikit-learn, which a saved model need not import for this."""
         return {name: getattr(self, name) for name in signature(type(self)).parameters}
 
-    def set_params(self, **parameters: Any) -> Self:
+    def set_params(self, **parameters: object) -> Self:
         vars(self).update(parameters)
         return self
 
@@ -91,7 +93,7 @@ class Estimator(Caching):
         return in_chunks(lambda rows: self._outputs(X[rows]), X.shape[0], ROWS_AT_ONCE)
 
     def _outputs(self, X: Any) -> np.ndarray:
-        """Probabilities, or standardised values."""
+        """Return probabilities, or standardised values."""
         raise NotImplementedError
 
     def _fit_target(self, y: np.ndarray, weights: np.ndarray | None, teacher: np.ndarray | None = None) -> np.ndarray:
@@ -144,19 +146,19 @@ def suggest_loss(trial: Trial, task: Task) -> str:
     return task.quantile_loss if is_direct else task.loss
 
 
-def with_direct(task: Task, presets: list[dict[str, Any]], is_first: bool) -> list[dict[str, Any]]:
+def with_direct(task: Task, presets: list[Settings], is_first: bool) -> list[Settings]:
     """Every second preset fits the quantiles directly."""
     if not task.quantiles or task.monotone:
         return presets
     return [preset | {"direct": bool(index % 2) != is_first} for index, preset in enumerate(presets)]
 
 
-def with_powers(task: Task, presets: list[dict[str, Any]], powers: list[float]) -> list[dict[str, Any]]:
+def with_powers(task: Task, presets: list[Settings], powers: list[float]) -> list[Settings]:
     if not _has_long_tail(task):
         return presets
     return [preset | {"power": power} for preset, power in zip(presets, powers, strict=True)]
 
 
 def _has_long_tail(task: Task) -> bool:
-    """One that the loss does not already allow for."""
+    """Tell whether the target has a long tail that the loss does not already allow for."""
     return task.skew > SKEWED and not get_loss(task.loss).is_positive

@@ -3,13 +3,13 @@
 import math
 import time
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from workbench import Task
 from workbench_plugins.learners._chunks import in_chunks
-from workbench_plugins.learners._estimator import Estimator, Trial
+from workbench_plugins.learners._estimator import Estimator, Settings, Trial
 from workbench_plugins.learners._grove import Grove, grove_of, leaf_values, merged
 
 TREES_A_GROVE = 10
@@ -24,7 +24,7 @@ LIGHT = 0.5  # of the mean weight
 
 
 class Forest(Estimator):
-    def __init__(self, loss: str, kind: str, settings: dict[str, Any], random_state: int | None = None) -> None:
+    def __init__(self, loss: str, kind: str, settings: Settings, random_state: int | None = None) -> None:
         self.loss = loss
         self.kind = kind
         self.settings = settings
@@ -85,7 +85,7 @@ def _without_light_rows(weights: np.ndarray, generator: np.random.RandomState) -
 
 
 def build_forest(kind: str, trial: Trial, task: Task) -> Forest:
-    settings: dict[str, Any] = {
+    settings: Settings = {
         "max_features": trial.suggest_float("max_features", 0.02, 1.0),
         "min_samples_leaf": trial.suggest_int("min_samples_leaf", 1, 30, log=True),
     }

@@ -55,7 +55,7 @@ def merged(groves: Sequence[Grove]) -> Grove:
 
 
 def leaf_values(grove: Grove, X: np.ndarray) -> np.ndarray:
-    """Shaped (trees, rows, outputs)."""
+    """Return the values of the leaves that the rows reach, shaped (trees, rows, outputs)."""
     X = X.astype(np.float32, copy=False)
     rows = _traced(grove, X).T if is_traced(X) else grove["value_row"].take(_leaves(grove, X))
     return looked_up(grove["values"], rows) if is_traced(X) else grove["values"].take(rows, axis=0)

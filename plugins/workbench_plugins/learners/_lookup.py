@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+Tree = dict[str, Any]  # the arrays of its nodes, as an export's tensor takes them
 
-def is_traced(X: Any) -> bool:
+
+def is_traced(X: object) -> bool:
     """Whether this is an export's tensor, which a compiled library cannot take."""
     return not isinstance(X, np.ndarray)
 
@@ -34,7 +36,7 @@ def interpolated(X: Any, curves: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.
     return looked_up(slopes, pieces) * (X - looked_up(starts, pieces)) + looked_up(heights, pieces)
 
 
-def _bisection(knots: np.ndarray, column: int) -> dict[str, Any]:
+def _bisection(knots: np.ndarray, column: int) -> Tree:
     """A balanced tree, laid out as a heap, whose leaves count the knots."""
     depth = len(knots).bit_length()
     padded = np.append(knots, np.full(2**depth - 1 - len(knots), np.inf))

@@ -25,7 +25,7 @@ def origins_of(values: np.ndarray) -> np.ndarray:
 
 
 def table_origins(table: pd.DataFrame) -> np.ndarray | None:
-    """None, if no column needs one."""
+    """Return each column's origin, or None if no column needs one."""
     origins = origins_of(as_matrix(table.iloc[_judged(len(table))], dtype=float)) * ~_are_categories(table)
     return origins if origins.any() else None
 

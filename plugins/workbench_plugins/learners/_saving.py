@@ -1,13 +1,13 @@
 """Saving scikit-learn's fitted models as plain arrays. Its own pickles do not open under another version."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import combinations
-from typing import Any
+from typing import Any, SupportsIndex
 
 import numpy as np
 from sklearn import compose, ensemble, linear_model, multiclass, naive_bayes, neighbors, svm, tree
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,14 +24,14 @@ class Unusual(UserError):
 class SavedAsArrays:
     """It makes a scikit-learn class pickle as plain arrays, except with unusual settings, such as another kernel."""
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[object, ...]:
         with suppress(NotFittedError, Unusual):
             check_is_fitted(self)
             saved = as_arrays(self)
             return type(saved), tuple(vars(saved).values())
         return super().__reduce_ex__(protocol)
 
-    def to_onnx(self, X: Any) -> Any:
+    def to_onnx(self, X: np.ndarray) -> np.ndarray:
         """Export an estimator that was saved as it is, and not as arrays."""
         saved = as_arrays(self)
         if not is_classifier(self):
@@ -40,14 +40,14 @@ class SavedAsArrays:
 
 
 def as_arrays(model: Any) -> Any:
-    """One that is in arrays already stays as it is."""
+    """Return the model in plain arrays. One that is in arrays already stays as it is."""
     if type(model).__module__ == arrays.__name__:
         return model
     origin = getattr(model, "origin_", 0.0)
     return arrays.Rescaled(_converted(model), 1.0, origin) if origin else _converted(model)
 
 
-def _converted(model: Any) -> Any:
+def _converted(model: BaseEstimator) -> Any:
     match model:
         case linear_model.LogisticRegression() | linear_model.Ridge() | svm.LinearSVR():
             return arrays.Line(
@@ -91,7 +91,10 @@ def _converted(model: Any) -> Any:
     raise Unusual
 
 
-def _grove(trees: Any, changed: Callable[[int, np.ndarray], np.ndarray] = lambda number, values: values) -> Grove:
+def _grove(
+    trees: Sequence[tree.BaseDecisionTree],
+    changed: Callable[[int, np.ndarray], np.ndarray] = lambda number, values: values,
+) -> Grove:
     """`changed` gives a tree's new values, from its number and its own."""
     if any(one.max_leaf_nodes for one in trees):  # they are not stored depth first
         raise Unusual
@@ -99,7 +102,7 @@ def _grove(trees: Any, changed: Callable[[int, np.ndarray], np.ndarray] = lambda
     return grove_of([one.tree_ for one in trees], values)
 
 
-def _voting_trees(model: Any) -> arrays.Boosted:
+def _voting_trees(model: ensemble.AdaBoostClassifier) -> arrays.Boosted:
     """SAMME (Zhu et al. 2009): a tree's vote is its weight for one class, and as much against all the others."""
     count = model.n_classes_
     shares = model.estimator_weights_ / model.estimator_weights_.sum()
@@ -108,7 +111,7 @@ def _voting_trees(model: Any) -> arrays.Boosted:
     return arrays.Boosted(grove, np.zeros(1))
 
 
-def _support_vectors(model: Any) -> Any:
+def _support_vectors(model: svm.SVC | svm.SVR) -> arrays.SupportVectors | arrays.PairVotes:
     vectors = model.support_vectors_
     count = len(getattr(model, "classes_", ()))
     if count <= 2:
@@ -122,9 +125,9 @@ def _support_vectors(model: Any) -> Any:
     )
 
 
-def _side_by_side(model: Any) -> arrays.SideBySide:
+def _side_by_side(model: BaseEstimator) -> arrays.SideBySide:
     return arrays.SideBySide([one.y_.item() if hasattr(one, "y_") else as_arrays(one) for one in model.estimators_])
 
 
-def _has_scores(model: Any) -> bool:
+def _has_scores(model: BaseEstimator) -> bool:
     return hasattr(model.estimator, "decision_function")

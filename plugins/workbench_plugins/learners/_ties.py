@@ -15,7 +15,7 @@ SURE = 5  # standard errors
 
 
 def roles_in(cv: Splits, rows: int) -> np.ndarray:
-    """Shaped (splits, rows): TRAIN, TEST, or 0 for neither."""
+    """Return each row's role in each split, shaped (splits, rows): TRAIN, TEST, or 0 for neither."""
     roles = np.zeros((len(cv), rows), np.int8)
     for role, (train, test) in zip(roles, cv, strict=True):
         role[train] = TRAIN

@@ -11,7 +11,7 @@ import pandas as pd
 
 from workbench import Columns, Learner, Task, hookimpl
 from workbench_plugins.learners._catboost_trees import catboost_scores
-from workbench_plugins.learners._estimator import WIDE, Estimator, Trial
+from workbench_plugins.learners._estimator import WIDE, Estimator, Settings, Trial
 from workbench_plugins.learners._network import softmax
 from workbench_plugins.learners._precision import as_matrix, table_origins
 
@@ -32,7 +32,7 @@ class CatBoost(Estimator):
     has_log_link = True
     origins_: np.ndarray | None = None
 
-    def __init__(self, loss: str, settings: dict[str, Any], random_state: int | None = None) -> None:
+    def __init__(self, loss: str, settings: Settings, random_state: int | None = None) -> None:
         self.loss = loss
         self.settings = settings
         self.random_state = random_state
@@ -86,7 +86,9 @@ class CatBoost(Estimator):
             return self._from_link(scores)
         return softmax(scores * np.arange(2.0) if self.n_classes_ == 2 else scores)
 
-    def _pool(self, table: pd.DataFrame, y: np.ndarray | None = None, weights: Any = None) -> catboost.Pool:
+    def _pool(
+        self, table: pd.DataFrame, y: np.ndarray | None = None, weights: np.ndarray | None = None
+    ) -> catboost.Pool:
         """Categories go as codes, since CatBoost refuses a missing one."""
         categories = [place for place, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
         coded = table.set_axis(range(table.shape[1]), axis="columns")
@@ -99,7 +101,7 @@ class CatBoost(Estimator):
 
 
 def build(trial: Trial, task: Task) -> CatBoost:
-    settings: dict[str, Any] = {
+    settings: Settings = {
         "depth": trial.suggest_int("depth", 4, 8),
         "learning_rate": trial.suggest_float("learning_rate", 0.04, 0.2, log=True),
         "l2_leaf_reg": trial.suggest_float("l2_leaf_reg", 1, 10, log=True),

@@ -16,7 +16,7 @@ import scipy
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._chunks import in_chunks
 from workbench_plugins.learners._distances import sizes_of, squared_distances
-from workbench_plugins.learners._estimator import Estimator, Splits, Trial, suggest_power, with_powers
+from workbench_plugins.learners._estimator import Estimator, Settings, Splits, Trial, suggest_power, with_powers
 from workbench_plugins.learners._kernel import Kernel, distances
 from workbench_plugins.learners._lookup import is_traced
 from workbench_plugins.learners._ties import are_tied, roles_in
@@ -94,7 +94,7 @@ class KernelRidge(Estimator):
         return level, scipy.linalg.cho_solve((factor, False), targets - level, check_finite=False)
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        """In single precision, a row's result would vary with its batch in the fourth digit."""
+        """Work in double precision. In single, a row's result would vary with its batch in the fourth digit."""
         points = self.kernel_.points(X.astype(float if self.is_precise_ or is_traced(X) else np.float32))
         if len(self.rows_) == 1:
             scores = self._scores(points, self.points_, self._sizes, *self.solutions_[0]).astype(float)
@@ -179,7 +179,7 @@ def build(trial: Trial, task: Task) -> KernelRidge:
     )
 
 
-def presets(task: Task) -> list[dict[str, Any]]:
+def presets(task: Task) -> list[Settings]:
     is_small = task.n_rows <= 2000
     steps = 60 if is_small else 120
     plain = {"view": "ranked", "smooth": True, "rotation": 0.0, "criterion": "likelihood", "steps": steps}

@@ -10,7 +10,15 @@ import pandas as pd
 from workbench import Learner, Task, UserError, get_loss, hookimpl
 from workbench_plugins.learners._booster_trees import lightgbm_header, lightgbm_scores, without_ranges
 from workbench_plugins.learners._boosting import Booster, Criteria, Rows, Training, check_parameter, through_link
-from workbench_plugins.learners._estimator import WIDE, Trial, suggest_loss, suggest_power, with_direct, with_powers
+from workbench_plugins.learners._estimator import (
+    WIDE,
+    Settings,
+    Trial,
+    suggest_loss,
+    suggest_power,
+    with_direct,
+    with_powers,
+)
 from workbench_plugins.learners._lookup import is_traced
 
 ABSOLUTE = ["l1", "regression_l1", "mae", "mean_absolute_error", "quantile"]
@@ -39,10 +47,10 @@ class LightGBM(Booster):
         of_quantiles=ABSOLUTE + RELATIVE,
     )
 
-    def _own_parameters(self) -> dict[str, Any]:
+    def _own_parameters(self) -> Settings:
         return _by_main_names(self.parameters or {})
 
-    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: Settings) -> Training:
         parameters = {
             **objective(self.loss, self.n_classes_),
             "learning_rate": self.learning_rate,
@@ -127,8 +135,8 @@ MANAGED = ("learning_rate", "num_iterations", "early_stopping_round")
 QUIET_AND_REPEATABLE = {"verbosity": -1, "num_threads": 1, "force_col_wise": True, "feature_pre_filter": False}
 
 
-def _by_main_names(parameters: dict[str, Any]) -> dict[str, Any]:
-    """Under an alias, the user's value would lose to the searched one."""
+def _by_main_names(parameters: Settings) -> Settings:
+    """Give each parameter its main name. Under an alias, the user's value would lose to the searched one."""
     aliases = lightgbm.basic._ConfigAliases._get_all_param_aliases() if parameters else {}
     main_names = {alias: name for name in aliases for alias in aliases[name]}
     managed = [alias for alias, name in main_names.items() if name in MANAGED]
@@ -137,7 +145,7 @@ def _by_main_names(parameters: dict[str, Any]) -> dict[str, Any]:
     return {main_names[name]: value for name, value in parameters.items()}
 
 
-def objective(loss: str, n_classes: int) -> dict[str, Any]:
+def objective(loss: str, n_classes: int) -> Settings:
     if levels := get_loss(loss).levels:
         return {"objective": "quantile", "alpha": levels[0]}
     if get_loss(loss).is_positive:
@@ -166,7 +174,7 @@ def build(trial: Trial, task: Task) -> LightGBM:
     return LightGBM(suggest_loss(trial, task), rate, settings, suggest_power(trial, task))
 
 
-def presets(task: Task) -> list[dict[str, Any]]:
+def presets(task: Task) -> list[Settings]:
     leaves = int(np.clip(task.n_rows**0.5 / 5, 6, 48))
     fewest = int(np.clip(task.n_rows // 100, 2, 20))
     usual = {
@@ -193,7 +201,7 @@ def presets(task: Task) -> list[dict[str, Any]]:
     return [second, first, *rest] if task.n_rows > ROWS_TO_ENCODE_FIRST else [first, second, *rest]
 
 
-def students(task: Task) -> list[dict[str, Any]]:
+def students(task: Task) -> list[Settings]:
     """It follows one value a row. Under constraints, a teacher's quantiles are made from one too."""
     if task.n_classes > 10 or (task.quantiles and not task.monotone):
         return []

@@ -7,13 +7,14 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from workbench import Learner, Task, get_loss, hookimpl, row_losses
 from workbench_plugins.learners._estimator import (
     Estimator,
+    Settings,
     Trial,
     suggest_loss,
     suggest_power,
@@ -174,9 +175,9 @@ def build(trial: Trial, task: Task) -> Perceptron:
     )
 
 
-def presets(task: Task) -> list[dict[str, Any]]:
+def presets(task: Task) -> list[Settings]:
     decay = 0.1 if task.n_classes >= 10 else 0.5
-    usual: dict[str, Any] = {
+    usual: Settings = {
         "width": 128,
         "depth": 3,
         "length": 1.0,
@@ -198,7 +199,7 @@ def presets(task: Task) -> list[dict[str, Any]]:
     return with_powers(task, with_direct(task, ordered, is_first=True), [0.25, 0.5, 0.25, 1.0, 0.5])
 
 
-def students(task: Task) -> list[dict[str, Any]]:
+def students(task: Task) -> list[Settings]:
     settings = {"view": "piecewise", "width": 128, "depth": 3, "length": 2.0, "learning_rate": 6e-3, "dropout": 0.0}
     settings |= {"decay": 0.05, "optimiser": "adam", "scaling": 0.0}
     return with_powers(task, with_direct(task, [settings], is_first=True), [1.0])

@@ -15,7 +15,7 @@ import scipy
 
 from workbench import Learner, Task, hookimpl
 from workbench_plugins.learners._chunks import in_chunks
-from workbench_plugins.learners._estimator import Estimator, Splits, Trial, suggest_power, with_powers
+from workbench_plugins.learners._estimator import Estimator, Settings, Splits, Trial, suggest_power, with_powers
 from workbench_plugins.learners._network import softmax
 from workbench_plugins.views._text import FEWEST_CELLS, READ_CHARACTERS, rows_in_batches
 from workbench_plugins.views.dense import Robust
@@ -126,7 +126,9 @@ class Ngrams(Estimator):
             return _joined(blocks, others).astype(float) @ self.coefficients_ + self.intercepts_
 
         scores = in_chunks(of, len(X), ROWS_AT_ONCE)
-        return softmax(scores * np.arange(2.0) if self.n_classes_ == 2 else scores) if self.n_classes_ else scores
+        if not self.n_classes_:
+            return scores
+        return softmax(scores * np.arange(2.0) if self.n_classes_ == 2 else scores)
 
 
 def _words(cells: pd.Series) -> pd.Series:
@@ -173,7 +175,7 @@ def build(trial: Trial, task: Task) -> Ngrams:
     )
 
 
-def presets(task: Task) -> list[dict[str, Any]]:
+def presets(task: Task) -> list[Settings]:
     return with_powers(task, [{"penalty": 0.15}], [0.5])
 
 

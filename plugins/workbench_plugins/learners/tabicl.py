@@ -26,7 +26,8 @@ REPOSITORY = "jingang/TabICL"
 CLASSIFIER = "tabicl-classifier-v2-20260212.ckpt"
 REGRESSOR = "tabicl-regressor-v2-20260212.ckpt"
 FOLDER = "WORKBENCH_TABICL_WEIGHTS"
-CONTEXT_ON_CPU, CONTEXT_ON_GPU = 3000, 50_000  # rows: the time grows with their square
+CONTEXT_ON_CPU = 3000  # rows: the time grows with their square
+CONTEXT_ON_GPU = 50_000
 
 _networks: dict[Path, Any] = {}
 _in_use = threading.Lock()  # a network keeps the state of its latest call

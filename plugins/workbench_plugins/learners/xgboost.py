@@ -18,7 +18,7 @@ from workbench_plugins.learners._boosting import (
     names_in,
     through_link,
 )
-from workbench_plugins.learners._estimator import WIDE, Trial, suggest_power, with_powers
+from workbench_plugins.learners._estimator import WIDE, Settings, Trial, suggest_power, with_powers
 from workbench_plugins.learners._lookup import is_traced
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
@@ -42,10 +42,10 @@ class XGBoost(Booster):
         of_quantiles=QUANTILES,
     )
 
-    def _own_parameters(self) -> dict[str, Any]:
+    def _own_parameters(self) -> Settings:
         return {SEARCHED_AS.get(name, name): value for name, value in (self.parameters or {}).items()}
 
-    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: dict[str, Any]) -> Training:
+    def _start(self, training: Rows, validation: Rows | None, is_category: list[bool], own: Settings) -> Training:
         parameters = {**self._objective(), "seed": self.random_state or 0, "nthread": 1, "verbosity": 0}
         parameters |= self.settings | own
         if isinstance(own.get("interaction_constraints"), list):  # as a list, it would need named columns
@@ -59,7 +59,7 @@ class XGBoost(Booster):
             parameters = {"eval_metric": "mae"} | parameters | {"objective": "reg:squarederror"}
             gradients = partial(_huber_gradients, training)
         types = ["c" if category else "q" for category in is_category]
-        options: dict[str, Any] = {"feature_types": types, "enable_categorical": True, "nthread": 1}
+        options: Settings = {"feature_types": types, "enable_categorical": True, "nthread": 1}
         if training.X.size > LARGE_CELLS and not own.keys() & {"booster", "tree_method"}:
             data = _binned(training, is_category, **options, max_bin=parameters.get("max_bin"))
         else:
@@ -84,7 +84,7 @@ class XGBoost(Booster):
             can_stop=own.get("booster") != "dart" and not own.get("rate_drop"),
         )
 
-    def _objective(self) -> dict[str, Any]:
+    def _objective(self) -> Settings:
         if self._is_logged:
             return {"objective": {"poisson": "count:poisson", "tweedie": "reg:tweedie"}[self.loss]}
         if not self.n_classes_:
@@ -154,7 +154,7 @@ def build(trial: Trial, task: Task) -> XGBoost:
     return XGBoost(task.loss, rate, settings, suggest_power(trial, task))
 
 
-def presets(task: Task) -> list[dict[str, Any]]:
+def presets(task: Task) -> list[Settings]:
     depth = 4 if task.n_rows < 2000 else 6
     usual = {
         "view": "native",

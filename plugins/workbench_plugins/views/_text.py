@@ -81,7 +81,7 @@ class Text:
         return _named(features, column)
 
     def _fit_terms(self, terms: Terms, most: int) -> None:
-        """The commonest terms, in that order."""
+        """Learn the commonest terms, in that order."""
         codes, hashes = pd.factorize(terms.hashes)
         cells = np.bincount(_presence(terms.rows, codes, (len(terms.word_counts), len(hashes))).indices)
         kept = np.argsort(-cells, kind="stable")[: min(most, (cells >= FEWEST_CELLS).sum())]

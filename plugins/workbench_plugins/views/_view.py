@@ -85,4 +85,7 @@ class BaseView:
 
 def replaced(table: pd.DataFrame, names: Sequence[str], added: list[pd.DataFrame]) -> pd.DataFrame:
     """The table without the named columns, and with those added at the end. No cell is copied."""
-    return pd.concat([table.drop(columns=list(names)) if names else table, *added], axis="columns") if added else table
+    if not added:
+        return table
+    kept = table.drop(columns=list(names)) if names else table
+    return pd.concat([kept, *added], axis="columns")

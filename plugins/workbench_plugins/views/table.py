@@ -6,7 +6,7 @@ from workbench import View, hookimpl
 
 
 class Unchanged:
-    def fit(self, table: Any, y: Any) -> Self:
+    def fit(self, table: object, y: object) -> Self:
         return self
 
     def transform(self, table: Any) -> Any:
