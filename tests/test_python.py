@@ -134,8 +134,8 @@ def test_the_plugins_are_listed_as_the_command_lists_them(cli):
         (lambda run: workbench.blend(run, add=table()), "`add` takes a dict"),
         (lambda run: workbench.blend(run, add={"short": np.zeros(5)}, **QUIET), "rows do not match"),
         (lambda run: workbench.refit("models:/any/1", table()), "only a model"),
-        (lambda run: workbench.query(run, table(), 2.5), "-n takes a whole number"),
-        (lambda run: workbench.cluster(table(), clusters="3"), "--clusters takes a whole number"),
+        (lambda run: workbench.query(run, table(), 2.5), "`n` takes a whole number"),
+        (lambda run: workbench.cluster(table(), clusters="3"), "`clusters` takes a whole number"),
     ],
 )
 def test_a_mistake_is_named(run, call, message):

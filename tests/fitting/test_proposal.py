@@ -45,7 +45,7 @@ def test_choices_may_be_any_objects_in_every_trial():
     assert max(alpha for _, alpha in history) == 6
 
 
-def test_a_plugins_own_error_is_not_tried_again():
+def test_a_plugins_own_error_is_raised_after_one_try_without_the_history():
     calls = []
 
     def suggest(trial):
@@ -54,4 +54,4 @@ def test_a_plugins_own_error_is_not_tried_again():
 
     with pytest.raises(ValueError, match="mine"):
         propose(suggest, [(Proposal(), 0.0)], {}, 0)
-    assert len(calls) == 1
+    assert len(calls) == 2

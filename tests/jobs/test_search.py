@@ -149,6 +149,7 @@ def test_a_second_search_gets_a_new_folder(search):
     assert workbench.load(first.folder).summary == first.summary
 
 
+@pytest.mark.crashes
 def test_if_blending_fails_the_saved_threshold_is_the_one_that_was_scored(search, monkeypatch):
     monkeypatch.setattr("workbench.steps.composing.best_blend", lambda *_: 1 / 0)
     cost = Metric("cost", lambda y, labels: np.mean(20 * (y > labels) + (y < labels)), greater_is_better=False)

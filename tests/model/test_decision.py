@@ -10,6 +10,7 @@ import workbench
 from posed import make_folds, truth_of
 from rare import rare_class
 from samples import task_for
+from workbench import migrations
 from workbench.cli.screen import show_run
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.rules import Threshold
@@ -149,5 +150,6 @@ def test_of_many_classes_the_rarest_is_reported(search):
 def test_a_tiny_threshold_and_a_class_that_is_never_predicted_are_put_in_words():
     rates = {"yes": {"rows": 9, "precision": None, "recall": 0.0}}
     summary = {"task": "binary", "metric": "f1", "positive": "yes", "threshold": 0.000423, "class_rates": rates}
+    summary = migrations.summary(summary)
     assert "from a probability of 0.00042." in wording.rule(summary)
     assert "recall of 0%: it was never predicted" in wording.precision_and_recall(summary)

@@ -108,5 +108,5 @@ def test_a_refit_keeps_a_setting_that_the_recipe_lacks_and_passes_warnings_on(se
 def test_a_report_keeps_to_the_rule_that_the_model_was_saved_with(search, executor):
     folder = search(table(), metric="roc_auc").folder
     manifest = read_json(folder / "model/manifest.json")
-    write_json(folder / "model/manifest.json", manifest | {"rule": {"threshold": 0.9}})
+    write_json(folder / "model/manifest.json", manifest | {"rule": {"kind": "threshold", "threshold": 0.9}})
     assert reopen(folder, {}, executor)[2].blend.rule.threshold == 0.9

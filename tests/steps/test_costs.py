@@ -125,8 +125,7 @@ def test_a_flag_replaces_a_stored_metric_and_a_stored_file_is_found_from_anywher
     assert "metric" not in with_config({"config": "project/two.toml", "cost": "fn=5,fp=1"})
 
 
-@pytest.mark.parametrize("name", ["mape", "pinball"])
-def test_a_users_metric_keeps_a_name_that_was_bundled_later(search, name):
-    worst = Metric(name, lambda y, values: np.abs(y - values).max(), needs="values", greater_is_better=False)
+def test_a_users_metric_may_have_the_name_of_one_that_an_option_defines(search):
+    worst = Metric("pinball", lambda y, values: np.abs(y - values).max(), needs="values", greater_is_better=False)
     run, new = search(table("regression"), metric=worst), table("regression", seed=1)
     assert workbench.load(run.folder).evaluate(new) == pytest.approx((run.predict(new) - new["outcome"]).abs().max())

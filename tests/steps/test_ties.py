@@ -109,6 +109,7 @@ def test_what_makes_no_difference_changes_nothing(ties, seed):
     schooling = noise(seed=seed).assign(school=generator.integers(6, 20, 400))
     frames = {
         "repeats by chance": coarse.assign(y=coarse.sum(axis=1) > 4),
+        "with an exact value": coarse.assign(y=np.sin(coarse @ [1, 3, 9, 27])),
         "a date": days(walk=0, seed=seed),
         "a weekday": days(walk=0, seed=seed).assign(y=lambda rows: rows.y + 2 * (rows.day.dt.weekday > 4)),
         "a date of birth": days(seed=seed).rename(columns={"day": "birth_date"}),

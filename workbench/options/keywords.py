@@ -23,7 +23,7 @@ QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*" """.strip()
 # A command to paste, and the user's own text, stay as they are.
 VERBATIM = rf"^  workbench .*|`[^`]*`|(?<!\w)(?:{QUOTED})"
 VALUE = rf"(?:{QUOTED})|(?:{CHOICES})\b|-?\d+(?:\.\d+)?(?![\w,]\w)|\w+!?=-?[\w.+]*\w"
-FLAG = re.compile(rf"{VERBATIM}|(?<![\w-])(?P<flag>--[a-z][a-z-]*)(?: (?P<value>{VALUE}))?", re.MULTILINE)
+FLAG = re.compile(rf"{VERBATIM}|(?<![\w-])(?P<flag>--[a-z][a-z-]*|-n\b)(?: (?P<value>{VALUE}))?", re.MULTILINE)
 
 
 def with_keywords(message: str) -> str:
@@ -69,7 +69,7 @@ def _as_keyword(match: re.Match[str]) -> str:
         return match[0]
     if flag in SWITCHES:
         return match[0].replace(flag, f"`{SWITCHES[flag]}`", 1)
-    name = KEYWORDS.get(flag, flag.removeprefix("--").replace("-", "_"))
+    name = KEYWORDS.get(flag, flag.lstrip("-").replace("-", "_"))
     if value is None:
         return f"`{name}`"
     is_number = re.fullmatch(r"-?[\d.]+", value)

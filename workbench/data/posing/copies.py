@@ -36,7 +36,7 @@ def has_exact_copies(table: pd.DataFrame, strata: Strata) -> bool:
     y = strata.y
     classes = y if strata.are_classes else np.zeros(len(y), int)
     order = np.argsort(classes, kind="stable")
-    rows = table.set_axis(range(table.shape[1]), axis="columns").assign(target=y).take(order)
+    rows = table.set_axis(range(table.shape[1]), axis="columns").assign(stratum=classes).take(order)
     generator = np.random.default_rng(0)
 
     def shuffled_within_classes(cells: pd.Series) -> object:
