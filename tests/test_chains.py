@@ -139,6 +139,22 @@ def test_the_command_that_repeats_a_run_does(search, runtime, options):
     pd.testing.assert_frame_equal(second.oof, first.oof)
 
 
+def test_the_command_of_a_resumed_search_has_both_parts(search):
+    rows(300, 0).to_csv("data.csv", index=False)
+    first = search("data.csv", target="y", metric="mae", learners="linear", trials=1).summary["command"]
+    second = search("data.csv", learners="lightgbm", trials=1, resume=True).summary["command"]
+    assert second == f"{first} && {first.replace('linear', 'lightgbm')} --resume"
+
+
+def test_a_refit_can_take_a_code_for_real_after_all(search, runtime):
+    frame = rows(300, 0).replace(MARKER, -999)
+    run = search(frame, target="y", learners="linear", trials=1)
+    again = run_refit(run.folder, frame, {"missing": "a!=-999"}, runtime)
+    assert run._model.schema.missing["a"]
+    assert not again._model.schema.missing.get("a")
+    assert Pool(again.folder).dataset().table["a"].min() == -999
+
+
 def test_a_blend_takes_outside_predictions_only_for_the_rows_that_they_were_made_for(search, runtime):
     frame, some, others = rows(300, 0), rows(50, 1), rows(50, 2)
     run = search(frame, target="y", drop=["a"])

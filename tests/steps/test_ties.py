@@ -39,6 +39,18 @@ def patients(name="patient_id", spell="P{:03}".format, spread=0.1, first=0, coun
     return frame.assign(y=generator.integers(2, size=count)[who])
 
 
+def visits(seed=0):
+    """Only age and height tell who it is."""
+    generator, who = np.random.default_rng(seed), np.repeat(np.arange(150), 5)
+    age, height = generator.integers(20, 80, 150), generator.integers(150, 195, 150)
+    frame = pd.DataFrame({"age": age[who], "height": height[who], "dose": generator.normal(size=750)})
+    return frame.assign(y=frame["dose"] + 2 * generator.normal(size=150)[who] + generator.normal(size=750))
+
+
+def stamped(frame):
+    return frame.drop(columns="day").assign(date=frame["day"].dt.strftime("%Y%m%d").astype(int))
+
+
 def days(rows=600, walk=1.0, seed=0):
     generator = np.random.default_rng(seed)
     frame = pd.DataFrame({"day": pd.date_range("2021-01-01", periods=rows), "x": generator.normal(size=rows)})
@@ -86,6 +98,8 @@ def ties(executor):
         pytest.param(patients("bird", lambda one: f"{one * 37:x}-{one % 7}", 0.3), "bird", id="known by their traits"),
         pytest.param(patients().drop(columns="patient_id"), "near copies", id="with no id"),
         pytest.param(patients(spell=lambda one: one if one % 9 else None, spread=9), "patient_id", id="some unnamed"),
+        pytest.param(visits(), "traits", id="with no id, and few traits"),
+        pytest.param(days().sample(frac=1, random_state=0).pipe(stamped), "date", id="dates as numbers"),
         pytest.param(shops(effect=1), "shop", id="shops"),
         pytest.param(days(), "day", id="a random walk"),
         pytest.param(days().sample(frac=1, random_state=0), "day", id="shuffled"),
@@ -196,6 +210,15 @@ def test_the_splits_last_through_a_resume_a_blend_and_a_refit(search, frame):
 def test_a_refit_finds_copies_among_its_new_rows(search):
     run = search(noise(), **TREES)
     assert workbench.refit(run, oversampled(), jobs=1).summary["expected_score"] < 0.65
+
+
+def test_new_patients_like_the_old_have_not_drifted(search):
+    run = search(visits(), learners="linear", trials=1)
+    assert "each pair of" in run.summary["validation"]
+    found = pd.concat([run.drift(visits(seed)) for seed in range(1, 11)])
+    assert not found["drifted"].any()
+    assert 0.3 < found["p_value"].mean() < 0.7
+    assert run.drift(visits(1).assign(age=lambda rows: rows["age"] + 20))["drifted"].sum() == 1
 
 
 def test_a_persons_id_leaves_the_model_and_a_shop_stays(search):

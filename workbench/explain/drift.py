@@ -92,6 +92,7 @@ def mean_p_values(training: Json, outputs: np.ndarray) -> np.ndarray:
     """
     old_rows, new_rows = training["rows"], len(outputs)
     spreads = np.maximum(training["spreads"], outputs.std(axis=0))
-    errors = np.maximum(spreads * np.sqrt(1 / old_rows + 1 / new_rows), ROUNDING * np.abs(training["means"]))
+    variance = training.get("design_effect", 1.0) * (1 / old_rows + 1 / new_rows)
+    errors = np.maximum(spreads * np.sqrt(variance), ROUNDING * np.abs(training["means"]))
     shifts = np.abs(outputs.mean(axis=0) - training["means"])
     return 2 * scipy.special.stdtr(old_rows + new_rows - 2, -shifts / np.where(errors > 0, errors, 1))

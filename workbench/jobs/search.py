@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from workbench.api import shell
 from workbench.data.files.dialect import Source, as_argument
 from workbench.options.config import with_config
 from workbench.options.keywords import public
+from workbench.options.search import Options
 from workbench.runs.job_warnings import raise_warnings
 from workbench.runs.resume import open_search, pose_again, resumed_or_fresh
 from workbench.runs.run import Run
@@ -20,6 +22,7 @@ from workbench.steps.results import assess_model, write_results
 from workbench.steps.saving import save_model
 from workbench.steps.session import Session
 from workbench.store.folder import stem_of
+from workbench.store.record import Result
 from workbench.workers.start import Runtime, open_runtime
 
 
@@ -32,10 +35,16 @@ def run_search(source: Source, given: Mapping[str, Any], runtime: Runtime, *, ha
         pool = grow_pool(pool, run)
         compositions = compose(pool, run)
         choice = choose_blend(compositions, run)
-        command = f"workbench search {shell.quote(as_argument(source))} {setup.options.as_flags()}"
-        model = save_model(choice, run, command.strip())
+        model = save_model(choice, run, _command(source, setup.options, run.folder))
         write_results(assess_model(model, run), run, has_report=has_report)
     return Run(run.folder)
+
+
+def _command(source: Source, options: Options, folder: Path) -> str:
+    """The one that repeats the run. That of a finished search which was resumed has a part for each time."""
+    command = f"workbench search {shell.quote(as_argument(source))} {options.as_flags()}".strip()
+    earlier = Result.find(folder)
+    return f"{earlier.command} && {command} --resume" if earlier and earlier.command else command
 
 
 @public
@@ -99,6 +108,9 @@ def search(
     Lists take Python lists, and files take data frames too. Beside names, `learners` takes `Learner` records and
     scikit-learn estimators, `combiners` takes `Combiner` records, and `metric` takes a `Metric`. `plugins` takes any
     of those, plugin objects and paths. `scheduler` takes an address or a `distributed.Client`.
+
+    Options by column take dicts: `types={"zip": "category"}`, `missing={"age": -1}`, `monotone={"income": "+"}`.
+    So do costs, as in `cost={"fn": 5, "fp": 1}`.
 
     Parameters
     ----------

@@ -11,6 +11,7 @@ from workbench.api.aliases import Json
 from workbench.data.cells import TEXT
 from workbench.data.columns.drift import Histogram, histograms_of
 from workbench.data.columns.schema import Schema
+from workbench.data.columns.two_samples import design_effect
 from workbench.data.posing.problem import Problem
 from workbench.model.background import Background, background_of
 
@@ -65,19 +66,25 @@ class Reference:
 def reference_for(problem: Problem, predictions: np.ndarray, order_by: str | None) -> Reference:
     """A worker's job, given the scored rows' predictions."""
     spread = problem.head.spread(problem.y)
-    return reference_of(problem.table, spread, problem.scored, predictions, order_by)
+    return reference_of(problem.table, spread, problem.scored, predictions, order_by, problem.structure.groups)
 
 
 def reference_of(
-    table: pd.DataFrame, target_spread: float, rows: np.ndarray, predictions: np.ndarray, order_by: str | None
+    table: pd.DataFrame,
+    target_spread: float,
+    rows: np.ndarray,
+    predictions: np.ndarray,
+    order_by: str | None,
+    groups: np.ndarray | None = None,
 ) -> Reference:
     """`predictions` are for these `rows` of the table."""
     details = {
         **_saved(background_of(table, rows, predictions)),
-        "histograms": {name: asdict(one) for name, one in histograms_of(table).items()},
+        "histograms": {name: asdict(one) for name, one in histograms_of(table, groups).items()},
         "order_by": order_by,
         "predictions": {
             "rows": len(rows),
+            "design_effect": 1.0 if groups is None else design_effect(predictions.astype(float), groups[rows]),
             "means": predictions.mean(axis=0, dtype=float).tolist(),
             "spreads": predictions.std(axis=0, dtype=float).tolist(),
             "target_spread": target_spread,

@@ -77,5 +77,5 @@ def _as_keyword(match: re.Match[str]) -> str:
 
 
 def _sentence(help: str) -> str:
-    text = with_keywords(help).replace("; default:", ". Default:")
-    return f"{text[0].upper()}{text[1:]}."
+    text = with_keywords(help)
+    return f"{text}."

@@ -105,7 +105,7 @@ class Options(Declared):
     decimal: str | None = option(Lifetime.FILE, FILE, "MARK", "the decimal mark: '.' or ','")
     dates: str | None = option(Lifetime.PROBLEM, FILE, "ORDER", "day-first or month-first")
     time: float | None = option(
-        Lifetime.SEARCH, SEARCH, "SECONDS", "the budget; default: up to 60, more for a large table", SECONDS
+        Lifetime.SEARCH, SEARCH, "SECONDS", "the budget in seconds; default: up to 60, more for a large table", SECONDS
     )
     trials: int | None = option(
         Lifetime.SEARCH, SEARCH, "N", "how many members to train; repeatable without --time", whole(1)

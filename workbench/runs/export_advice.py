@@ -94,7 +94,7 @@ def _search_of(run: Location, model: Model) -> str:
         return _search_of(teacher, model)
     result = Result.find(Path(run))
     if result and result.command.startswith("workbench search "):
-        return result.command
+        return result.command.partition(" && ")[0]
     return f"workbench search DATA --target {shell.quote(model.target.name)}"
 
 

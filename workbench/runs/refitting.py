@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 
 from workbench.api.errors import UserError, listed
 from workbench.compose.blend import Blend
+from workbench.data.cells import TEXT, to_numbers
 from workbench.data.columns.drift import drifted
 from workbench.data.columns.inference import doubt_about
+from workbench.data.columns.missing import Markers, Stated
 from workbench.data.files.dialect import Dialect, Sheet, Source
 from workbench.data.files.reading import read_sheet
 from workbench.data.posing.as_before import former_missing
@@ -44,7 +47,8 @@ def read_as_before(
     sheet = read_sheet(source, options.part(Dialect))
     reader = old.reader(sheet)
     table = reader.read(sheet)
-    sheet = replace(sheet, cells=reader.named(sheet))
+    old = _without_markers(old, Stated.of(missing, replace(sheet, cells=reader.named(sheet)), old.schema.missing).real)
+    sheet = replace(sheet, cells=old.reader(sheet).named(sheet))
     options = _as_before(spelt_as_in(sheet.cells.columns, options), old, sheet, [*missing, *former_missing(before)])
     order = dict.fromkeys([*(column.name for column in old.schema.columns), *sheet.cells])  # some learners mind it
     sheet = replace(sheet, cells=sheet.cells[list(order)], dialect=replace(sheet.dialect, dates=options.dates))
@@ -99,11 +103,12 @@ def compare_models(setup: Setup, new: Blend, old: Model, before: Dataset, table:
         submit = setup.context.executor.submit
         return submit(score, problem.truth[indices], predictions, rule, timeout=METRIC_SECONDS).result()
 
+    groups = pd.factorize(before.row_metadata["group"])[0] if "group" in before.row_metadata else None
     return {
         "old_score": scored(outputs, rule),
         "new_score": scored(new.predictions[indices], new.rule),
         "rows": len(indices),
-        "drift": drifted(_with_target(before.table, before, before), _with_target(table, now, before)[is_new]),
+        "drift": drifted(_with_target(before.table, before, before), _with_target(table, now, before)[is_new], groups),
     }
 
 
@@ -116,6 +121,19 @@ def _are_new(table: pd.DataFrame, before: Dataset) -> np.ndarray:
     """Where rows are mostly alike, an equal one is no sign of an old one."""
     are_distinct = len(before.table.drop_duplicates()) > len(before.y) / 2
     return ~is_among(table, before.table) if are_distinct else np.ones(len(table), bool)
+
+
+def _without_markers(model: Model, real: Markers) -> Model:
+    """The model, but reading as real the values that the user now says are."""
+    markers = dict(model.schema.missing)
+    for name in markers.keys() & real.keys():
+        # In single precision, since a marker is stored in both.
+        stored, kept = (
+            to_numbers(pd.Series(texts, dtype=TEXT), ".").astype("float32") for texts in (markers[name], real[name])
+        )
+        is_real = stored.isin(kept.dropna()) | pd.Series(markers[name]).isin(real[name])
+        markers[name] = list(compress(markers[name], ~is_real))
+    return replace(model, schema=replace(model.schema, missing=markers))
 
 
 def _as_before(options: Options, old: Model, sheet: Sheet, missing: Sequence[str]) -> Options:

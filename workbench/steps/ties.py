@@ -23,9 +23,10 @@ from workbench.data.posing.suspects import (
     may_be_quantity,
     may_be_subject,
     may_be_time,
+    telling_traits,
     unnamed_subjects,
 )
-from workbench.data.posing.ties import COPIES, NEAR_COPIES, SUBJECT, TIME, Tie, groups_of, joined, times_of
+from workbench.data.posing.ties import COPIES, NEAR_COPIES, SUBJECT, TIME, TRAITS, Tie, groups_of, joined, times_of
 from workbench.fitting.probe import Flattery, Sample, probe_groups, probe_time
 from workbench.options.search import Options
 from workbench.workers.executor import Executor, JobError
@@ -39,6 +40,7 @@ SITE_ROWS = 30  # a subject with this many is a shop or a hospital rather than a
 FAMILIAR = 0.5  # new rows with fewer known groups than this share of what random folds see are strangers
 LATER = 0.9  # of the new rows
 NEW_LINKS = 0.1  # a tie that adds fewer of its own is kept by the others already
+NEW_LINKS_OF_A_GUESS = 0.5
 BLOCK_ROWS = 60  # of neighbours in time, which a sample keeps together
 PROBE_SECONDS = 120.0
 
@@ -91,7 +93,7 @@ def with_ties(
         return dataset
     columns, dropped = _dropped_columns(dataset, sheet, options, known)
     rows = Rows(sheet.name, dataset.table, dropped)
-    ties = [tie for tie in known if tie.column is None or tie.column in rows.columns]
+    ties = [tie for tie in known if set(tie.columns) <= set(rows.columns)]
     if may_probe:
         new = [_new_rows(one, dataset, columns) for one in further]
         try:
@@ -111,7 +113,7 @@ class _Inquiry:
 
     def ties_beside(self, known: list[Tie]) -> list[Tie]:
         """Groups come first, since a subject's visits in one week would pass for an effect of time."""
-        settled = {tie.role for tie in known if tie.kind in (SUBJECT, TIME)} | set(self.dataset.row_metadata)
+        settled = {tie.role for tie in known if tie.columns} | set(self.dataset.row_metadata)
         suspects = [] if "group" in settled else list(self._suspects())
         cleared = [one.tie for one in suspects if not one.tie.is_honoured]
         suspects = [one for one in suspects if one.tie.is_honoured and not (cleared and one.is_guess)]
@@ -138,10 +140,12 @@ class _Inquiry:
         guessed = [name for name in unnamed_subjects(columns) if name not in plain][:1]
         ties = [Tie(SUBJECT, name) for name in (plain if returning else plain + guessed)]
         ties += [Tie(COPIES)] if has_exact_copies(features, self.dataset.strata) else []
+        traits = () if returning else telling_traits(features)
+        ties += [Tie(TRAITS, traits=traits)] if traits else []
         ties += [Tie(NEAR_COPIES)] if not returning and has_near_copies(features, self.dataset.strata) else []
         for tie in ties:
             groups = groups_of(tie, features, columns)
-            is_guess = tie.kind == NEAR_COPIES or tie.column in guessed
+            is_guess = tie.kind in (NEAR_COPIES, TRAITS) or tie.column in guessed
             suspect = self._judged_by_files(Suspect(tie, groups, is_guess)) if _can_split(groups) else None
             if suspect:
                 yield suspect
@@ -238,7 +242,7 @@ def _flatters(found: Flattery, is_guess: bool) -> bool:
 
 
 def _cause(tie: Tie) -> str:
-    return SHARED.get(tie.kind, f"{tie.column} repeats")
+    return SHARED.get(tie.kind, f"{' with '.join(tie.columns)} repeats")
 
 
 def _can_split(groups: np.ndarray) -> bool:
@@ -252,7 +256,8 @@ def _without_overlap(suspects: Sequence[Suspect]) -> list[Suspect]:
     for suspect in sorted(suspects, key=lambda one: (one.is_guess, -one.links)):
         groups = joined([one.groups for one in [*kept, suspect]])
         before = joined([one.groups for one in kept]).max() if kept else len(groups) - 1
-        if before - groups.max() > NEW_LINKS * suspect.links and _can_split(groups):
+        needed = NEW_LINKS_OF_A_GUESS if suspect.is_guess else NEW_LINKS
+        if before - groups.max() > needed * suspect.links and _can_split(groups):
             kept.append(suspect)
     return kept
 

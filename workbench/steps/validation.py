@@ -51,7 +51,7 @@ def plan_for(options: Options, task: Task, ties: Sequence[Tie] = ()) -> Plan:
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
     has_time_to_spare = options.time and minutes >= 1 and workload(task) <= TEN_FOLD_WORKLOAD * minutes
     # Ten double a model's time to predict, and they would thin out groups and periods.
-    is_tied = options.group_by or options.order_by or any(tie.column for tie in ties)
+    is_tied = options.group_by or options.order_by or any(tie.columns for tie in ties)
     is_limited = options.max_predict_ms or options.max_latency_ms
     if has_time_to_spare and task.n_rows >= ROWS_TO_HALVE and not is_tied and not is_limited:
         return Plan(folds=2 * USUAL_FOLDS)
@@ -122,7 +122,7 @@ def check_splits(problem: Problem, dataset: Dataset, options: Options) -> None:
 def in_words(problem: Problem, dataset: Dataset, options: Options) -> str:
     count = len(problem.splits)
     share = len(problem.scored) / len(problem.y)
-    found = [tie.column or "set of copies" for tie in dataset.preparation.honoured if tie.role == "group"]
+    found = [tie.group for tie in dataset.preparation.honoured if tie.role == "group"]
     groups = " and ".join(dict.fromkeys(filter(None, [options.group_by, *found])))
     apart = f", each {groups} on one side" if groups else ""
     times = problem.structure.times
@@ -146,7 +146,7 @@ def why_splits(dataset: Dataset, options: Options, plan: Plan) -> str:
     reasons = [tie.reason for tie in honoured or dataset.preparation.ties]
     if plan.holdout and not options.holdout:
         reasons.append("because folds would be too slow for the budget")
-    sentences = [" and ".join(reasons)]
+    sentences = ["; and ".join(reasons)]
     sentences += [f"{tie.column} is not a feature" for tie in honoured if tie.hides_column]
     sentences += ["If new rows are like these, pass --random-folds"] if honoured else []
     return ". ".join(sentences)

@@ -1,13 +1,13 @@
 """Whether a column is distributed differently in new rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from workbench.data.columns.two_samples import combined, distance, p_value
+from workbench.data.columns.two_samples import combined, design_effect, distance, for_tied_rows, p_value
 from workbench.data.sampling import sample
 
 MOST_ROWS = 50_000
@@ -28,6 +28,7 @@ class Histogram:
     edges: list[float]
     counts: list[int]
     dtype: str | None = None  # what cells are compared as: category, float32 or float64. Formats 2 and 3 have none
+    design_effect: float = 1.0  # above 1 if rows come in groups that are alike in this column, as a patient's visits do
 
     @classmethod
     def of(cls, cells: pd.Series) -> Self:
@@ -39,8 +40,21 @@ class Histogram:
         edges = _edges(numbers[~np.isnan(numbers)])
         return cls(edges, _counts_between(edges, numbers).tolist(), dtype)
 
+    def with_groups(self, cells: pd.Series, groups: np.ndarray) -> Self:
+        """Allow for the groups that these rows come in. New rows are taken to come in like ones."""
+        if self.dtype == "category":
+            ranks = np.argsort(np.argsort(-np.array(self.counts), kind="stable"))
+            bins = np.minimum(ranks[cells.array.codes], BINS)
+        else:
+            bins = np.searchsorted(self.edges, _numbers(cells))
+        return replace(self, design_effect=design_effect(np.eye(bins.max() + 1)[bins], groups))
+
     def compare(self, cells: pd.Series) -> tuple[float, float]:
         """The share of rows that would have to move to another bin, and the chance of as clear a change by luck."""
+        moved, chance = self._compare_independent(cells)
+        return moved, for_tied_rows(chance, min(np.count_nonzero(self.counts), BINS + 1), self.design_effect)
+
+    def _compare_independent(self, cells: pd.Series) -> tuple[float, float]:
         old = np.array(self.counts)
         if self.dtype is None:
             compare = _compare_former_levels if cells.dtype == "category" else _compare_former_deciles
@@ -51,12 +65,15 @@ class Histogram:
         return distance(old, new), p_value(old, new)
 
 
-def histograms_of(table: pd.DataFrame) -> dict[str, Histogram]:
+def histograms_of(table: pd.DataFrame, groups: np.ndarray | None = None) -> dict[str, Histogram]:
     """Levels are counted in all rows, since a sample would lack some that the model knows."""
     rows = sample(len(table), min(MOST_ROWS, max(MOST_CELLS // table.shape[1], 500)))
-    return {
-        name: Histogram.of(cells if cells.dtype == "category" else cells.take(rows)) for name, cells in table.items()
-    }
+    histograms = {}
+    for name, cells in table.items():
+        histograms[name] = Histogram.of(cells if cells.dtype == "category" else cells.take(rows))
+        if groups is not None:
+            histograms[name] = histograms[name].with_groups(cells.take(rows), groups[rows])
+    return histograms
 
 
 def column_drift(histograms: Mapping[str, Histogram], table: pd.DataFrame) -> pd.DataFrame:
@@ -67,9 +84,9 @@ def column_drift(histograms: Mapping[str, Histogram], table: pd.DataFrame) -> pd
     return pd.DataFrame({"column": list(histograms), "drifted": has_drifted}).join(found)
 
 
-def drifted(old: pd.DataFrame, new: pd.DataFrame) -> list[dict[str, Any]]:
+def drifted(old: pd.DataFrame, new: pd.DataFrame, groups: np.ndarray | None = None) -> list[dict[str, Any]]:
     """List the columns that have drifted between two tables of the same types, the largest change first."""
-    found = column_drift(histograms_of(old), new).sort_values("distance", ascending=False, kind="stable")
+    found = column_drift(histograms_of(old, groups), new).sort_values("distance", ascending=False, kind="stable")
     return found.loc[found["drifted"], ["column", "distance"]].to_dict("records")
 
 

@@ -53,3 +53,17 @@ def _statistic(counts: np.ndarray, totals: np.ndarray) -> np.ndarray:
     expected = totals * counts.sum(axis=-1, keepdims=True) / totals.sum()
     terms = scipy.special.rel_entr(counts, expected) + scipy.special.rel_entr(totals - counts, totals - expected)
     return np.maximum(2 * terms.sum(axis=-1), 0)
+
+
+def design_effect(values: np.ndarray, groups: np.ndarray) -> float:
+    """How many times more the means of these columns vary than if the rows of a group were independent (Kish 1965)."""
+    centred = values - values.mean(axis=0)
+    sums = np.column_stack([np.bincount(groups, column) for column in centred.T])
+    return max(float((sums**2).sum() / max((centred**2).sum(), 1e-300)), 1.0)
+
+
+def for_tied_rows(independent: float, bins: int, effect: float) -> float:
+    """Correct a p-value that took the rows to be `independent` by their design effect (Rao and Scott 1981)."""
+    if effect == 1 or bins < 2:
+        return independent
+    return float(scipy.special.chdtrc(bins - 1, scipy.special.chdtri(bins - 1, independent) / effect))

@@ -36,7 +36,10 @@ def has_exact_copies(table: pd.DataFrame, strata: Strata) -> bool:
     y = strata.y
     classes = y if strata.are_classes else np.zeros(len(y), int)
     order = np.argsort(classes, kind="stable")
-    rows = table.set_axis(range(table.shape[1]), axis="columns").assign(stratum=classes).take(order)
+    # Shuffling one measure alone changes nothing, so there the target must tell.
+    is_lone_measure = table.shape[1] == 1 and table.dtypes.iloc[0].kind == "f"
+    rows = table.set_axis(range(table.shape[1]), axis="columns").assign(key=y if is_lone_measure else classes)
+    rows = rows.take(order)
     generator = np.random.default_rng(0)
 
     def shuffled_within_classes(cells: pd.Series) -> object:

@@ -1,6 +1,7 @@
 """The columns that may name a row's subject or give its time. Whether they matter is for the probe to say."""
 
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ GLANCED_ROWS = 20_000
 GLANCED_COLUMNS = 60
 GLANCED_LEVELS = 100
 MOST_QUANTITIES = 30
+MOST_TRAITS = 12
+LEAST_EXCESS = 1.8  # times as many different pairs, when one of the columns is shuffled
 FEWEST_TRAITS = 2
 TRAIT_SPREAD = 0.3  # within a subject, as a share of that between subjects
 
@@ -74,6 +77,26 @@ def unnamed_subjects(columns: pd.DataFrame) -> list[str]:
     return [name for name in sorted(counts, key=counts.__getitem__, reverse=True) if counts[name] >= FEWEST_TRAITS]
 
 
+def telling_traits(table: pd.DataFrame) -> tuple[str, ...]:
+    """Two columns, such as age and height, whose values recur together in most rows, and far more than by chance."""
+    glance = table.iloc[sample(len(table), GLANCED_ROWS), :GLANCED_COLUMNS]
+    codes = {str(name): subjects_of(values) for name, values in glance.items() if values.dtype.kind != "M"}
+    names = [name for name in codes if FEWEST_UNNAMED_SUBJECTS <= codes[name].max() + 1 <= len(glance) / 2]
+    names = sorted(names, key=lambda name: -codes[name].max())[:MOST_TRAITS]
+    generator = np.random.default_rng(0)
+    excesses = {}
+    for one, other in combinations(names, 2):
+        together = _count_pairs(codes[one], codes[other])
+        if together <= len(glance) / 2:
+            excesses[one, other] = _count_pairs(codes[one], generator.permutation(codes[other])) / together
+    best = max(excesses, key=excesses.__getitem__, default=None)
+    return best if best and excesses[best] >= LEAST_EXCESS else ()
+
+
+def _count_pairs(some: np.ndarray, others: np.ndarray) -> int:
+    return len(pd.unique(some * len(others) + others))
+
+
 def may_be_time(values: pd.Series) -> bool:
     """A date, or a number that is named like one."""
     name = words_of(str(values.name))
@@ -85,7 +108,8 @@ def is_plainly_time(values: pd.Series) -> bool:
     """A number such as `month` or `time` may be a season or a duration, unless the rows run along it."""
     if ORIGIN_NAME.fullmatch(words_of(str(values.name))):
         return False
-    return values.dtype.kind == "M" or values.dropna().is_monotonic_increasing
+    is_stamp = words_of(str(values.name)).endswith(("date", "timestamp"))
+    return values.dtype.kind == "M" or is_stamp or values.dropna().is_monotonic_increasing
 
 
 def _is_serial(values: pd.Series) -> bool:

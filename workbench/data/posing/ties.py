@@ -1,6 +1,6 @@
 """What ties rows together though no flag says so, such as a subject that repeats, and the groups that follow."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from workbench.data.posing.copies import exact_copies, near_copies
 COPIES = "copies"
 NEAR_COPIES = "near copies"
 SUBJECT = "subject"
+TRAITS = "traits"  # a subject with no column of its own
 TIME = "time"
 
 
@@ -24,6 +25,17 @@ class Tie:
     reason: str = ""  # for the first screen
     is_honoured: bool = True  # or else new rows are known to be tied to these in the same way
     hides_column: bool = False  # whether the column is no longer a feature
+    traits: Sequence[str] = ()  # the columns whose values together tell a subject
+
+    @property
+    def columns(self) -> list[str]:
+        """Return those that it needs, beside the features."""
+        return [self.column] if self.column else list(self.traits)
+
+    @property
+    def group(self) -> str:
+        """Return what the first screen calls one of its groups."""
+        return self.column or (f"pair of {' and '.join(self.traits)}" if self.traits else "set of copies")
 
     @property
     def role(self) -> str:
@@ -37,6 +49,8 @@ def groups_of(tie: Tie, features: pd.DataFrame, columns: pd.DataFrame) -> np.nda
         return exact_copies(features)
     if tie.kind == NEAR_COPIES:
         return near_copies(features)
+    if tie.kind == TRAITS:
+        return exact_copies(columns[tie.columns])
     return subjects_of(columns[tie.column])
 
 
