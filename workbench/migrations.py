@@ -10,9 +10,10 @@ from typing import Any
 import pandas as pd
 
 from workbench.api.errors import UserError
-from workbench.data.cells import TEXT, is_shorthand
+from workbench.data.cells import NONE, TEXT, is_shorthand
 from workbench.data.posing.as_before import former_missing
 from workbench.data.posing.dataset import Dataset
+from workbench.data.posing.target import takes_words_for_blanks
 
 FORMAT = 4
 PRECISE_FORMAT = 3  # before it, some members' last digits depended on the batch
@@ -129,8 +130,14 @@ def former_types(saved_format: int, dataset: Dataset) -> dict[str, str]:
 
 
 def former_markers(saved_format: int, dataset: Dataset) -> list[str]:
-    """The same for --missing. Up to format 3, no code was read as a blank."""
-    return former_missing(dataset) if saved_format < 4 else []
+    """The same for --missing. Up to format 3 no code was a blank, and `none` was one beside numbers or yes and no."""
+    if saved_format >= 4:
+        return []
+    target = dataset.target
+    labels = pd.Series([str(label) for label in target.classes], dtype=TEXT)
+    lost_none = target.classes and NONE not in set(labels.str.lower()) and takes_words_for_blanks(labels, ".")
+    spellings = [NONE, NONE.title(), NONE.upper()] if lost_none else []
+    return [*former_missing(dataset), *(f"{target.name}={word}" for word in spellings)]
 
 
 def with_current_settings(saved: Mapping[str, Any]) -> dict[str, Any]:

@@ -98,7 +98,7 @@ def test_any_point_becomes_the_model_exactly(run, blend):
         assert chosen.front.loc[chosen.front["note"].str.contains("model"), "name"].tolist() == [one["name"]]
     assert chosen.evaluate(curved(seed=1)) < summary["baseline_score"] / 2
     assert len(chosen.study.trials) == len(run.study.trials)
-    assert summary["command"].endswith(f"--composition {one['name']}")
+    assert summary["command"].endswith(f"--composition {one['name']} --no-tracking")
     assert blend(run, one["name"], metric="mae").compositions["name"].tolist() == [one["name"]]
 
 

@@ -12,10 +12,9 @@ from samples import table
 from saving import trained, typed
 from workbench import UserError
 from workbench.data.columns.outliers import wild_among
-from workbench.data.posing.as_before import former_missing
 from workbench.jobs.blend import run_blend
 from workbench.jobs.refit import run_refit
-from workbench.migrations import former_types
+from workbench.migrations import former_markers, former_types
 from workbench.runs.run import open_run_model
 
 FRAME = table("regression")
@@ -142,7 +141,7 @@ def test_long_tails_are_not_wild(rows):
 def test_a_stored_table_can_be_read_again_as_it_was():
     frame = with_value("size", -999, [3]).assign(flag=["yes", "no", "none"] * 80, outcome=["1", "2", "3", "none"] * 60)
     stored = trained(frame, missing=["size!=-999", "outcome=none"], types={"flag": "boolean"}, target="outcome")
-    again = trained(frame, missing=former_missing(stored), types=former_types(3, stored), target="outcome")
+    again = trained(frame, missing=former_markers(3, stored), types=former_types(3, stored), target="outcome")
     pd.testing.assert_frame_equal(again.table, stored.table)
     assert (again.target, len(again.y)) == (stored.target, 180)
 

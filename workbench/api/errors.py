@@ -120,7 +120,8 @@ def _place_in_a_plugin(error: BaseException) -> str:
 
 def _is_users_code(frame: FrameType, plugin_packages: set[str]) -> bool:
     """Whether it is neither ours, nor Python's, nor that of an installed library which offers no plugin."""
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
+    # A module that is run with -m is called __main__, but still knows its package.
+    package = (frame.f_globals.get("__package__") or frame.f_globals.get("__name__", "")).partition(".")[0]
     if not package or package in OWN_PACKAGES or package in sys.stdlib_module_names:
         return False
     is_installed = not {"site-packages", "dist-packages"}.isdisjoint(Path(_module_file(frame)).parts)

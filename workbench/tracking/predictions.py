@@ -8,6 +8,7 @@ import pyarrow
 import pyarrow.csv
 import pyarrow.parquet
 
+from workbench.data.posing.head import Head
 from workbench.data.posing.heads import load_head
 from workbench.data.sampling import sample
 from workbench.store.events import Event
@@ -20,9 +21,14 @@ MOST_VALUES = 40_000  # for one member, which is under 1 MB
 class OutOfFold:
     def __init__(self, pool: Pool, start: Event) -> None:
         self._pool = pool
-        saved = {"name": start["target"], "kind": start["task"]}
-        saved |= {key: start.get(key) or [] for key in ("classes", "quantiles")}
-        self._head = load_head(saved, start.get("log_target", False))
+        self._start = start
+
+    @cached_property
+    def _head(self) -> Head:
+        """A clustering has none, and is never asked."""
+        saved = {"name": self._start["target"], "kind": self._start["task"]}
+        saved |= {key: self._start.get(key) or [] for key in ("classes", "quantiles")}
+        return load_head(saved, self._start.get("log_target", False))
 
     def file_of(self, member: str) -> tuple[str, str] | None:
         """A CSV file's name and text, unless the member's predictions have been freed."""

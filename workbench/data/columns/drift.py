@@ -52,7 +52,7 @@ class Histogram:
     def compare(self, cells: pd.Series) -> tuple[float, float]:
         """The share of rows that would have to move to another bin, and the chance of as clear a change by luck."""
         moved, chance = self._compare_independent(cells)
-        return moved, for_tied_rows(chance, min(np.count_nonzero(self.counts), BINS + 1), self.design_effect)
+        return moved, for_tied_rows(chance, min(int(np.count_nonzero(self.counts)), BINS + 1), self.design_effect)
 
     def _compare_independent(self, cells: pd.Series) -> tuple[float, float]:
         old = np.array(self.counts)

@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from workbench.data.cells import NONE, TEXT, is_missing
+from workbench.data.cells import TEXT, is_missing
 from workbench.data.columns.missing import TARGET_RATIO, Stated, spelt
 from workbench.data.columns.outliers import wild_among
 from workbench.data.posing.dataset import Dataset
-from workbench.data.posing.target import takes_words_for_blanks
 
 _NOTHING_STATED = Stated({}, {})
 
@@ -25,7 +24,4 @@ def former_missing(dataset: Dataset) -> list[str]:
         real.setdefault(target.name, []).extend(labels[is_missing(labels)])
     else:
         real[target.name] += map(spelt, wild_among(dataset.y, TARGET_RATIO)[:1])
-    items = [f"{name}!={value}" for name, values in real.items() for value in values]
-    if target.classes and NONE not in set(labels.str.lower()) and takes_words_for_blanks(labels, "."):
-        items += [f"{target.name}={word}" for word in (NONE, NONE.title(), NONE.upper())]
-    return items
+    return [f"{name}!={value}" for name, values in real.items() for value in values]
