@@ -163,7 +163,7 @@ def plain_numbers(cells: pyarrow.ChunkedArray, decimal: str) -> np.ndarray | Non
     if compute.any(gaps).as_py():
         cells = compute.if_else(gaps, _NOTHING, cells)
     try:
-        return cells.cast(pyarrow.float64()).to_numpy()
+        return cells.cast(pyarrow.float64()).to_numpy(zero_copy_only=False)
     except pyarrow.ArrowInvalid:
         return None
 
@@ -179,7 +179,7 @@ def _kind_of_values(cells: pd.Series) -> str:
 def _with_mark(text: pd.Series, decimal: str) -> pd.Series:
     cells = arrow(text.where(text.str.fullmatch(number_pattern(decimal))))
     cells = compute.replace_substring(compute.replace_substring_regex(cells, _grouping(decimal), ""), ",", ".")
-    return pd.Series(cells.cast(pyarrow.float64()).to_numpy(), text.index)
+    return pd.Series(cells.cast(pyarrow.float64()).to_numpy(zero_copy_only=False), text.index)
 
 
 def undecorated(text: pd.Series) -> pd.Series:
