@@ -201,6 +201,7 @@ def test_if_no_combiner_works_the_best_member_is_the_model(search, plugin):
     assert run.evaluate(table(seed=1)) > 0.85
 
 
+@pytest.mark.crashes
 def test_if_the_report_fails_there_is_still_a_model(search):
     search(table(), out="run")
     Path("run/report.html/in the way").mkdir(parents=True)

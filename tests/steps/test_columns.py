@@ -37,7 +37,7 @@ def test_near_copies_get_one_seat_and_the_model_needs_no_other_columns_ever_afte
         search(with_copies(), out="run", resume=True),
     ]
     assert all(one.summary["column_selection"]["columns"] == chosen and one.evaluate(new) < 0.9 for one in later)
-    with pytest.raises(UserError, match="would break --max-columns"):
+    with pytest.raises(UserError, match="would break its --max-columns"):
         run_blend([run.folder, search(with_copies()).folder], None, {"tracking": False}, runtime)
 
 

@@ -78,7 +78,7 @@ def test_it_outlives_blend_refit_and_resume_and_others_may_not_join(search, runt
         search(wavy("binary"), out="run", resume=True),
     ]
     assert [(one.summary["monotone"]["directions"], broken_rows(one)) for one in later] == [(WAYS, 0)] * 3
-    with pytest.raises(UserError, match="not fitted under the first run's --monotone"):
+    with pytest.raises(UserError, match="not fitted under the same --monotone"):
         run_blend([run.folder, free.folder], None, {"tracking": False}, runtime)
     with pytest.raises(UserError, match="cannot be held to the run's --monotone"):
         run_blend([run.folder], {"mine": np.full(400, 0.5)}, {"tracking": False}, runtime)

@@ -101,7 +101,8 @@ def _commit(model: Model, result: Result, run: ActiveRun) -> None:
         write_model(model, draft)
         result.save(draft)
         for name in DESCRIBING_A_MODEL:
-            (run.folder / name).unlink(missing_ok=True)
+            if (run.folder / name).is_file():
+                (run.folder / name).unlink()
         discard(run.folder)
 
 
