@@ -59,7 +59,8 @@ REASONS = {
 @pytest.mark.parametrize("role", ["learners", "combiners"])
 def test_each_fault_is_named_and_costs_only_its_plugin(search, plugin, role):
     sound = {"learners": ["linear"], "combiners": ["weights"]}
-    run = search(table(), plugins=[plugin(FAULTS)], time=8, trials=12, **sound | {role: [*sound[role], *REASONS]})
+    # A spawned worker is slow to replace, and every plugin must get its turn.
+    run = search(table(), plugins=[plugin(FAULTS)], time=20, trials=12, **sound | {role: [*sound[role], *REASONS]})
     assert run.summary["failures"].keys() == REASONS.keys()
     for name, reason in REASONS.items():
         assert reason in run.summary["failures"][name]
