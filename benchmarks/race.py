@@ -53,7 +53,7 @@ def run_workbench(flags: argparse.Namespace, table: Table, metric: str, folder: 
         "peak_mb": peak,
         "members": sum(summary["trained"].values()),
         "busy": summary["busy_seconds"] / capacity,
-        "fitting": sum(event["fit_seconds"] for event in events if event["event"] == "member") / capacity,
+        "fitting": sum(event["fit_seconds"] for event in events if event["event"] in ("member", "refit")) / capacity,
         "expected_score": summary["expected_score"],
     }
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from workbench.fitting.member import RowTiming
+from workbench.fitting.member import Member, RowTiming
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,22 @@ class Cost:
 class Limit:
     cost: Cost
     most: float
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The milliseconds that a model's members may take between them, as far as fitting them has shown their times."""
+
+    row_ms: float
+    thousand_rows_ms: float
+    models: int  # of each member
+
+    def share_of(self, members: Sequence[Member]) -> float:
+        """How much of the tighter limit these members take."""
+        timings = {one.name: one.timing or RowTiming(0.0) for one in members}
+        row_ms = Cost.of_timings(timings, self.models).of(timings)
+        thousand_rows_ms = self.models * sum(1e6 * one.row_seconds for one in members)
+        return max(row_ms / self.row_ms, thousand_rows_ms / self.thousand_rows_ms)
 
 
 @dataclass(frozen=True)

@@ -46,8 +46,9 @@ class Ensemble:
         return Graph(members, compositions, self.blend.weights, self.blend.calibration)
 
     def served_models(self, problem: Problem, pool: Pool) -> dict[str, list[bytes]]:
-        """Return each member's models that predict for new rows."""
-        return {name: pool.served_models(name, is_ordered=problem.is_ordered) for name in self.weights}
+        """Return each member's models that predict for new rows. Fold models stand in for any refits that it lacks."""
+        most = problem.models_a_member
+        return {name: pool.served_models(name, is_ordered=problem.is_ordered)[:most] for name in self.weights}
 
     def recipes(self) -> list[CompositionRecipe]:
         return [

@@ -15,7 +15,8 @@ from workbench.fitting.context import SearchContext, member_name, number_of
 from workbench.fitting.learner import Fitter, Recipe, fit_view
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.readouts import read_out
-from workbench.fitting.training import attempted, cross_fit, finished, refit_member
+from workbench.fitting.refit import refit_member
+from workbench.fitting.training import attempted, cross_fit, finished
 from workbench.workers.executor import Value
 
 JOINT = "joint_"  # before a learner's name, for its joint fits
@@ -112,7 +113,7 @@ def refit_joint(
 ) -> bytes:
     """As `refit_member`, for the model that a joint member reads."""
     member = replace(member, recipe=replace(member.recipe, fitted_for=None))
-    return refit_member(problem, learner, views, member, seconds, JointFitter)
+    return refit_member(problem, learner, views, member, seconds, kind=JointFitter).pickled
 
 
 def kind_of(member: Member) -> str:

@@ -20,6 +20,7 @@ from workbench.model.readout import Readout
 OUTSIDE = "none"  # the view of a member that was made elsewhere
 STORED_AS = {"loss": "loss", "score": "validation_score", "fit_seconds": "fit_seconds", "size": "bytes"}
 STORED_AS |= {name: name for name in ("rounds", "findings", "fold_scores", "curves", "row_seconds")}
+STORED_AS |= {name: name for name in ("training_seconds", "offered_seconds")}
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Member:
     row_seconds: float = 0.0  # for one fold model to predict one row among many
     timing: RowTiming | None = None  # only a search with a clock measures it
     readout: Readout | None = None  # if its fold models were fitted for several targets at once
+    training_seconds: float | None = None  # the part of `fit_seconds` that went into fitting its fold models
+    offered_seconds: float | None = None  # what their deadlines allowed them in all, if they had any
 
     @property
     def is_outside(self) -> bool:

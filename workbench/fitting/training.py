@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from timeit import timeit
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import pandas as pd
 
 from workbench.api.aliases import Json
 from workbench.api.errors import UserError, describe, listed, traceback_of
-from workbench.api.records import Learner, View
+from workbench.api.records import View
 from workbench.data.posing.problem import Problem
 from workbench.data.posing.truth import Truth
 from workbench.fitting.learner import Fitter, Recipe, fit_view, last_step, rounds_of, sample_of, task_for, with_loss
@@ -50,6 +50,15 @@ class CrossFit(NamedTuple):
     member: Member
     fold_models: list[bytes]
     gives_scores: bool  # in place of probabilities
+
+
+@dataclass
+class _Record:
+    """What is noted while a recipe's fold models are fitted."""
+
+    curves: list[Json] = field(default_factory=list)
+    training_seconds: float = 0.0
+    offered_seconds: float = 0.0
 
 
 def fit_member(problem: Problem, job: MemberJob) -> tuple[Outcome, list[bytes]]:
@@ -98,38 +107,20 @@ def outcome_of(job: MemberJob, future: Future[tuple[Outcome, list[bytes]]]) -> t
         return Outcome(job.name, job.learner.name, "lost", 0.0, reason=str(error), traceback=error.traceback), []
 
 
-def refit_member(
-    problem: Problem,
-    learner: Learner,
-    views: Mapping[str, View],
-    member: Member,
-    seconds: float,
-    kind: type[Fitter] = Fitter,
-) -> bytes:
-    """The member's recipe, fitted on all rows, or on the latest of them if it has time only for some."""
-    recipe = member.recipe if is_sampled(problem, member) else replace(member.recipe, rows=None)
-    fitter = kind(problem, learner, views, recipe)
-    return fit_on(fitter, np.arange(len(problem.y)), member.rounds, time.monotonic() + seconds).dumps()
-
-
-def refit_seconds(problem: Problem, member: Member) -> float:
-    """How long that should take, or 0 if it would gain nothing: a random sample would be no larger."""
-    is_fixed = member.is_outside or member.recipe.is_student
-    if not problem.is_refitted or is_fixed or (is_sampled(problem, member) and not problem.is_ordered):
-        return 0.0
-    rows = [len(split.train) for split in problem.splits]
-    return member.fit_seconds * (1 / len(rows) if is_sampled(problem, member) else len(problem.y) / sum(rows))
-
-
 def is_sampled(problem: Problem, member: Member) -> bool:
     return (member.recipe.rows or math.inf) < max(len(split.train) for split in problem.splits)
 
 
-def fit_on(fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float = math.inf) -> FittedLearner:
-    """Fit one model on these rows. With no rows to stop on, it trains as long as it did before."""
+def fit_on(
+    fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float = math.inf, number: int = 0
+) -> FittedLearner:
+    """Fit one model on these rows. With no rows to stop on, it trains as long as it did before.
+
+    Each `number` has a seed of its own.
+    """
     if fitter.stops_early and not fitter.takes_rounds:
-        return _fit_with_inner_stop(fitter, 0, rows, deadline)
-    return fitter.fit(0, rows, rounds=rounds, deadline=deadline)
+        return _fit_with_inner_stop(fitter, number, rows, deadline)
+    return fitter.fit(number, rows, rounds=rounds, deadline=deadline)
 
 
 def finished(problem: Problem, raw: Member, gives_scores: bool = False) -> Member:
@@ -168,8 +159,8 @@ def cross_fit(fitter: Fitter, job: MemberJob, started: float) -> CrossFit:
     fold_models = []
     rounds = []
     findings = []
-    curves: list[Json] = []
-    for fitted, split in zip(_fold_models(fitter, job, started, curves), problem.splits, strict=True):
+    record = _Record()
+    for fitted, split in zip(_fold_models(fitter, job, started, record), problem.splits, strict=True):
         indices = problem.indices(split.test)
         began = time.perf_counter()
         predictions[indices] = fitted.predict(problem.rows_of(split.test))
@@ -177,7 +168,7 @@ def cross_fit(fitter: Fitter, job: MemberJob, started: float) -> CrossFit:
         row_seconds = (time.perf_counter() - began) / len(indices)
         fold_models.append(fitted.dumps())
         rounds.append(rounds_of(fitted))
-        curves.append(_curves_of(fitted))
+        record.curves.append(_curves_of(fitted))
         if hasattr(fitted.estimator, "findings"):
             X = as_wanted_by(fitted.estimator, fitted.matrix(Table(problem.rows_of(split.test))))
             y = fitter.answers(problem, split.test)
@@ -194,17 +185,24 @@ def cross_fit(fitter: Fitter, job: MemberJob, started: float) -> CrossFit:
         table = problem.rows_of(np.resize(problem.scored, TIMED_ROWS))
         row_seconds = timeit(lambda: fitted.predict(table), number=1) / TIMED_ROWS
     if math.isfinite(job.seconds):
+        member = replace(member, offered_seconds=record.offered_seconds)
         with suppress(Exception):  # a plugin may refuse a single row
             member = replace(member, timing=row_timing(problem, first))
-    seconds = time.monotonic() - started
-    size = sum(map(len, fold_models))
-    found: dict[str, Any] = {"rounds": typical_rounds(rounds), "findings": _averaged(findings), "curves": curves[0]}
-    member = replace(member, fit_seconds=seconds, size=size, row_seconds=row_seconds, **found)
+    member = replace(
+        member,
+        fit_seconds=time.monotonic() - started,
+        training_seconds=record.training_seconds,
+        size=sum(map(len, fold_models)),
+        row_seconds=row_seconds,
+        rounds=typical_rounds(rounds),
+        findings=_averaged(findings),
+        curves=record.curves[0],
+    )
     return CrossFit(member, fold_models, fitted.score_scale is not None)
 
 
-def _fold_models(fitter: Fitter, job: MemberJob, started: float, curves: list[Json]) -> Iterator[FittedLearner]:
-    """Yield a model for each split, stopped in a way that does not flatter its test rows. Probes add to `curves`."""
+def _fold_models(fitter: Fitter, job: MemberJob, started: float, record: _Record) -> Iterator[FittedLearner]:
+    """Yield a model for each split, stopped in a way that does not flatter its test rows."""
     problem = fitter.problem
     stops_early = fitter.stops_early
     splits = problem.splits
@@ -217,17 +215,20 @@ def _fold_models(fitter: Fitter, job: MemberJob, started: float, curves: list[Js
     for fold, split in enumerate(probes):
         probe = fitter.fit(fold, split.train, validation=split.test, deadline=next(deadlines))
         stops.append(rounds_of(probe))
-        curves.append(_curves_of(probe))
+        record.curves.append(_curves_of(probe))
     for fold, (split, deadline) in enumerate(zip(splits, deadlines, strict=True)):
+        began = time.monotonic()
         if is_probed or not stops_early:
-            yield fitter.fit(
-                fold, split.train, rounds=typical_rounds(stops[:fold] + stops[fold + 1 :]), deadline=deadline
-            )
+            rounds = typical_rounds(stops[:fold] + stops[fold + 1 :])
+            fitted = fitter.fit(fold, split.train, rounds=rounds, deadline=deadline)
         elif is_large:
             validation = sample_of(problem, split.test, min(fitter.recipe.rows or len(problem.y), MOST_STOPPING_ROWS))
-            yield fitter.fit(fold, split.train, validation=validation, deadline=deadline)
+            fitted = fitter.fit(fold, split.train, validation=validation, deadline=deadline)
         else:
-            yield _fit_with_inner_stop(fitter, fold, split.train, deadline)
+            fitted = _fit_with_inner_stop(fitter, fold, split.train, deadline)
+        record.training_seconds += time.monotonic() - began
+        record.offered_seconds += deadline - began
+        yield fitted
 
 
 def _fit_with_inner_stop(fitter: Fitter, fold: int, rows: np.ndarray, deadline: float) -> FittedLearner:

@@ -3,34 +3,23 @@
 import math
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
 from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member
-from workbench.fitting.training import refit_seconds
 
 DEFAULT_SECONDS = 60
 CELLS_AT_DEFAULT = 2_000_000
 CLOSING_SECONDS = 1.3  # the report, and MLflow's last writes
 STOPPING_SECONDS = 0.7  # for each phase that is left
 SHORTEST_CAP = 2.0  # seconds: however late it is, a job that is not hanging gets to finish
-TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
-# Of the usual time. A forecast's refits take about 0.6, since they need not wait to be sure where to stop.
-# The rest is for a model that takes further members.
-FORECAST_REFIT = 0.8
 SHUFFLED_ROWS = 1000  # that the importances should rest on
 SHUFFLED_LAGS = 15  # about as many as a forecast has
 MOST_SHARES = (0.08, 0.6)  # of the budget, for the importances and for predicting further files
 STUDY_SHARE = 0.9  # of the time for composing
 THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them side by side
-
-
-def refitting_seconds(problem: Problem, members: Sequence[Member], slots: int) -> float:
-    """Estimate how long these members will take to learn again from all rows."""
-    refits = [refit_seconds(problem, member) for member in members]
-    return max([sum(refits) / slots, *refits]) * (FORECAST_REFIT if problem.series else 1)
 
 
 def shuffling_seconds(problem: Problem, members: Sequence[Member], slots: int, budget: float) -> float:
@@ -50,20 +39,6 @@ def predicting_seconds(problem: Problem, members: Sequence[Member], budget: floa
     """Estimate how long these members will take to predict the further files."""
     row_seconds = problem.models_a_member * sum(one.row_seconds for one in members)
     return min(THREADED_SHARE * problem.further_rows * row_seconds, MOST_SHARES[1] * budget)
-
-
-def share_refits(usual: Mapping[str, float], room: float, slots: int, may_skip: bool) -> dict[str, float]:
-    """The seconds for each refit to aim at, first come first served, when each worker has `room`."""
-    if math.isinf(room):
-        return dict.fromkeys(usual, math.inf)
-    spare = [room] * slots
-    granted = {}
-    for name, seconds in usual.items():
-        most = max(spare)
-        if TIGHTEST_REFIT * seconds <= most or not may_skip:
-            granted[name] = min(1.2 * seconds, max(most, seconds / 2))
-            spare[spare.index(most)] -= seconds
-    return granted
 
 
 @dataclass(frozen=True)

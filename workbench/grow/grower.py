@@ -22,6 +22,7 @@ LAG = 8  # when only trials count, job n sees outcomes up to n - LAG, however ma
 MEMBER_SHARE = 0.3  # of the growing time, for one member to aim at
 SAMPLED_SHARES = (0.06, 0.45)  # the same on a large table, for a learner's first member and for one with all the weight
 PROMISE = 0.3  # the weight that a promising learner is credited with
+REFITTING_SHARE = 0.5  # of the time that is kept back for refits, which a new member may count on for its own
 LONE_FIT_SHARE = 0.85  # of the time left
 CAP_SHARE = 0.6  # of the growing time, after which a member counts as hung
 GRACE_SECONDS = 0.5  # past the end, since replacing a killed worker takes longer than that
@@ -169,7 +170,8 @@ class Grower:
         trained_rows = sum(len(split.train) for split in problem.splits)
         usable = left
         if problem.is_refitted:  # a member that gets weight will need its time again
-            usable /= 1 + len(problem.y) / trained_rows
+            shared = REFITTING_SHARE * state.refitting(self._context.executor.slots, self._budget.seconds)
+            usable = min((left + shared) / (1 + len(problem.y) / trained_rows), left)
         if len(problem.splits) == 1:  # no earlier fold shows how long predicting and saving take
             usable *= LONE_FIT_SHARE
         seconds = max(min(share * self._window, usable), 0)

@@ -13,7 +13,8 @@ from workbench.fitting.context import SearchContext, member_name, number_of
 from workbench.fitting.joint import JointFit, fit_joint, fit_of
 from workbench.fitting.member import Member, MemberJob, Outcome
 from workbench.fitting.proposal import derive_seed
-from workbench.fitting.training import fit_member, refit_seconds
+from workbench.fitting.refit import refit_seconds
+from workbench.fitting.training import fit_member
 from workbench.grow.arms import Arm, Arms
 from workbench.grow.budget import Budget, predicting_seconds
 from workbench.grow.grower import (

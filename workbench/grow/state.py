@@ -10,11 +10,13 @@ from typing import Self
 import numpy as np
 
 from workbench.compose.composition import NEGLIGIBLE_WEIGHT
+from workbench.compose.cost import Allowance
 from workbench.data.posing.problem import Problem
 from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
 from workbench.fitting.training import TRIAL_WEIGHT
-from workbench.grow.budget import predicting_seconds, refitting_seconds, shuffling_seconds
+from workbench.grow.budget import predicting_seconds, shuffling_seconds
+from workbench.grow.refits import refits_of, refitting_seconds
 from workbench.model.scoring import direction
 
 LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
@@ -30,12 +32,18 @@ class PoolState:
     outcomes: tuple[Outcome, ...] = ()
     weights: dict[str, float] = field(default_factory=dict)
     evicted: frozenset[str] = frozenset()
+    allowance: Allowance | None = None  # which the members with weight keep to between them
 
     @classmethod
     def of(cls, problem: Problem, outcomes: Sequence[Outcome], unusable: Collection[str] = ()) -> Self:
         """The state of members that are already there."""
         state = cls(problem, tuple(outcomes), evicted=frozenset(unusable))
         return replace(state, weights=state._solved(list(state.members))) if state.members else state
+
+    def within(self, allowance: Allowance | None) -> Self:
+        """The state with its weights held to this allowance, from now on."""
+        state = replace(self, allowance=allowance)
+        return replace(state, weights=state._solved(list(state.members))) if allowance and state.members else state
 
     @cached_property
     def members(self) -> dict[str, Member]:
@@ -89,15 +97,14 @@ class PoolState:
         return sum(weight for name, weight in self.weights.items() if self.members[name].recipe.learner == learner)
 
     def finishing(self, slots: int, budget: float) -> float:
-        """The seconds that the members with weight will need on this many workers, once the search has chosen.
+        """The seconds that the members with weight will need on this many workers, once the search has chosen."""
+        shuffling = shuffling_seconds(self.problem, self._weighty, slots, budget)
+        return self.refitting(slots, budget) + shuffling + predicting_seconds(self.problem, self._weighty, budget)
 
-        Those with next to none do not count, since no composition keeps them.
-        """
-        least = min(NEGLIGIBLE_WEIGHT, max(self.weights.values(), default=0))
-        members = [self.members[name] for name, weight in self.weights.items() if weight >= least]
-        refitting = refitting_seconds(self.problem, members, slots)
-        shuffling = shuffling_seconds(self.problem, members, slots, budget)
-        return refitting + shuffling + predicting_seconds(self.problem, members, budget)
+    def refitting(self, slots: int, budget: float) -> float:
+        """The part of those seconds that is for fitting them on all rows."""
+        refits = refits_of(self.problem, self._weighty, self.weights, max(slots, 1) * budget)
+        return refitting_seconds(self.problem, refits, slots)
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.
@@ -110,7 +117,7 @@ class PoolState:
 
     def value_of(self, name: str) -> float:
         """The fall in loss from giving this member a share of the ensemble of the others."""
-        if name not in self.members:
+        if name not in self.members or self._is_too_slow([name]):
             return -math.inf
         weight = self.weights.get(name, 0.0)
         if weight > 0.999:
@@ -120,6 +127,12 @@ class PoolState:
         others = (self.ensemble - weight * predictions) / (1 - weight) if weight else self.ensemble
         joined = others + max(weight, TRIAL_WEIGHT) * (predictions - others)
         return (truth.mean_loss(others) if weight else self._loss) - truth.mean_loss(joined)
+
+    @cached_property
+    def _weighty(self) -> list[Member]:
+        """Those with next to no weight are left out, since no composition keeps them."""
+        least = min(NEGLIGIBLE_WEIGHT, max(self.weights.values(), default=0))
+        return [self.members[name] for name, weight in self.weights.items() if weight >= least]
 
     @cached_property
     def _loss(self) -> float:
@@ -133,8 +146,21 @@ class PoolState:
         return outcomes
 
     def _solved(self, names: list[str]) -> dict[str, float]:
+        """The best weights. Under an allowance, the members that give least for their time leave until it is kept."""
+        fastest = min(names, key=lambda name: self._share([name]))
+        names = [name for name in names if name == fastest or not self._is_too_slow([name])]
         solved = self.problem.truth.solve(np.stack([self.members[name].predictions for name in names]))
-        return {name: weight for name, weight in zip(names, solved.tolist(), strict=True) if weight > 0}
+        weights = {name: weight for name, weight in zip(names, solved.tolist(), strict=True) if weight > 0}
+        if len(weights) == 1 or not self._is_too_slow(weights):
+            return weights
+        dearest = max(weights, key=lambda name: self._share([name]) / weights[name])
+        return self._solved([name for name in weights if name != dearest])
+
+    def _share(self, names: Collection[str]) -> float:
+        return self.allowance.share_of([self.members[name] for name in names]) if self.allowance else 0.0
+
+    def _is_too_slow(self, names: Collection[str]) -> bool:
+        return self._share(names) > 1
 
     def _too_many(self, weights: dict[str, float]) -> set[str]:
         """Members with no weight, enough to bring the pool within its sizes: the largest, and then the worst."""

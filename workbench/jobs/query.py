@@ -25,7 +25,7 @@ from workbench.model.model import Model
 from workbench.model.several import SeveralModel
 from workbench.options.checks import whole
 from workbench.options.keywords import public
-from workbench.runs.opening import Location, open_run_model
+from workbench.runs.opening import Location, open_run_model, with_fold_models
 from workbench.store.folder import MODEL, POOL
 from workbench.store.pool import Pool
 
@@ -112,6 +112,7 @@ def query(
     if isinstance(model, SeveralModel):
         raise UserError("A query is for a model of one target, and this one has several.")
     model.refuse_forecasts("Choosing rows to label")
+    model = with_fold_models(model, run)  # which disagree more than fits on the same rows do
     return run_query(model, data, n, measure, dialect, None if model.target.classes else _training_rows(run), related)
 
 

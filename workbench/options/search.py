@@ -277,6 +277,11 @@ class Options(Declared):
         for name in given(NOT_FOR_FORECASTS):
             raise UserError(f"{flag(name)} does not go with --horizon. {INSTEAD.get(name, 'Leave it out.')}")
 
+    @property
+    def limits_time(self) -> bool:
+        """Whether the model's time to predict has a limit."""
+        return bool(self.max_latency_ms or self.max_predict_ms)
+
     def part(self, record: type[Part]) -> Part:
         """The options that make up a smaller record."""
         return record(**{one.name: getattr(self, one.name) for one in fields(record)})  # type: ignore[arg-type]

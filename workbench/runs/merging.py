@@ -236,8 +236,8 @@ def _copy(outcome: Outcome, member: Member, origin: Origin, run: ActiveRun) -> N
     if len(fold_models) < len(splits):  # the blend's folds are halves of its own
         fold_models = [fold_models[place] for place in enclosing(splits, pool.splits()) or []]
     run.record(outcome, _on_own_columns(fold_models, member, pool, run.setup), arrays)
-    if served := pool.served_model(name):
-        run.pool.save_served(member.name, *_on_own_columns([served], member, pool, run.setup))
+    for refit in pool.refits(name):
+        run.pool.add_refit(member.name, *_on_own_columns([refit], member, pool, run.setup))
 
 
 def _on_own_columns(models: list[bytes], member: Member, pool: Pool, setup: Setup) -> list[bytes]:

@@ -79,6 +79,21 @@ def member_model(folder: Path, name: str) -> Model:
     return replace(model, rule=rule, intervals=None)
 
 
+def with_fold_models(model: Model, location: Location) -> Model:
+    """The model with its members as they were validated, if its run's pool has several whole models of each."""
+    pool = Pool(Path(location))
+    if not (pool.run / POOL).is_dir() or _moves_forward(pool.splits()):
+        return model
+    folds = len(pool.splits())
+    stored = {one["name"]: one for one in pool.members()}
+
+    def validated(node: MemberNode) -> MemberNode:
+        is_there = node.fold_models and node.name in stored and pool.is_usable(stored[node.name], folds)
+        return replace(node, fold_models=pool.fold_models(node.name)) if is_there else node
+
+    return replace(model, graph=replace(model.graph, members=list(map(validated, model.graph.members))))
+
+
 def _moves_forward(splits: Sequence[Split]) -> bool:
     """Whether the splits are in time order, so that the last one's model has seen the most."""
     return not np.isin(splits[-1].test, splits[0].train).any()

@@ -19,8 +19,9 @@ from workbench.data.posing.several import Constant
 from workbench.exchange.several import label_counts, label_scores
 from workbench.fitting.joint import fit_of, kind_of, refit_joint
 from workbench.fitting.member import Member
-from workbench.fitting.training import refit_seconds
-from workbench.grow.budget import SHORTEST_CAP, share_refits
+from workbench.fitting.refit import refit_offer, refit_seconds
+from workbench.grow.budget import SHORTEST_CAP
+from workbench.grow.refits import share_refits
 from workbench.model.decision import held_out_decisions
 from workbench.model.folder import write_several
 from workbench.model.reference import Reference, reference_for, reference_like, reference_of
@@ -115,7 +116,7 @@ def _refit_joint_members(choices: Mapping[str, Choice], run: SeveralRun) -> None
 
     def needs_refit(target: str, member: Member) -> bool:
         is_due = member.readout and refit_seconds(context.problem, member)
-        return bool(is_due) and not pools[target].served_model(member.name)
+        return bool(is_due) and not pools[target].refits(member.name)
 
     due = {name: [one for one in choices[name].ensemble.members if needs_refit(name, one)] for name in pools}
     fits = {fit_of(fit.member): fit for fit in sorted(fits_of(due), key=lambda fit: -len(fit.uses))}
@@ -127,7 +128,8 @@ def _refit_joint_members(choices: Mapping[str, Choice], run: SeveralRun) -> None
         member = fits[key].member
         learner = context.catalogue.of_kind("learner")[member.recipe.learner]
         cap = min(3 * seconds + SHORTEST_CAP, context.hung_after + 3 * usual[key])
-        jobs[key] = context.submit(refit_joint, learner, context.selected.views, member, seconds, timeout=cap)
+        offer = refit_offer(context.problem, member, seconds)
+        jobs[key] = context.submit(refit_joint, learner, context.selected.views, member, offer, timeout=cap)
     for key, fit in fits.items():
         if key not in jobs:
             remedy = "`workbench blend RUN` makes a new run that does"
@@ -135,7 +137,7 @@ def _refit_joint_members(choices: Mapping[str, Choice], run: SeveralRun) -> None
             continue
         with run.warn_on_failure(f"{fit.name} could not be refitted on all rows, so it stays as validated."):
             for target, member in fit.uses:
-                pools[target].save_served(member.name, jobs[key].result())
+                pools[target].add_refit(member.name, jobs[key].result())
 
 
 def _announce_model(choices: Mapping[str, Choice], run: SeveralRun) -> None:

@@ -1,7 +1,7 @@
 """What is served: for each chosen member, the fitted models that predict for new rows.
 
-Those are its validation models, one for each split. After a holdout or in time order, it is one that has learnt again
-from all rows. A student's has learnt from the whole of its teacher.
+Those are one or two that have learnt again from all rows, or else its validation models. A student's has learnt from
+the whole of its teacher.
 """
 
 import math
@@ -12,40 +12,70 @@ from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
 from workbench.fitting.member import Member
-from workbench.fitting.training import refit_member, refit_seconds
-from workbench.grow.budget import SHORTEST_CAP, predicting_seconds, share_refits, shuffling_seconds
+from workbench.fitting.refit import Refitted, refit_member, refit_offer
+from workbench.grow.budget import SHORTEST_CAP, predicting_seconds, shuffling_seconds
+from workbench.grow.grower import POLL_SECONDS
+from workbench.grow.refits import Refit, refits_of, share_refits
 from workbench.model.graph import Graph
 from workbench.steps.active_run import ActiveRun
+from workbench.workers.waiting import wait
+
+NOTABLE_WEIGHT = 0.2  # of the members that there was no time to refit, between them
 
 
 def assemble(ensemble: Ensemble, run: ActiveRun) -> Graph:
-    problem = run.context.problem
+    problem, pool = run.context.problem, run.pool
     own = [member for member in ensemble.members if not member.readout]  # a joint fit is refitted for all its targets
-    jobs = _refits([member for member in own if refit_seconds(problem, member)], run)
-    for name, job in jobs.items():
-        with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):
-            run.pool.save_served(name, job.result())
-    return ensemble.graph(ensemble.served_models(problem, run.pool))
+    wanted = refits_of(problem, own, ensemble.weights, max(run.context.executor.slots, 1) * run.budget.seconds)
+    refits = [one for one in wanted if one.number >= len(pool.refits(one.member.name))]
+    ended = {refit.member.name for refit, job in _started(refits, _room(own, run), run) if _kept(refit, job, run)}
+    due = [one.member.name for one in refits if one.is_due and one.number == 0]
+    lacking = [name for name in due if not pool.refits(name)]
+    models = ensemble.served_models(problem, pool)
+    if not problem.has_folds:
+        _warn_of_skipped([name for name in due if name not in ended], ensemble, run)
+    elif not run.options.limits_time:  # together they are as good as a refit, only slower
+        models |= {name: pool.fold_models(name) for name in lacking}
+    return ensemble.graph(models)
 
 
-def _refits(members: Sequence[Member], run: ActiveRun) -> dict[str, Future[bytes]]:
-    """By weight, while there is time."""
-    context, budget = run.context, run.budget
-    usual = {member.name: refit_seconds(context.problem, member) for member in members}
+def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[tuple[Refit, Future[Refitted]]]:
+    """Start them in order, while there is time."""
+    context, problem = run.context, run.context.problem
+    usual = {place: refit.seconds for place, refit in enumerate(refits)}
     # The latest rows matter too much to skip, so in time order a member hurries however little is left.
-    granted = share_refits(usual, _room(members, run), context.executor.slots, may_skip=not context.problem.is_ordered)
-    jobs = {}
-    for member in members:
-        if member.name in granted and not budget.stop_requested.is_set():
+    granted = share_refits(usual, room, context.executor.slots, may_skip=not problem.is_ordered)
+    started = []
+    for place, refit in enumerate(refits):
+        member = refit.member
+        if place in granted and not run.budget.stop_requested.is_set():
             learner = context.catalogue.of_kind("learner")[member.recipe.learner]
             views = context.selected.views_of(learner)
-            seconds = granted[member.name]
-            cap = min(3 * seconds + SHORTEST_CAP, context.hung_after + 3 * usual[member.name])
-            jobs[member.name] = context.submit(refit_member, learner, views, member, seconds, timeout=cap)
-    if skipped := [member.name for member in members if member.name not in jobs]:
+            offer = refit_offer(problem, member, granted[place])
+            cap = min(3 * granted[place] + SHORTEST_CAP, context.hung_after + 3 * refit.seconds)
+            job = context.submit(refit_member, learner, views, member, offer, refit.number, timeout=cap)
+            started.append((refit, job))
+    return started
+
+
+def _kept(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
+    """Wait for it and save it, unless the user asks to stop. Return whether it ran to its end."""
+    while wait([job], POLL_SECONDS).not_done:
+        if run.budget.stop_requested.is_set():
+            run.context.executor.cancel(job)
+            return False
+    name = refit.member.name
+    with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):
+        pickled, seconds = job.result()
+        run.pool.add_refit(name, pickled)
+        run.events.emit("refit", name=name, fit_seconds=seconds)
+    return True
+
+
+def _warn_of_skipped(names: Sequence[str], ensemble: Ensemble, run: ActiveRun) -> None:
+    if names and (run.context.problem.is_ordered or sum(ensemble.weights[name] for name in names) >= NOTABLE_WEIGHT):
         remedy = f"`workbench blend {shell.quote(str(run.folder))}` makes a new run that does"
-        run.warn(f"There was no time to refit {listed(skipped)} on all rows. {remedy}.")
-    return jobs
+        run.warn(f"There was no time to refit {listed(names)} on all rows. {remedy}.")
 
 
 def _room(members: Sequence[Member], run: ActiveRun) -> float:

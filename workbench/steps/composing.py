@@ -15,7 +15,7 @@ from workbench.grow.budget import SHORTEST_CAP
 from workbench.grow.state import PoolState
 from workbench.model.calibration import Calibration
 from workbench.steps.active_run import ActiveRun
-from workbench.steps.serving import LATENCY_SHARE, bare_model, measured_ms, serving_of
+from workbench.steps.serving import bare_model, latency_aim, least_aim, measured_ms, serving_of
 from workbench.steps.stored_rows import allowed_pool
 from workbench.store.pool import Pool
 from workbench.store.record import CompositionRecipe
@@ -68,7 +68,7 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
     """Under --max-latency-ms the model is timed, and chosen again if it is slower than its parts promised."""
     run.phase("blending")
     study = compositions.study
-    aim = LATENCY_SHARE * (run.options.max_latency_ms or math.inf)
+    aim = latency_aim(run)
     chooser = Chooser(run.context.problem, study, compositions.pool.members, aim)
     ensemble = _ensemble(compositions.pool, chooser, run)
     with run.warn_on_failure("The model could not be timed for --max-latency-ms."):
@@ -79,7 +79,7 @@ def choose_blend(compositions: Compositions, run: ActiveRun) -> Choice:
                 break
             # Only half of the way, since one slow timing should not rule out all the models that fit.
             most_ms = study.latency_ms(ensemble.compositions, ensemble.weights) * math.sqrt(aim / took)
-            ensemble = _ensemble(compositions.pool, replace(chooser, most_ms=most_ms), run)
+            ensemble = _ensemble(compositions.pool, replace(chooser, most_ms=max(most_ms, least_aim(run))), run)
     if run.options.combiners and not ensemble.compositions:
         cause = "is fast enough" if study.compositions else "worked"
         run.warn(

@@ -98,7 +98,7 @@ def train_student(teacher: Model, fold_teachers: Sequence[Graph], run: ActiveRun
     member = context.submit(as_member, member_name(recipe.learner, 0), recipe, students).result()
     outcome = Outcome(member.name, recipe.learner, "finished", member.fit_seconds, Proposal(recipe.settings), member)
     run.record(outcome, [one.pickled for one in students])
-    run.pool.save_served(member.name, final.pickled)
+    run.pool.add_refit(member.name, final.pickled)
     return uncomposed(PoolState.of(problem, [outcome]), run, models=1)
 
 

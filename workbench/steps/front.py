@@ -27,15 +27,14 @@ NO_STUDY = {"trials": 0, "cheap": None}
 def save_points(choice: Choice, model: Model, run: ActiveRun) -> float:
     """Save every point, and return the model's time for one row, which its own point then has too.
 
-    Under --max-latency-ms the finished model is timed, and every point's time is scaled to agree with that.
+    The finished model is timed, since its parts take longer together than each did alone. The points follow suit.
     """
     points = _points(choice, run.context.problem.task.metric.greater_is_better)
     latency_ms = _estimated_ms(choice, points)
-    if run.options.max_latency_ms:
-        with run.warn_on_failure("The finished model could not be timed, so its latency is an estimate."):
-            measured = _significant(measured_ms(model, run), 3)
-            points = [_slowed(one, measured / latency_ms) for one in points]
-            latency_ms = measured
+    with run.warn_on_failure("The finished model could not be timed, so its latency is an estimate."):
+        measured = _significant(measured_ms(model, run), 3)
+        points = [_slowed(one, measured / latency_ms) for one in points]
+        latency_ms = measured
     write_json(run.folder / COMPOSITIONS, points)
     return latency_ms
 

@@ -12,12 +12,14 @@ from workbench.grow.state import PoolState
 from workbench.model.scoring import tuned_score
 from workbench.steps.active_run import ActiveRun
 from workbench.steps.metric import METRIC_SECONDS
+from workbench.steps.serving import allowance_of
 
 
 def grow_pool(pool: PoolState, run: ActiveRun) -> PoolState:
     context, budget = run.context, run.budget
     run.phase("growing")
     used_numbers = set(map(number_of, run.announced("member")))
+    pool = pool.within(allowance_of(run))
     grower = Grower(context, budget, run.record, _Progress(run, pool).update)
     pool = grower.grow(pool, used_numbers)
     warn_of_ending(pool, run)

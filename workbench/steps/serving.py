@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.compose.cost import Cost, Limit, Serving
+from workbench.compose.cost import Allowance, Cost, Limit, Serving
 from workbench.compose.ensemble import Ensemble, plugins_of
 from workbench.compose.shortlist import shortlist
 from workbench.data.cells import TEXT
@@ -29,6 +29,7 @@ from workbench.steps.stored_rows import why_forbidden
 
 MEMBERS_SHARE = 0.85  # of --max-predict-ms; combiners need the rest
 LATENCY_SHARE = 0.9  # of --max-latency-ms, since the same model is a little slower on some days
+LEAST_ROOM = 0.25  # of the time to read a row: the members may always take this, which is less than timings vary by
 SMALLEST = 8  # members, which --max-predict-ms may need though they score poorly
 TIMED_CALLS, TIMING_SECONDS = 25, 0.25
 
@@ -39,22 +40,46 @@ def serving_of(members: Sequence[Member], run: ActiveRun, models: int) -> Servin
     Without a clock, the choice must be repeatable. It then goes by stored times, or if any are lacking by a count.
     """
     problem, options = run.context.problem, run.options
-    if "reading" not in run.once:
-        run.once["reading"] = run.context.submit(_latency_ms, _empty_model(run), 0.02)
-    reading = run.once["reading"]
+    reading_ms = _reading_ms(run)
     latency = Cost.of_timings(_timings(members, run), models)
-    reading_ms = 0.0 if reading.exception() else reading.result()
     megabytes = Cost.summed({one.name: one.size * models / len(problem.splits) / 2**20 for one in members})
     count = Cost.summed({one.name: 1.0 for one in members})
     limits = {"max_members": Limit(count, options.max_members)} if options.max_members else {}
     if options.max_predict_ms:
         limits["max_predict_ms"] = Limit(_batch_cost(members, run), MEMBERS_SHARE * options.max_predict_ms)
     if options.max_latency_ms:
-        limits["max_latency_ms"] = Limit(latency, LATENCY_SHARE * options.max_latency_ms - reading_ms)
+        limits["max_latency_ms"] = Limit(latency, latency_aim(run) - reading_ms)
     is_repeatable = not (run.budget.is_timed or options.max_latency_ms)
     is_counted = is_repeatable and not all(one.timing or one.is_outside for one in members)
     judged = count if is_counted else latency
     return Serving(latency, reading_ms, megabytes, judged, is_repeatable, _attainable(limits))
+
+
+def allowance_of(run: ActiveRun) -> Allowance | None:
+    """What the user's limits on time leave for the members. Only a search with a clock times those as it goes."""
+    options = run.options
+    if not options.limits_time or not run.budget.is_timed:
+        return None
+    row_ms = latency_aim(run) - _reading_ms(run)
+    return Allowance(row_ms, MEMBERS_SHARE * (options.max_predict_ms or math.inf), run.context.problem.models_a_member)
+
+
+def latency_aim(run: ActiveRun) -> float:
+    """The milliseconds that the whole model may take for one row."""
+    limit = run.options.max_latency_ms
+    return max(LATENCY_SHARE * limit, least_aim(run)) if limit else math.inf
+
+
+def least_aim(run: ActiveRun) -> float:
+    """Below this, noise would choose among the quickest members, and a poor one is as likely to win as a good one."""
+    return (1 + LEAST_ROOM) * _reading_ms(run)
+
+
+def _reading_ms(run: ActiveRun) -> float:
+    if "reading" not in run.once:
+        run.once["reading"] = run.context.submit(_latency_ms, _empty_model(run), 0.02)
+    reading = run.once["reading"]
+    return 0.0 if reading.exception() else reading.result()
 
 
 def measured_ms(model: Model, run: ActiveRun) -> float:
@@ -69,19 +94,13 @@ def cost_of_limits(
     batch = serving.limits.get("max_predict_ms")
     predict_ms = batch.cost.of(ensemble.weights) if batch else None
     latency_ms = model_ms if options.max_latency_ms else None
-    has_fold_models = run.context.problem.models_a_member > 1
-    remedy = "With --holdout, a member is one model, not one for each fold." if has_fold_models else ""
     if predict_ms and options.max_predict_ms and predict_ms > options.max_predict_ms:
         took = f"the fastest takes {predict_ms:.1f} ms for 1,000 rows"
-        run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}. {remedy}".strip())
+        run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}.")
     if latency_ms and options.max_latency_ms and latency_ms > options.max_latency_ms:
         took = f"it takes {latency_ms:.1f} ms for one row, of which {serving.reading_ms:.1f} go into reading the row"
         faster = "A student, and a model in ONNX, are faster: see `workbench distill` and `workbench export`."
-        run.warn(
-            " ".join(
-                filter(None, [f"The model misses --max-latency-ms {options.max_latency_ms:g}: {took}.", remedy, faster])
-            )
-        )
+        run.warn(f"The model misses --max-latency-ms {options.max_latency_ms:g}: {took}. {faster}")
     scores = [
         run.context.submit(_average_score, [one.predictions for one in some]) for some in (ensemble.members, members)
     ]

@@ -32,6 +32,7 @@ TEN_FOLD_WORKLOAD = 50_000  # the most that a minute allows ten folds for
 FOLDED_WORKLOAD = 2_000_000  # the most that a minute allows folds for
 ROWS_TO_HALVE = 100
 ROWS_TO_HURRY = 5000
+ROWS_FOR_ONE_FIT = 10_000
 MOST_OWN_FOLDS = 100
 FEWEST_ON_A_SIDE = 5
 FEWEST_GROUPS = 3
@@ -53,10 +54,9 @@ def plan_for(options: Options, task: Task, ties: Sequence[Tie] = ()) -> Plan:
         return Plan(options.folds, options.holdout)
     minutes = (options.time or (UNTIMED_SECONDS if options.trials else DEFAULT_SECONDS)) / 60
     has_time_to_spare = options.time and minutes >= 1 and workload(task) <= TEN_FOLD_WORKLOAD * minutes
-    # Ten double a model's time to predict, and they would thin out groups and periods.
+    # Ten would thin out groups and periods.
     is_tied = options.group_by or options.order_by or any(tie.columns for tie in ties)
-    is_limited = options.max_predict_ms or options.max_latency_ms
-    if has_time_to_spare and task.n_rows >= ROWS_TO_HALVE and not is_tied and not is_limited:
+    if has_time_to_spare and task.n_rows >= ROWS_TO_HALVE and not is_tied:
         return Plan(folds=2 * USUAL_FOLDS)
     # In under a minute, each fit's fixed costs starve the folds. But a holdout from few rows is too noisy.
     room = minutes
@@ -66,6 +66,11 @@ def plan_for(options: Options, task: Task, ties: Sequence[Tie] = ()) -> Plan:
         return Plan(folds=USUAL_FOLDS)
     share = min(SMALL_HOLDOUT, HOLDOUT_ROWS / task.n_rows) if task.n_rows >= LARGE_ROWS else HOLDOUT
     return Plan(holdout=float(f"{share:.2g}"))
+
+
+def fits_for_folds(options: Options, task: Task) -> int:
+    """Averaging fold models evens out the luck of their seeds. On few rows, it takes two fits to do as well."""
+    return 1 if options.limits_time or task.n_rows >= ROWS_FOR_ONE_FIT else 2
 
 
 def folds_starve(options: Options, task: Task) -> bool:

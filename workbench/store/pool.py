@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from workbench.store.folder import COMPOSITIONS, POOL, PROBLEM
 from workbench.store.record import Result, RunRecord
 
 PREDICTIONS = "predictions.npy"
-SERVED = "served.pickle"
+SERVED = "served{}.pickle"
 HISTORY = "history.parquet"
 UNUSED = "unused.npz"
 FOR_TEST = "test.npy"  # an outside member's predictions for the test file
@@ -186,19 +187,23 @@ class Pool:
         """Return the models that the member was validated with, one for each split."""
         return [path.read_bytes() for path in self.fold_model_files(member)]
 
-    def save_served(self, member: str, model: bytes) -> None:
-        with committing(self.folder_of(member) / SERVED) as draft:
+    def add_refit(self, member: str, model: bytes) -> None:
+        """Keep a model that has learnt from all rows."""
+        with committing(self._refit_file(member, len(self.refits(member)))) as draft:
             draft.write_bytes(model)
 
-    def served_model(self, member: str) -> bytes | None:
-        """The one that predicts for new rows in place of its fold models, if it has one."""
-        path = self.folder_of(member) / SERVED
-        return path.read_bytes() if is_whole(path, None) else None
+    def refits(self, member: str) -> list[bytes]:
+        """Return those that predict for new rows in place of its fold models, if it has any."""
+        files = (self._refit_file(member, number) for number in count())
+        return [path.read_bytes() for path in takewhile(lambda path: is_whole(path, None), files)]
+
+    def _refit_file(self, member: str, number: int) -> Path:
+        return self.folder_of(member) / SERVED.format(number or "")
 
     def served_models(self, member: str, *, is_ordered: bool) -> list[bytes]:
         """Return the models that predict for new rows. In time order that is the last fold's, which saw the most."""
-        if served := self.served_model(member):
-            return [served]
+        if refits := self.refits(member):
+            return refits
         files = self.fold_model_files(member)
         return [path.read_bytes() for path in (files[-1:] if is_ordered else files)]
 
@@ -208,7 +213,7 @@ class Pool:
     def evict(self, member: str) -> None:
         """Free a member's predictions and fold models. Its recipe and scores stay."""
         folder = self.folder_of(member)
-        for path in [folder / PREDICTIONS, folder / SERVED, *self.fold_model_files(member)]:
+        for path in [folder / PREDICTIONS, *folder.glob(SERVED.format("*")), *self.fold_model_files(member)]:
             path.unlink(missing_ok=True)
 
     def folder_of(self, member: str) -> Path:

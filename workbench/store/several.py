@@ -133,17 +133,17 @@ class TargetPool(Pool):
     def fold_model(self, member: str, fold: int) -> bytes:
         return self._models(member, [self._keys(member)[fold]])[0]
 
-    def save_served(self, member: str, model: bytes) -> None:
+    def add_refit(self, member: str, model: bytes) -> None:
         write_json(self.folder_of(member) / SERVED, self._store.put(model))
 
-    def served_model(self, member: str) -> bytes | None:
+    def refits(self, member: str) -> list[bytes]:
         path = self.folder_of(member) / SERVED
         key = read_json(path) if path.exists() else None
-        return self._models(member, [key])[0] if key and self._store.is_whole(key) else None
+        return self._models(member, [key]) if key and self._store.is_whole(key) else []
 
     def served_models(self, member: str, *, is_ordered: bool) -> list[bytes]:
-        if served := self.served_model(member):
-            return [served]
+        if refits := self.refits(member):
+            return refits
         return [self.fold_model(member, -1)] if is_ordered else self.fold_models(member)
 
     def evict(self, member: str) -> None:

@@ -165,7 +165,7 @@ def build(trial: Trial, task: Task) -> LightGBM:
         "bagging_fraction": trial.suggest_float("bagging_fraction", 0.6, 1.0),
         "lambda_l2": trial.suggest_float("lambda_l2", 0.01, 30, log=True),
         "extra_trees": trial.suggest_categorical("extra_trees", [False, True]),
-        "min_data_per_group": 20,
+        "min_data_per_group": int(np.clip(task.n_rows // 150, 20, 100)),  # or sets of rare levels fit noise
         "min_data_in_bin": 1,
     }
     if task.n_columns > WIDE:  # each leaf holds a histogram of every column

@@ -36,9 +36,12 @@ from workbench_plugins.learners._network import (
 
 CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
 PATIENCE = 6
+VALIDATING_SHARE = 0.1
 WARM_UP = 0.05
 AVERAGE_EVERY = 4  # steps
 CORNER = 0.02  # the error below which a slope that would jump fades instead
+
+Checks = Iterator[tuple[int, np.ndarray]]
 
 
 @dataclass(eq=False, repr=False)
@@ -77,29 +80,38 @@ class Perceptron(Estimator):
             targets = y.reshape(len(y), -1).astype(np.float32)
         outputs = y.shape[1] if self.is_joint_ else self.n_classes_ or len(self._levels) or 1
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, outputs]
-        best: tuple[float, int, np.ndarray] | None = None
-        curve = []
         checks = self._train(X.astype(np.float32, copy=False), targets, sample_weight, deadline)
-        for check, parameters in enumerate(checks, start=1):
-            self.parameters_ = parameters
-            loss = -float(check)
-            if X_val is not None and y_val is not None:
-                losses = self._row_losses(self._target(y_val), self._all_outputs(X_val))
-                loss = float(np.average(losses, weights=sample_weight_val))
-                curve.append((check, loss))
-            if best is None or loss < best[0]:
-                best = loss, check, self.parameters_
-            if check == rounds or check - best[1] >= PATIENCE:
-                break
-        assert best
-        _, self.rounds_, self.parameters_ = best
-        self._keep_curves({"validation": curve})
+        if X_val is None or y_val is None:
+            self.rounds_, self.parameters_ = next(one for one in checks if one[0] >= min(rounds or CHECKS, CHECKS))
+            self._keep_curves({"validation": []})
+        else:
+            self._keep_best(checks, X_val.astype(np.float32), self._target(y_val), sample_weight_val, deadline)
         return self
 
-    def _train(
-        self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, deadline: float
-    ) -> Iterator[np.ndarray]:
-        """The averaged parameters at each check. Under a near deadline, the schedule runs faster."""
+    def _keep_best(
+        self, checks: Checks, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, deadline: float
+    ) -> None:
+        """Under a deadline, checks are passed over while validating has had more than its share of the time."""
+        began = time.monotonic()
+        spent = 0.0
+        least = math.inf
+        curve: list[tuple[int, float]] = []
+        for check, parameters in checks:
+            now = time.monotonic()
+            if check < CHECKS and math.isfinite(deadline) and spent > VALIDATING_SHARE * (now - began):
+                continue
+            outputs = self._outputs_from(forward(as_layers(parameters, self.sizes_), X)[-1].astype(float))
+            loss = float(np.average(self._row_losses(y, outputs), weights=weights))
+            spent += time.monotonic() - now
+            if not curve or loss < least:
+                least, self.rounds_, self.parameters_ = loss, check, parameters
+            curve.append((check, loss))
+            if check - self.rounds_ >= PATIENCE:
+                break
+        self._keep_curves({"validation": curve})
+
+    def _train(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None, deadline: float) -> Checks:
+        """Each check, with the averaged parameters. Under a near deadline, the schedule runs faster."""
         generator = np.random.default_rng(self.random_state)
         began = time.monotonic()
         parameters = initial_parameters(self.sizes_, generator)
@@ -132,8 +144,8 @@ class Perceptron(Estimator):
                 as_layers(scaled, self.sizes_)[0][0][:] *= scales[:, None]
                 average += min(1, 8 * AVERAGE_EVERY / step) * (scaled - average)
             if progress * CHECKS >= checks + 1:
-                checks += 1
-                yield average.copy()
+                checks = int(progress * CHECKS)
+                yield checks, average.copy()
                 if progress == 1:
                     return
 
@@ -157,7 +169,10 @@ class Perceptron(Estimator):
         return slopes * np.minimum(np.abs(errors), CORNER) if loss.has_corner else slopes
 
     def _outputs(self, X: np.ndarray) -> np.ndarray:
-        outputs = forward(as_layers(self.parameters_, self.sizes_), X.astype(float, copy=False))[-1]
+        return self._outputs_from(forward(as_layers(self.parameters_, self.sizes_), X.astype(float, copy=False))[-1])
+
+    def _outputs_from(self, outputs: np.ndarray) -> np.ndarray:
+        """Probabilities or values, from the last layer."""
         return softmax(outputs, lowest=LOWEST_LOGIT) if self.n_classes_ else self._from_link(outputs)
 
 
@@ -176,8 +191,8 @@ class JointPerceptron(Perceptron):
     def _slope(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return JointLoss(self.columns).outputs(outputs) - targets
 
-    def _outputs(self, X: np.ndarray) -> np.ndarray:
-        return JointLoss(self.columns).outputs(super()._outputs(X))
+    def _outputs_from(self, outputs: np.ndarray) -> np.ndarray:
+        return JointLoss(self.columns).outputs(super()._outputs_from(outputs))
 
 
 def _batches(rows: int, size: int, weights: np.ndarray | None, generator: np.random.Generator) -> Iterator[np.ndarray]:

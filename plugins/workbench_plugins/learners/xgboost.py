@@ -24,6 +24,7 @@ from workbench_plugins.learners._vector_leaves import VectorLeaves
 
 LARGE_CELLS = 5_000_000  # beyond which the rows are kept only as bins, which take an eighth of the memory
 BINNING_ROWS = 50_000
+MANY_LEVELS = 10_000  # a split on one level at a time fits far less noise than one on a set of hundreds
 MANAGED = ("eta", "learning_rate", "n_estimators", "num_boost_round", "early_stopping_rounds")
 QUANTILES = ["reg:absoluteerror", "reg:quantileerror"]
 HIGHER_IS_BETTER = ("auc", "aucpr", "map", "ndcg", "pre", "ams")
@@ -147,7 +148,7 @@ def build(trial: Trial, task: Task) -> Booster:
         "subsample": trial.suggest_float("subsample", 0.6, 1.0),
         "colsample_bylevel": trial.suggest_float("colsample_bylevel", 0.2, 1.0),
         "lambda": trial.suggest_float("lambda", 0.1, 30, log=True),
-        "max_cat_to_onehot": trial.suggest_categorical("max_cat_to_onehot", [4, 64]),
+        "max_cat_to_onehot": trial.suggest_categorical("max_cat_to_onehot", [4, 64, MANY_LEVELS]),
     }
     if task.n_columns > WIDE:  # each node holds a histogram of every column
         settings |= {"max_bin": 32, "max_cached_hist_node": 32}
@@ -166,7 +167,7 @@ def presets(task: Task) -> list[Settings]:
         "subsample": 0.8,
         "colsample_bylevel": 0.6,
         "lambda": 2.0,
-        "max_cat_to_onehot": 64,
+        "max_cat_to_onehot": MANY_LEVELS,
         "learning_rate": 0.07,
     }
     deep = usual | {"max_depth": depth + 2, "lambda": 10.0, "colsample_bylevel": 0.4}

@@ -21,6 +21,7 @@ INNER_FOLDS = 5
 LARGE_ROWS = 100_000
 LARGE_WORKLOAD = 3_000_000
 SMALL_HOLDOUT = 0.1
+ROWS_TO_SPARE = 400_000  # beyond which a small holdout is a sliver
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Problem:
     target: Head | None = None  # the user's, which a made-up problem does without
     series: SeriesRecipe | None = None  # with the next, of a forecast
     scaling: Scaling | None = None
+    fits_for_folds: int = 0  # how many fits on all rows replace the fold models of a chosen member, if any do
 
     @cached_property
     def head(self) -> Head:
@@ -56,13 +58,18 @@ class Problem:
     @property
     def is_refitted(self) -> bool:
         """Whether the chosen members learn again from all rows. A sliver of a large table is not worth that."""
-        is_sliver = len(self.y) >= LARGE_ROWS and len(self.scored) <= SMALL_HOLDOUT * len(self.y)
-        return self.is_ordered or (len(self.splits) == 1 and not is_sliver)
+        is_sliver = len(self.y) > ROWS_TO_SPARE and len(self.scored) <= SMALL_HOLDOUT * len(self.y)
+        return bool(self.fits_for_folds) if self.has_folds else self.is_ordered or not is_sliver
+
+    @property
+    def has_folds(self) -> bool:
+        """Whether a member's validation models have seen all rows between them, and so could serve as they are."""
+        return len(self.splits) > 1 and not self.is_ordered
 
     @property
     def models_a_member(self) -> int:
         """How many of its models predict in the finished ensemble."""
-        return 1 if self.is_refitted else len(self.splits)
+        return (self.fits_for_folds or len(self.splits)) if self.has_folds else 1
 
     @cached_property
     def floor(self) -> float | None:

@@ -1,6 +1,6 @@
 import math
 
-from workbench.grow.budget import share_refits
+from workbench.grow.refits import share_refits
 
 
 def test_a_refit_that_almost_fits_hurries_and_one_that_does_not_is_skipped():

@@ -1,0 +1,61 @@
+"""Fitting a validated member again, on all rows."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from workbench.api.records import Learner, View
+from workbench.data.posing.problem import Problem
+from workbench.fitting.learner import Fitter
+from workbench.fitting.member import Member
+from workbench.fitting.training import fit_on, is_sampled
+
+
+class Refitted(NamedTuple):
+    pickled: bytes
+    seconds: float
+
+
+def refit_member(
+    problem: Problem,
+    learner: Learner,
+    views: Mapping[str, View],
+    member: Member,
+    seconds: float,
+    number: int = 0,
+    kind: type[Fitter] = Fitter,
+) -> Refitted:
+    """The member's recipe, fitted on all rows, or on the latest of them if it has time only for some."""
+    began = time.monotonic()
+    recipe = member.recipe if is_sampled(problem, member) else replace(member.recipe, rows=None)
+    fitter = kind(problem, learner, views, recipe)
+    fitted = fit_on(fitter, np.arange(len(problem.y)), member.rounds, began + seconds, number)
+    return Refitted(fitted.dumps(), time.monotonic() - began)
+
+
+def refit_seconds(problem: Problem, member: Member) -> float:
+    """How long that should take, or 0 if it would gain nothing: after a holdout, a sample would be no larger."""
+    is_fixed = member.is_outside or member.recipe.is_student
+    is_same_size = is_sampled(problem, member) and len(problem.splits) == 1 and not problem.is_ordered
+    if not problem.is_refitted or is_fixed or is_same_size:
+        return 0.0
+    return (member.training_seconds or member.fit_seconds) * _scale(problem, member)
+
+
+def refit_offer(problem: Problem, member: Member, granted: float) -> float:
+    """The seconds until a refit's deadline, when it may take `granted`.
+
+    A learner fits its effort to its deadline. So to be the model that was validated, it needs as long for each row.
+    """
+    if member.offered_seconds is None or granted < refit_seconds(problem, member):
+        return granted
+    return member.offered_seconds * _scale(problem, member)
+
+
+def _scale(problem: Problem, member: Member) -> float:
+    """The rows of a refit, over those of all the member's fold models."""
+    rows = [len(split.train) for split in problem.splits]
+    return 1 / len(rows) if is_sampled(problem, member) else len(problem.y) / sum(rows)

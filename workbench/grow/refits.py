@@ -1,0 +1,67 @@
+"""Which of the chosen members' refits are worth their time, and how the workers share them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+from workbench.data.posing.problem import Problem
+from workbench.fitting.member import Member
+from workbench.fitting.refit import refit_seconds
+
+Key = TypeVar("Key")
+
+TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
+# Of the usual time. A forecast's refits take about 0.6, since they need not wait to be sure where to stop.
+# The rest is for a model that takes further members.
+FORECAST_REFIT = 0.8
+USUAL_HOLDOUT = 0.2
+FURTHER_GAIN = 0.3  # of a member's second fit, beside its first
+TRAINING_SHARE = 0.6  # of the workers' time
+
+
+class Refit(NamedTuple):
+    member: Member
+    number: int  # among that member's fits
+    seconds: float
+    is_due: bool  # whether time is kept back for it. The others get what is left over
+
+
+def refits_of(
+    problem: Problem, members: Sequence[Member], weights: Mapping[str, float], worker_seconds: float
+) -> list[Refit]:
+    """Return the members' refits, in the order to make them in. `worker_seconds` is the budget of all workers.
+
+    A quarter more rows gain a model about as much as all its training time does. So a refit is due if it takes a
+    smaller share of that time than its member has of the model. In time order the latest rows are always worth it.
+    """
+    unseen = 1.0 if problem.has_folds else min(len(problem.scored) / len(problem.y) / USUAL_HOLDOUT, 1)
+    ranked = []
+    for member in members:
+        seconds = refit_seconds(problem, member)
+        for number in range(problem.models_a_member if seconds else 0):
+            gain = weights[member.name] * unseen * FURTHER_GAIN**number
+            is_due = problem.is_ordered or seconds / worker_seconds <= gain * TRAINING_SHARE
+            ranked.append(((not is_due, number, -gain), Refit(member, number, seconds, is_due)))
+    return [refit for _, refit in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def refitting_seconds(problem: Problem, refits: Sequence[Refit], slots: int) -> float:
+    """Estimate how long those that are due will take on this many workers."""
+    loads = [0.0] * max(slots, 1)
+    for refit in refits:
+        loads[loads.index(min(loads))] += refit.seconds * refit.is_due
+    return max(loads) * (FORECAST_REFIT if problem.series else 1)
+
+
+def share_refits(usual: Mapping[Key, float], room: float, slots: int, may_skip: bool) -> dict[Key, float]:
+    """The seconds for each refit to aim at, first come first served, when each worker has `room`."""
+    if math.isinf(room):
+        return dict.fromkeys(usual, math.inf)
+    spare = [room] * slots
+    granted = {}
+    for key, seconds in usual.items():
+        most = max(spare)
+        if TIGHTEST_REFIT * seconds <= most or not may_skip:
+            granted[key] = min(1.2 * seconds, max(most, seconds / 2))
+            spare[spare.index(most)] -= seconds
+    return granted
