@@ -1,5 +1,6 @@
 """Fitting a validated member again, on all rows."""
 
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +12,10 @@ from workbench.api.records import Learner, View
 from workbench.data.posing.problem import Problem
 from workbench.fitting.learner import Fitter
 from workbench.fitting.member import Member
-from workbench.fitting.training import fit_on, is_sampled
+from workbench.fitting.training import fit_on, is_sampled, stops_on_test
+
+STOPPED_SHARE = 0.75  # of the time of a fit that validated its rounds, and went on until it was sure where to stop
+HURRIED_SHARE = 0.9  # of the time that it was offered
 
 
 class Refitted(NamedTuple):
@@ -42,7 +46,10 @@ def refit_seconds(problem: Problem, member: Member) -> float:
     is_same_size = is_sampled(problem, member) and len(problem.splits) == 1 and not problem.is_ordered
     if not problem.is_refitted or is_fixed or is_same_size:
         return 0.0
-    return (member.training_seconds or member.fit_seconds) * _scale(problem, member)
+    took = member.training_seconds or member.fit_seconds
+    was_hurried = took > HURRIED_SHARE * (member.offered_seconds or math.inf)
+    has_waited = member.rounds and stops_on_test(problem) and not was_hurried
+    return took * _scale(problem, member) * (STOPPED_SHARE if has_waited else 1)
 
 
 def refit_offer(problem: Problem, member: Member, granted: float) -> float:

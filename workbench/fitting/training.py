@@ -111,6 +111,10 @@ def is_sampled(problem: Problem, member: Member) -> bool:
     return (member.recipe.rows or math.inf) < max(len(split.train) for split in problem.splits)
 
 
+def stops_on_test(problem: Problem) -> bool:
+    return min(len(split.test) for split in problem.splits) >= ROWS_TO_STOP_ON_TEST
+
+
 def fit_on(
     fitter: Fitter, rows: np.ndarray, rounds: int | None, deadline: float = math.inf, number: int = 0
 ) -> FittedLearner:
@@ -206,7 +210,7 @@ def _fold_models(fitter: Fitter, job: MemberJob, started: float, record: _Record
     problem = fitter.problem
     stops_early = fitter.stops_early
     splits = problem.splits
-    is_large = min(len(split.test) for split in splits) >= ROWS_TO_STOP_ON_TEST
+    is_large = stops_on_test(problem)
     is_probed = stops_early and not is_large and fitter.takes_rounds and len(splits) > 1 and not problem.is_ordered
     probes = splits[:PROBES] if is_probed else []
     deadlines = _deadlines(job, started, len(probes) + len(splits))

@@ -22,10 +22,15 @@ STUDY_SHARE = 0.9  # of the time for composing
 THREADED_SHARE = 0.75  # of the members' time in turn, when a model runs them side by side
 
 
+def explaining_seconds(budget: float) -> float:
+    return 0.4 + min(0.033 * budget, 2.5 + 0.01 * budget)
+
+
 def shuffling_seconds(problem: Problem, members: Sequence[Member], slots: int, budget: float) -> float:
-    """Estimate what the importances need, beyond the usual time for explaining."""
+    """Estimate what the importances need, beyond their half of the usual time for explaining."""
     rows = min(SHUFFLED_ROWS, len(problem.scored) // 4) * min(_shuffles(problem), 100)
-    return min(2 * rows * sum(one.row_seconds for one in members) / min(slots, 2), MOST_SHARES[0] * budget)
+    seconds = 2 * rows * sum(one.row_seconds for one in members) / min(slots, 2)
+    return min(max(seconds - explaining_seconds(budget) / 2, 0), MOST_SHARES[0] * budget)
 
 
 def _shuffles(problem: Problem) -> int:
@@ -69,7 +74,7 @@ class Budget:
 
     @property
     def explaining(self) -> float:
-        return 0.4 + min(0.033 * self.seconds, 2.5 + 0.01 * self.seconds)
+        return explaining_seconds(self.seconds)
 
     @property
     def growing_ends(self) -> float:

@@ -10,10 +10,7 @@ from workbench.fitting.refit import refit_seconds
 
 Key = TypeVar("Key")
 
-TIGHTEST_REFIT = 0.7  # of its usual time: about what the first fit had, less its validating
-# Of the usual time. A forecast's refits take about 0.6, since they need not wait to be sure where to stop.
-# The rest is for a model that takes further members.
-FORECAST_REFIT = 0.8
+TIGHTEST_REFIT = 0.7  # of its usual time
 USUAL_HOLDOUT = 0.2
 FURTHER_GAIN = 0.3  # of a member's second fit, beside its first
 TRAINING_SHARE = 0.6  # of the workers' time
@@ -45,12 +42,12 @@ def refits_of(
     return [refit for _, refit in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def refitting_seconds(problem: Problem, refits: Sequence[Refit], slots: int) -> float:
+def refitting_seconds(refits: Sequence[Refit], slots: int) -> float:
     """Estimate how long those that are due will take on this many workers."""
     loads = [0.0] * max(slots, 1)
     for refit in refits:
         loads[loads.index(min(loads))] += refit.seconds * refit.is_due
-    return max(loads) * (FORECAST_REFIT if problem.series else 1)
+    return max(loads)
 
 
 def share_refits(usual: Mapping[Key, float], room: float, slots: int, may_skip: bool) -> dict[Key, float]:

@@ -104,7 +104,7 @@ class PoolState:
     def refitting(self, slots: int, budget: float) -> float:
         """The part of those seconds that is for fitting them on all rows."""
         refits = refits_of(self.problem, self._weighty, self.weights, max(slots, 1) * budget)
-        return refitting_seconds(self.problem, refits, slots)
+        return refitting_seconds(refits, slots)
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.
