@@ -149,8 +149,8 @@ def test_a_search_uses_its_time_and_ends_within_it(grow, seconds, slots, mix):
     assert budget.elapsed() <= seconds + 1e-6
 
 
-@pytest.mark.parametrize(("weight", "seconds"), [(0.005, 2), (0.2, 30)])
-def test_time_is_kept_back_only_for_members_that_a_composition_would_keep(weight, seconds):
+@pytest.mark.parametrize(("weight", "seconds"), [(0.005, 2), (0.2, 2), (0.7, 30)])
+def test_time_is_kept_back_only_for_refits_that_are_worth_it(weight, seconds):
     holdout = replace(PROBLEM, splits=PROBLEM.splits[:1])
     outcomes = []
     for name, took in {"quick": 2, "slow": 30}.items():

@@ -10,7 +10,7 @@ import pytest
 from workbench import UserError, query
 from workbench.jobs import query as querying
 from workbench.jobs.query import run_query
-from workbench.runs.opening import open_run_model
+from workbench.runs.opening import open_run_model, with_fold_models
 
 pytestmark = pytest.mark.xdist_group("query")
 
@@ -28,7 +28,7 @@ def folder(search, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(folder):
-    return open_run_model(folder)
+    return with_fold_models(open_run_model(folder), folder)
 
 
 @pytest.mark.parametrize("measure", ["kl", "vote_entropy"])
@@ -83,10 +83,19 @@ def test_one_row_can_be_chosen_from_one(model):
 
 def test_one_members_fold_models_disagree_most_far_from_the_training_rows(search):
     table = rows(60, 0).assign(y=lambda table: table["a"] + np.random.default_rng(2).normal(0, 0.3, 60))
-    model = open_run_model(search(table, target="y", learners="linear", trials=1).folder)
+    folder = search(table, target="y", learners="linear", trials=1).folder
+    model = with_fold_models(open_run_model(folder), folder)
     pool = rows(200)
     pool.iloc[[7, 70]] = [[6, -6, 6], [-6, -6, -6]]
     assert set(run_query(model, pool, 10)["row"].head(2)) == {8, 71}
+
+
+def test_a_model_whose_fits_are_copies_needs_its_run(search):
+    table = rows(150, 0).assign(side=lambda table: table["a"] + np.random.default_rng(2).normal(0, 0.2, 150) > 0)
+    run = search(table, target="side", learners="linear", trials=1)
+    assert query(run, rows(500), 10)["a"].abs().mean() < 0.25
+    with pytest.raises(UserError, match="Give the folder of a run"):
+        query(run.folder / "model", rows(500), 10)
 
 
 @pytest.fixture(scope="module")

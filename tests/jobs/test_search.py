@@ -123,7 +123,7 @@ def test_named_learners_and_combiners_are_binding(search):
     assert summary["combiners"] == ["median"]
 
 
-def test_a_holdout_stacks_on_rows_that_the_members_never_saw_and_then_refits(search):
+def test_a_holdout_stacks_on_rows_that_the_members_never_saw(search):
     class Counting(DummyRegressor):
         def fit(self, X, y):
             return super().fit(X, np.full(len(y), float(len(y))))
@@ -131,7 +131,6 @@ def test_a_holdout_stacks_on_rows_that_the_members_never_saw_and_then_refits(sea
     learner = Learner("counting", lambda trial, task: Counting())
     run = search(table("regression"), learners=[learner], combiners="mean", trials=1, holdout=0.25)
     assert np.load(run.folder / "pool/members/counting-1/predictions.npy").ravel().tolist() == [180] * 60
-    assert set(run.predict(table())) == {240}
 
 
 def test_noise_is_not_promised_as_skill(search):

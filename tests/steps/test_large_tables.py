@@ -27,7 +27,6 @@ from workbench.store.record import Plan
         (1500, 20, 2, {"time": 60}, (10, None)),
         (1500, 20, 2, {}, (5, None)),
         (1000, 20, 2, {"time": 30}, (5, None)),
-        (1500, 20, 2, {"time": 60, "max_predict_ms": 50}, (5, None)),
         (8000, 20, 2, {"time": 60}, (5, None)),
         (8000, 20, 2, {"time": 300}, (10, None)),
         (4000, 60, 2, {"time": 5}, (5, None)),

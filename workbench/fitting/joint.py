@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def refit_joint(
 ) -> bytes:
     """As `refit_member`, for the model that a joint member reads."""
     member = replace(member, recipe=replace(member.recipe, fitted_for=None))
-    return refit_member(problem, learner, views, member, seconds, kind=JointFitter).pickled
+    return cast(bytes, refit_member(problem, learner, views, member, seconds, kind=JointFitter).pickled)
 
 
 def kind_of(member: Member) -> str:

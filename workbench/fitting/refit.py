@@ -13,13 +13,16 @@ from workbench.data.posing.problem import Problem
 from workbench.fitting.learner import Fitter
 from workbench.fitting.member import Member
 from workbench.fitting.training import fit_on, is_sampled, stops_on_test
+from workbench.model.fitted import FittedLearner
 
+CHECKED_ROWS = 3000
+TOLERANCE = 0.002  # of the loss
 STOPPED_SHARE = 0.75  # of the time of a fit that validated its rounds, and went on until it was sure where to stop
 HURRIED_SHARE = 0.9  # of the time that it was offered
 
 
 class Refitted(NamedTuple):
-    pickled: bytes
+    pickled: bytes | None  # None if it turned out worse than the models that were validated
     seconds: float
 
 
@@ -37,7 +40,8 @@ def refit_member(
     recipe = member.recipe if is_sampled(problem, member) else replace(member.recipe, rows=None)
     fitter = kind(problem, learner, views, recipe)
     fitted = fit_on(fitter, np.arange(len(problem.y)), member.rounds, began + seconds, number)
-    return Refitted(fitted.dumps(), time.monotonic() - began)
+    is_kept = problem.is_ordered or member.readout or _is_sound(problem, member, fitted)
+    return Refitted(fitted.dumps() if is_kept else None, time.monotonic() - began)
 
 
 def refit_seconds(problem: Problem, member: Member) -> float:
@@ -60,6 +64,17 @@ def refit_offer(problem: Problem, member: Member, granted: float) -> float:
     if member.offered_seconds is None or granted < refit_seconds(problem, member):
         return granted
     return member.offered_seconds * _scale(problem, member)
+
+
+def _is_sound(problem: Problem, member: Member, fitted: FittedLearner) -> bool:
+    """No rows are left to validate it on. But on rows that it has seen, it must not lose to models that had not."""
+    indices = problem.truth.sample(CHECKED_ROWS)
+    truth = problem.truth[indices]
+    predictions = member.calibration.apply(fitted.predict(problem.rows_of(problem.scored[indices])))
+    validated = truth.row_losses(member.predictions[indices])
+    harm = truth.row_losses(predictions) - validated
+    sampling_error = harm.std() * math.sqrt(1 / len(harm) - 1 / len(problem.scored))
+    return harm.mean() <= max(sampling_error, TOLERANCE * validated.mean())
 
 
 def _scale(problem: Problem, member: Member) -> float:

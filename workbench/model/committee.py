@@ -25,12 +25,21 @@ class Committee:
         measures = model.target.disagreements
         if measure not in (None, *measures):
             raise unknown_name("measure", str(measure), measures, f"a {model.target.kind} task")
-        if sum(len(member.fold_models) for member in model.graph.members) < 2:
+        committee = cls(model, measure or measures[0])
+        if sum(len(member.fold_models) for member in model.graph.members) < 2 or committee._is_of_one_mind():
             raise UserError(
-                "A committee needs at least two fitted models to disagree, and this run has fewer. "
-                "Search again with --folds 5, which fits each member five times. For a student, query its teacher."
+                "A committee needs at least two fitted models to disagree, and this has fewer. Give the folder of "
+                "a run with --folds 5, which fits each member five times. For a student, query its teacher."
             )
-        return cls(model, measure or measures[0])
+        return committee
+
+    def _is_of_one_mind(self) -> bool:
+        """Fits of one learner on the same rows may be copies. Values are picked by coverage, which needs no dispute."""
+        model = self.model
+        if not model.target.classes or not model.reference or len(model.graph.members) > 1:
+            return False
+        _, outputs = zip(*model.graph.fold_outputs(Table(model.reference.background(model.schema))), strict=True)
+        return bool(np.ptp(outputs, axis=0).max() < 1e-9)
 
     def judge(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """For each row of a typed table, the voters' mean outputs and their disagreement."""

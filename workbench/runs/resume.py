@@ -155,7 +155,7 @@ def keeps_splits(options: Options, rows: int, pool: Pool) -> bool:
     if options.fold_column or record.options.get("fold_column") or options.seed != record.options["seed"]:
         return False
     last_row = max(side.max() for split in pool.splits() for side in split)
-    return Plan(options.folds, options.holdout) in (Plan(), record.plan) and last_row < rows
+    return Plan(options.folds, options.holdout) in (Plan(), replace(record.plan, fits=0)) and last_row < rows
 
 
 def _check_plugins(pool: Pool, discovery: Discovery) -> None:

@@ -28,7 +28,7 @@ def assemble(ensemble: Ensemble, run: ActiveRun) -> Graph:
     own = [member for member in ensemble.members if not member.readout]  # a joint fit is refitted for all its targets
     wanted = refits_of(problem, own, ensemble.weights, max(run.context.executor.slots, 1) * run.budget.seconds)
     refits = [one for one in wanted if one.number >= len(pool.refits(one.member.name))]
-    ended = {refit.member.name for refit, job in _started(refits, _room(own, run), run) if _kept(refit, job, run)}
+    ended = {refit.member.name for refit, job in _started(refits, _room(own, run), run) if _has_ended(refit, job, run)}
     due = [one.member.name for one in refits if one.is_due and one.number == 0]
     lacking = [name for name in due if not pool.refits(name)]
     models = ensemble.served_models(problem, pool)
@@ -58,8 +58,8 @@ def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[tuple
     return started
 
 
-def _kept(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
-    """Wait for it and save it, unless the user asks to stop. Return whether it ran to its end."""
+def _has_ended(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
+    """Wait for it, unless the user asks to stop, and save it if it is sound."""
     while wait([job], POLL_SECONDS).not_done:
         if run.budget.stop_requested.is_set():
             run.context.executor.cancel(job)
@@ -67,8 +67,9 @@ def _kept(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
     name = refit.member.name
     with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):
         pickled, seconds = job.result()
-        run.pool.add_refit(name, pickled)
-        run.events.emit("refit", name=name, fit_seconds=seconds)
+        if pickled:
+            run.pool.add_refit(name, pickled)
+        run.events.emit("refit", name=name, fit_seconds=seconds, is_served=bool(pickled))
     return True
 
 

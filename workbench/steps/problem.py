@@ -23,7 +23,7 @@ from workbench.steps.inputs import Inputs
 from workbench.steps.metric import try_metric
 from workbench.steps.selection import EarlierMembers, check_settings, select_plugins
 from workbench.steps.series import as_forecast
-from workbench.steps.validation import check_splits, fits_for_folds, make_splits, plan_for, structure_of, why_splits
+from workbench.steps.validation import check_splits, make_splits, plan_for, structure_of, usual_fits, why_splits
 from workbench.store.record import Plan
 
 
@@ -79,11 +79,11 @@ def pose_problem(inputs: Inputs, earlier: EarlierMembers | None = None) -> Setup
     y = fitting_values(dataset, inputs.metric)
     structure = structure_of(dataset, options)
     task = task_of(dataset, y, inputs.metric, options)
-    plan = inputs.plan or plan_for(options, task, dataset.preparation.honoured)
+    plan = inputs.plan or replace(plan_for(options, task, dataset.preparation.honoured), fits=usual_fits(task))
     splits = list(inputs.splits) or make_splits(dataset, structure, options, plan)
     shares = weights_of(dataset, options)
     problem = Problem(dataset.table, y, task, splits, structure, shares, inputs.final_tasks.rows, dataset.target)
-    problem = replace(problem, fits_for_folds=fits_for_folds(options, task))
+    problem = replace(problem, fits_for_folds=min(plan.fits, 1) if options.limits_time else plan.fits)
     catalogue = discovery.strict_catalogue()
     if series := dataset.preparation.series:
         problem = as_forecast(problem, dataset, series)

@@ -128,7 +128,8 @@ def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
     """A worker's job: the median time from a data frame of one row to its prediction."""
     for source in model.plugins:
         source.load()
-    model = replace(model, forecasting=None)  # a forecast is timed on a row that is prepared
+    # A forecast is timed on a row that is prepared. Without its reference, a model refuses no row.
+    model = replace(model, forecasting=None, reference=None)
     row = problem.rows_of(problem.scored[:1])
     outside = dict.fromkeys(model.graph.outside, naive_guess(problem)[:1])
     row = row.astype(dict.fromkeys(row.select_dtypes("category"), TEXT))  # as users have them

@@ -68,9 +68,9 @@ def plan_for(options: Options, task: Task, ties: Sequence[Tie] = ()) -> Plan:
     return Plan(holdout=float(f"{share:.2g}"))
 
 
-def fits_for_folds(options: Options, task: Task) -> int:
+def usual_fits(task: Task) -> int:
     """Averaging fold models evens out the luck of their seeds. On few rows, it takes two fits to do as well."""
-    return 1 if options.limits_time or task.n_rows >= ROWS_FOR_ONE_FIT else 2
+    return 1 if task.n_rows >= ROWS_FOR_ONE_FIT else 2
 
 
 def folds_starve(options: Options, task: Task) -> bool:

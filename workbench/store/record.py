@@ -18,10 +18,11 @@ from workbench.store.folder import MODEL, PROBLEM, RESULT, SUMMARY, how_to_finis
 
 @dataclass(frozen=True)
 class Plan:
-    """How the rows were split, whether the user asked for that or the budget decided."""
+    """How the rows were split, whether the user asked for that or the budget decided, and what is served."""
 
     folds: int | None = None
     holdout: float | None = None
+    fits: int = 0  # on all rows, in place of a chosen member's fold models. With none, as up to format 3, those serve
 
 
 @dataclass(frozen=True)

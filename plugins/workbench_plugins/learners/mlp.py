@@ -37,6 +37,7 @@ from workbench_plugins.learners._network import (
 CHECKS = 20  # points along the schedule at which training may stop; `rounds` counts them
 PATIENCE = 6
 VALIDATING_SHARE = 0.1
+ROWS_TO_LEVEL = 20_000
 WARM_UP = 0.05
 AVERAGE_EVERY = 4  # steps
 CORNER = 0.02  # the error below which a slope that would jump fades instead
@@ -80,13 +81,21 @@ class Perceptron(Estimator):
             targets = y.reshape(len(y), -1).astype(np.float32)
         outputs = y.shape[1] if self.is_joint_ else self.n_classes_ or len(self._levels) or 1
         self.sizes_ = [X.shape[1], *[self.width] * self.depth, outputs]
-        checks = self._train(X.astype(np.float32, copy=False), targets, sample_weight, deadline)
+        X = X.astype(np.float32, copy=False)
+        checks = self._train(X, targets, sample_weight, deadline)
         if X_val is None or y_val is None:
             self.rounds_, self.parameters_ = next(one for one in checks if one[0] >= min(rounds or CHECKS, CHECKS))
             self._keep_curves({"validation": []})
         else:
             self._keep_best(checks, X_val.astype(np.float32), self._target(y_val), sample_weight_val, deadline)
+        if self._estimates == "mean" and not (self._is_logged or self.is_joint_) and len(X) <= ROWS_TO_LEVEL:
+            self._level(X, targets, sample_weight)
         return self
+
+    def _level(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray | None) -> None:
+        """Make the mean error zero. After few steps, the last batches have left the level too high or too low."""
+        layers = as_layers(self.parameters_, self.sizes_)
+        layers[-1][1][:] -= np.average(forward(layers, X)[-1] - targets, axis=0, weights=weights)
 
     def _keep_best(
         self, checks: Checks, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None, deadline: float
