@@ -110,7 +110,7 @@ def test_any_point_becomes_the_model_exactly(run, blend):
         assert (summary["combiners"], summary["warnings"]) == ([one["combiner"]], [])
         assert summary["validation_score"] == pytest.approx(one["validation_score"], rel=1e-3)
         assert summary["diversity"] == pytest.approx(one["diversity"])
-        assert summary["latency_ms"] == one["latency_ms"]
+        assert summary["latency_ms"] == chosen.compositions.set_index("name")["latency_ms"][one["name"]]
         assert chosen.front.loc[chosen.front["note"].str.contains("model"), "name"].tolist() == [one["name"]]
     assert chosen.evaluate(curved(seed=1)) < summary["baseline_score"] / 2
     assert len(chosen.study.trials) == len(run.study.trials)
@@ -130,7 +130,7 @@ def test_the_best_member_is_a_point_that_can_be_taken_and_has_one_latency(run, b
         assert (taken.summary["combiners"], taken.summary["best_member"]) == ([], best)
         assert [one["name"] for one in taken.summary["members"]] == [best["name"]]
         assert taken.compositions.set_index("name")["note"][alone.name].startswith("model")
-        assert taken.summary["latency_ms"] == alone["latency_ms"]
+        assert taken.summary["latency_ms"] == taken.compositions.set_index("name")["latency_ms"][alone.name]
 
 
 @pytest.mark.slow

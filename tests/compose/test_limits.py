@@ -30,7 +30,7 @@ def test_a_limit_on_prediction_time_shuts_out_a_slow_member(search, plugin):
         def workbench_learners():
             return [Learner("slow", lambda trial, task: Slow())]
     """)
-    summary = search(table("regression"), learners="slow,knn", plugins=[slow], max_predict_ms=8000).summary
+    summary = search(table("regression"), learners="slow,knn", plugins=[slow], max_predict_ms=2500).summary
     assert summary["best_member"]["learner"] == "slow"
     assert [one["learner"] for one in summary["members"]] == ["knn"]
     assert summary["light"]["score"] > summary["light"]["unlimited_score"]
@@ -71,7 +71,7 @@ SLEEPING = """
 
 @pytest.mark.slow
 def test_a_limit_on_latency_binds_members_and_combiners(search, plugin):
-    options = {"plugins": [plugin(SLEEPING)], "max_latency_ms": 250}
+    options = {"plugins": [plugin(SLEEPING)], "max_latency_ms": 95}
     summary = search(table("regression"), learners="slow,knn", **options).summary
     assert summary["best_member"]["learner"] == "slow"
     assert [one["learner"] for one in summary["members"]] == ["knn"]
@@ -87,7 +87,7 @@ def test_a_model_that_is_slower_than_its_parts_promised_is_chosen_again(search, 
     for path in run.folder.glob("pool/members/*/member.json"):  # as if they had been timed on a far faster machine
         saved = json.loads(path.read_text())
         path.write_text(json.dumps(saved | {"timing": {"estimator_ms": 10 if saved["learner"] == "slow" else 0.1}}))
-    summary = run_blend([run.folder], None, {"max_latency_ms": 250, "tracking": False}, runtime).summary
+    summary = run_blend([run.folder], None, {"max_latency_ms": 95, "tracking": False}, runtime).summary
     assert [one["learner"] for one in summary["members"]] == ["knn"]
 
 

@@ -69,7 +69,7 @@ def _has_ended(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
         pickled, seconds = job.result()
         if pickled:
             run.pool.add_refit(name, pickled)
-        run.events.emit("refit", name=name, fit_seconds=seconds, is_served=bool(pickled))
+        run.events.emit("refit", member=name, fit_seconds=seconds, is_served=bool(pickled))
     return True
 
 
