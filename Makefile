@@ -28,4 +28,6 @@ browser:
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --editable '.[onnx,test,lint]'
+	@# The first import compiles what a search uses, in a few seconds. Compiling everything would take a minute.
+	$(BIN)/workbench plugins > /dev/null & $(BIN)/python -c 'import workbench.jobs.search' && wait
 	touch $@

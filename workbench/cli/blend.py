@@ -1,4 +1,4 @@
-"""Compose again without training, from runs on the same folds and from predictions made elsewhere."""
+"""Compose again without a search, from runs on the same folds and from predictions made elsewhere."""
 
 import argparse
 from pathlib import Path

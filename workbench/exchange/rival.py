@@ -87,7 +87,7 @@ class Rival:
             raise UserError(
                 f"{self.name} holds labels, and {metric.name} needs probabilities. Give the rival's probabilities, as "
                 "`predict --proba` writes them. Or compare decisions, with a model that has costs (`workbench blend "
-                "RUN --cost ...` needs no training) or was searched with a --metric of labels, such as accuracy."
+                "RUN --cost ...` needs no search) or was searched with a --metric of labels, such as accuracy."
             )
         return model.target.for_scoring(self.outputs, metric, model.rule)
 

@@ -1,4 +1,4 @@
-"""Composing again without training: stored members, and predictions made elsewhere -> blend -> model -> report."""
+"""Composing again without a search: stored members, and predictions made elsewhere -> blend -> model -> report."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -121,7 +121,7 @@ def blend(
     experiment: str | None = None,
     tracking: bool | None = None,
 ) -> Run:
-    """Make a new run from the members of runs on the same folds, with no training.
+    """Make a new run from the members of runs on the same folds, with no new search.
 
     Options that are not given come from the first run.
 

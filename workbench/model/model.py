@@ -86,7 +86,7 @@ class Model:
             if further := self.rule.further_labels(self.target.classes):
                 raise UserError(
                     f"This model also decides on {listed(further)}, which one threshold would do away with. "
-                    "For other decisions, use `workbench blend RUN` with `--cost` or `--decide`. Neither trains."
+                    "For other decisions, use `workbench blend RUN` with `--cost` or `--decide`. Neither searches."
                 )
             if not 0 <= options.threshold <= 1:
                 raise UserError("A threshold is a probability from 0 to 1.")

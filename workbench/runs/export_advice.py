@@ -75,7 +75,7 @@ def _without_rows(holders: Sequence[MemberNode], run: Location, file: Path) -> l
     usable = [_usable_learners(one) - declared - undeclared for one in pools]
     if all(usable):
         others = set[str]().union(*usable)
-        heading = "Compose the model again without such members, which takes no training, and export that:"
+        heading = "Compose the model again without such members, which takes no search, and export that:"
         named = ["--learners", ",".join(sorted(others))] if undeclared else []
         command = _command("blend", run, "--stored-rows", "forbid", *named, "--out", out)
     else:

@@ -86,7 +86,7 @@ def curves_note(start: Json, factor: float) -> str:
 
 def point_note(folder: Path, name: str) -> str:
     command = shell.join(["workbench", "blend", str(folder), "--composition", name])
-    return f"To take this point as the model, with no training:\n\n{as_code(command)}"
+    return f"To take this point as the model, with no new search:\n\n{as_code(command)}"
 
 
 def model_note(columns: list[Json], *, is_forecast: bool = False) -> str:

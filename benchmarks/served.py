@@ -1,0 +1,98 @@
+"""The served model and the cheap point, beside the same ensemble on its fold models.
+
+It reads the runs that `race.py --keep` leaves. Ratios are geometric means, with standard errors.
+"""
+
+import argparse
+import tempfile
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from timeit import timeit
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+
+from front import ratio
+from tables import METRICS, Table, add_table_flags, find_tables
+from workbench import Run
+from workbench.explain.findings import Findings
+from workbench.jobs.blend import run_blend
+from workbench.runs.opening import open_run_model, with_fold_models
+from workbench.steps import results as steps
+from workbench.workers.executor import Executor
+from workbench.workers.start import Runtime, start_workers
+
+ROUNDS = 3
+CALLS = 15
+
+
+def on_fold_models(folder: Path) -> Run:
+    run = Run(folder)
+    vars(run)["_model"] = with_fold_models(open_run_model(folder), folder)
+    return run
+
+
+def cheap_point(run: Run, executor: Executor, out: Path) -> Run:
+    """The model itself, if no point is cheaper."""
+    cheap = run.summary["front"]["cheap"]
+    given = {"tracking": False, "out": out}
+    return run_blend([run.folder], None, given, Runtime(executor), cheap["name"]) if cheap else run
+
+
+def error_of(run: Run, table: Table, test: pd.DataFrame) -> float:
+    is_values = table.task == "regression"
+    predictions = run.predict(test).to_frame() if is_values else run.predict_proba(test).add_prefix("proba_")
+    return table.error(METRICS[table.task], test[table.target], predictions)
+
+
+def latencies_ms(runs: Sequence[Run], row: pd.DataFrame) -> np.ndarray:
+    """The models take turns, so that a slow moment of the machine falls on them all."""
+    times = [
+        [[timeit(partial(run.predict, row), number=1) for _ in range(CALLS)] for run in runs] for _ in range(ROUNDS)
+    ]
+    return 1000 * np.median(times, axis=(0, 2))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_table_flags(parser)
+    parser.add_argument("kept", type=Path, help="the folder that race.py --keep filled")
+    parser.add_argument("--split", type=int, default=0, help="the one that the runs were made on")
+    parser.add_argument("--no-cheap", action="store_true", help="leave out the cheap point, which must be fitted")
+    parser.add_argument("--out", type=Path, default=Path("served.csv"))
+    flags = parser.parse_args()
+    warnings.simplefilter("ignore")
+    rows = []
+    # Neither the importances nor the report change a prediction.
+    with (
+        patch.object(steps, "measure", return_value=Findings()),
+        patch.object(steps, "write_page"),
+        start_workers(None) as executor,
+    ):
+        for table in find_tables(flags.folder, flags.on):
+            served = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
+            test = table.split(flags.split)[1]
+            with tempfile.TemporaryDirectory() as scratch:
+                runs = {"folds": on_fold_models(served.folder), "served": served}
+                runs |= {} if flags.no_cheap else {"cheap": cheap_point(served, executor, Path(scratch, "cheap"))}
+                row = {f"{name}_error": error_of(run, table, test) for name, run in runs.items()}
+                times = latencies_ms(list(runs.values()), test.drop(columns=table.target).head(1))
+            row |= {f"{name}_ms": ms for name, ms in zip(runs, times, strict=True)}
+            promised = {
+                key: served.summary[key] for key in ("splits", "latency_ms", "expected_score", "standard_error")
+            }
+            rows.append({"dataset": table.name, "task": table.task} | promised | row)
+    results = pd.DataFrame(rows)
+    results.to_csv(flags.out, index=False, float_format="%.6g")
+    print(f"latency_ms over the measured time: {ratio(results['latency_ms'], results['served_ms'])}")
+    folded = results[results["splits"] > 1]
+    for name in list(runs)[1:]:
+        ratios = [f"{key} {ratio(folded[f'{name}_{key}'], folded[f'folds_{key}'])}" for key in ("error", "ms")]
+        print(f"{name} over fold models, on {len(folded)} tables with folds: {', '.join(ratios)}")
+
+
+if __name__ == "__main__":
+    main()
