@@ -1,7 +1,6 @@
 """What the members and the model cost to serve on this machine, and the user's limits on that."""
 
 import math
-import statistics
 import time
 import warnings
 from collections.abc import Collection, Mapping, Sequence
@@ -31,7 +30,8 @@ MEMBERS_SHARE = 0.85  # of --max-predict-ms; combiners need the rest
 LATENCY_SHARE = 0.9  # of --max-latency-ms, since the same model is a little slower on some days
 LEAST_ROOM = 0.25  # of the time to read a row: the members may always take this, which is less than timings vary by
 SMALLEST = 8  # members, which --max-predict-ms may need though they score poorly
-TIMED_CALLS, TIMING_SECONDS = 25, 0.25
+TIMED_CALLS = 60
+TIMING_SECONDS = 0.25
 
 
 def serving_of(members: Sequence[Member], run: ActiveRun, models: int) -> Serving:
@@ -77,7 +77,8 @@ def least_aim(run: ActiveRun) -> float:
 
 def _reading_ms(run: ActiveRun) -> float:
     if "reading" not in run.once:
-        run.once["reading"] = run.context.submit(_latency_ms, _empty_model(run), 0.02)
+        seconds = TIMING_SECONDS if run.options.max_latency_ms else TIMING_SECONDS / 10  # a limit rests on it
+        run.once["reading"] = run.context.submit(_latency_ms, _empty_model(run), seconds)
     reading = run.once["reading"]
     return 0.0 if reading.exception() else reading.result()
 
@@ -98,7 +99,8 @@ def cost_of_limits(
         took = f"the fastest takes {predict_ms:.1f} ms for 1,000 rows"
         run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}.")
     if latency_ms and options.max_latency_ms and latency_ms > options.max_latency_ms:
-        took = f"it takes {latency_ms:.1f} ms for one row, of which {serving.reading_ms:.1f} go into reading the row"
+        reading_ms = min(serving.reading_ms, latency_ms)  # they were timed at different moments
+        took = f"it takes {latency_ms:.1f} ms for one row, of which {reading_ms:.1f} go into reading the row"
         faster = "A student, and a model in ONNX, are faster: see `workbench distill` and `workbench export`."
         run.warn(f"The model misses --max-latency-ms {options.max_latency_ms:g}: {took}. {faster}")
     scores = [
@@ -125,7 +127,10 @@ def _average_score(problem: Problem, members: Sequence[np.ndarray]) -> float:
 
 
 def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
-    """A worker's job: the median time from a data frame of one row to its prediction."""
+    """A worker's job: the usual time from a data frame of one row to its prediction.
+
+    It takes the lower quartile, since the search's other processes slow some of the calls.
+    """
     for source in model.plugins:
         source.load()
     # A forecast is timed on a row that is prepared. Without its reference, a model refuses no row.
@@ -139,7 +144,7 @@ def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
         end = time.monotonic() + seconds
         while len(times) < 3 or (len(times) < TIMED_CALLS and time.monotonic() < end):
             times.append(timeit(lambda: model.predict(read_sheet(row), PLAIN, outside), number=1))
-    return 1000 * statistics.median(times)
+    return 1000 * float(np.quantile(times, 0.25))
 
 
 def bare_model(graph: Graph, run: ActiveRun, plugins: Sequence[Any] = ()) -> Model:
