@@ -7,9 +7,9 @@ import argparse
 import tempfile
 import warnings
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from timeit import timeit
+from timeit import repeat
 from unittest.mock import patch
 
 import numpy as np
@@ -20,6 +20,7 @@ from tables import METRICS, Table, add_table_flags, find_tables
 from workbench import Run
 from workbench.explain.findings import Findings
 from workbench.jobs.blend import run_blend
+from workbench.model.model import Model
 from workbench.runs.opening import open_run_model, with_fold_models
 from workbench.steps import results as steps
 from workbench.workers.executor import Executor
@@ -27,12 +28,15 @@ from workbench.workers.start import Runtime, start_workers
 
 ROUNDS = 3
 CALLS = 15
+PROMISED = ("splits", "latency_ms", "expected_score", "standard_error")
 
 
-def on_fold_models(folder: Path) -> Run:
-    run = Run(folder)
-    vars(run)["_model"] = with_fold_models(open_run_model(folder), folder)
-    return run
+class OnFoldModels(Run):
+    """A run that predicts with its members' fold models."""
+
+    @cached_property
+    def _model(self) -> Model:
+        return with_fold_models(open_run_model(self.folder), self.folder)
 
 
 def cheap_point(run: Run, executor: Executor, out: Path) -> Run:
@@ -50,9 +54,7 @@ def error_of(run: Run, table: Table, test: pd.DataFrame) -> float:
 
 def latencies_ms(runs: Sequence[Run], row: pd.DataFrame) -> np.ndarray:
     """The models take turns, so that a slow moment of the machine falls on them all."""
-    times = [
-        [[timeit(partial(run.predict, row), number=1) for _ in range(CALLS)] for run in runs] for _ in range(ROUNDS)
-    ]
+    times = [[repeat(partial(run.predict, row), number=1, repeat=CALLS) for run in runs] for _ in range(ROUNDS)]
     return 1000 * np.median(times, axis=(0, 2))
 
 
@@ -76,14 +78,12 @@ def main() -> None:
             served = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
             test = table.split(flags.split)[1]
             with tempfile.TemporaryDirectory() as scratch:
-                runs = {"folds": on_fold_models(served.folder), "served": served}
+                runs = {"folds": OnFoldModels(served.folder), "served": served}
                 runs |= {} if flags.no_cheap else {"cheap": cheap_point(served, executor, Path(scratch, "cheap"))}
                 row = {f"{name}_error": error_of(run, table, test) for name, run in runs.items()}
                 times = latencies_ms(list(runs.values()), test.drop(columns=table.target).head(1))
             row |= {f"{name}_ms": ms for name, ms in zip(runs, times, strict=True)}
-            promised = {
-                key: served.summary[key] for key in ("splits", "latency_ms", "expected_score", "standard_error")
-            }
+            promised = {key: served.summary[key] for key in PROMISED}
             rows.append({"dataset": table.name, "task": table.task} | promised | row)
     results = pd.DataFrame(rows)
     results.to_csv(flags.out, index=False, float_format="%.6g")

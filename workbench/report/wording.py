@@ -138,8 +138,10 @@ def verdict(summary: Summary) -> list[str]:
         times = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         if light.get("latency_ms"):
             times += f" The finished model took {figure(light['latency_ms'], 2)} ms for one row."
-        scores = f"{figure(light['score'])}, against {figure(light['unlimited_score'])} with no limit"
-        lines.append(f"The cost of a light model: its members' best average validates at {scores}.{times}")
+        score, unlimited = figure(light["score"]), figure(light["unlimited_score"])
+        cost = f"its members' best average validates at {score}, against {unlimited} with no limit"
+        cost = "none, among the members that were trained" if score == unlimited else cost
+        lines.append(f"The cost of a light model: {cost}.{times}")
     if covered := (summary.get("interval_coverage") or {}).get("0.9"):
         advice = " Take them as too narrow." if covered < 0.85 else ""
         lines.append(f"Its 90% prediction intervals covered {covered:.1%} of held-out rows.{advice}")
