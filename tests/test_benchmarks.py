@@ -75,6 +75,10 @@ def test_the_front_is_measured_on_kept_runs(folder):
     done = script("front", folder, "kept", "--on", "prices")
     assert "2 members over greedy 2: error" in done.stdout, done.stderr
     assert pd.read_csv("front.csv").set_index("model")["members"]["2 members"] <= 2
+    done = script("served", folder, "kept", "--on", "prices")
+    assert "cheap over fold models, on 1 tables" in done.stdout, done.stderr
+    (served,) = pd.read_csv("served.csv").itertuples()
+    assert served.served_error != served.folds_error
 
 
 def test_a_fetched_table_keeps_its_folds_and_categories_and_stands_beside_published_errors(monkeypatch):
