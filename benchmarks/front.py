@@ -7,6 +7,7 @@ import argparse
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from timeit import timeit
@@ -73,12 +74,17 @@ def models(kept: Run, executor: Executor, folder: Path) -> Iterator[tuple[str, R
         yield blend(f"greedy {size}", default, f"greedy {size}")
 
 
-def measured(table: Table, test: pd.DataFrame, run: Run) -> dict[str, float]:
-    is_values, summary = table.task == "regression", run.summary
+def error_of(run: Run, table: Table, test: pd.DataFrame) -> float:
+    is_values = table.task == "regression"
     predictions = run.predict(test).to_frame() if is_values else run.predict_proba(test).add_prefix("proba_")
+    return table.error(METRICS[table.task], test[table.target], predictions)
+
+
+def measured(table: Table, test: pd.DataFrame, run: Run) -> dict[str, float]:
+    summary = run.summary
     expected = summary["expected_score"]
     return {
-        "error": table.error(METRICS[table.task], test[table.target], predictions),
+        "error": error_of(run, table, test),
         "members": len(summary["members"]),
         "diversity": summary["diversity"],
         "expected_error": 1 - expected if table.task == "binary" else expected,
@@ -108,6 +114,17 @@ def report(results: pd.DataFrame) -> Iterator[str]:
         yield f"{name}: a median of {typical}. Promised over measured: {honesty}"
 
 
+@contextmanager
+def workers_for_blends() -> Iterator[Executor]:
+    """Blends on them skip the importances and the report, since neither changes a prediction."""
+    with (
+        patch.object(steps, "measure", return_value=Findings()),
+        patch.object(steps, "write_page"),
+        start_workers(None) as executor,
+    ):
+        yield executor
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_table_flags(parser)
@@ -116,12 +133,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("front.csv"), help="results are appended to this")
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
-    # Neither the importances nor the report change a prediction.
-    with (
-        patch.object(steps, "measure", return_value=Findings()),
-        patch.object(steps, "write_page"),
-        start_workers(None) as executor,
-    ):
+    with workers_for_blends() as executor:
         for table in find_tables(flags.folder, flags.on):
             kept = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
             test = table.split(flags.split)[1][:MOST_TEST_ROWS]

@@ -10,21 +10,18 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from timeit import repeat
-from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
-from front import ratio
-from tables import METRICS, Table, add_table_flags, find_tables
+from front import error_of, ratio, workers_for_blends
+from tables import add_table_flags, find_tables
 from workbench import Run
-from workbench.explain.findings import Findings
 from workbench.jobs.blend import run_blend
 from workbench.model.model import Model
 from workbench.runs.opening import open_run_model, with_fold_models
-from workbench.steps import results as steps
 from workbench.workers.executor import Executor
-from workbench.workers.start import Runtime, start_workers
+from workbench.workers.start import Runtime
 
 ROUNDS = 3
 CALLS = 15
@@ -46,12 +43,6 @@ def cheap_point(run: Run, executor: Executor, out: Path) -> Run:
     return run_blend([run.folder], None, given, Runtime(executor), cheap["name"]) if cheap else run
 
 
-def error_of(run: Run, table: Table, test: pd.DataFrame) -> float:
-    is_values = table.task == "regression"
-    predictions = run.predict(test).to_frame() if is_values else run.predict_proba(test).add_prefix("proba_")
-    return table.error(METRICS[table.task], test[table.target], predictions)
-
-
 def latencies_ms(runs: Sequence[Run], row: pd.DataFrame) -> np.ndarray:
     """The models take turns, so that a slow moment of the machine falls on them all."""
     times = [[repeat(partial(run.predict, row), number=1, repeat=CALLS) for run in runs] for _ in range(ROUNDS)]
@@ -68,12 +59,7 @@ def main() -> None:
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
     rows = []
-    # Neither the importances nor the report change a prediction.
-    with (
-        patch.object(steps, "measure", return_value=Findings()),
-        patch.object(steps, "write_page"),
-        start_workers(None) as executor,
-    ):
+    with workers_for_blends() as executor:
         for table in find_tables(flags.folder, flags.on):
             served = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
             test = table.split(flags.split)[1]
