@@ -54,7 +54,6 @@ def main() -> None:
     add_table_flags(parser)
     parser.add_argument("kept", type=Path, help="the folder that race.py --keep filled")
     parser.add_argument("--split", type=int, default=0, help="the one that the runs were made on")
-    parser.add_argument("--no-cheap", action="store_true", help="leave out the cheap point, which must be fitted")
     parser.add_argument("--out", type=Path, default=Path("served.csv"))
     flags = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -64,8 +63,8 @@ def main() -> None:
             served = Run(flags.kept / f"{table.name}-{flags.split}" / "run")
             test = table.split(flags.split)[1]
             with tempfile.TemporaryDirectory() as scratch:
-                runs = {"folds": OnFoldModels(served.folder), "served": served}
-                runs |= {} if flags.no_cheap else {"cheap": cheap_point(served, executor, Path(scratch, "cheap"))}
+                cheap = cheap_point(served, executor, Path(scratch, "cheap"))
+                runs = {"folds": OnFoldModels(served.folder), "served": served, "cheap": cheap}
                 row = {f"{name}_error": error_of(run, table, test) for name, run in runs.items()}
                 times = latencies_ms(list(runs.values()), test.drop(columns=table.target).head(1))
             row |= {f"{name}_ms": ms for name, ms in zip(runs, times, strict=True)}

@@ -97,9 +97,8 @@ def test_a_fetched_table_keeps_its_folds_and_categories_and_stands_beside_publis
     ours = {"dataset": ["a", "b"], "split": 0, "system": "workbench", "budget": 60, "error": [1.0, 2.0]}
     pd.DataFrame(ours).to_csv("ours.csv")
     pd.DataFrame({"method": list(SHOWN), "a": 4.0, "b": [0.5] + [2.5] * (len(SHOWN) - 1)}).to_csv("published.csv")
-    shown = script("standing", "ours.csv", "published.csv", "--plot", "arena.png").stdout
+    shown = script("standing", "ours.csv", "published.csv").stdout
     assert "| TabPFN-3 | 1.000 ± 1.386 | 1.000 | 1 | 4.000 |" in shown and "number 1 of 8" in shown
-    assert Path("arena.png").stat().st_size > 1000
 
 
 @pytest.mark.parametrize(

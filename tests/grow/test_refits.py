@@ -1,6 +1,6 @@
 import math
 
-from workbench.grow.refits import share_refits
+from workbench.grow.refits import makespan, share_refits
 
 
 def test_a_refit_that_almost_fits_hurries_and_one_that_does_not_is_skipped():
@@ -15,3 +15,7 @@ def test_a_refit_that_may_not_be_skipped_gets_half_its_time_at_least():
 
 def test_no_refit_has_a_deadline_where_only_trials_count():
     assert share_refits({"slow": 1e6}, room=math.inf, slots=1, may_skip=True) == {"slow": math.inf}
+
+
+def test_jobs_take_as_long_as_the_busiest_worker():
+    assert [makespan([4, 3, 2, 2], slots) for slots in (1, 2, 8)] == [11, 6, 4]

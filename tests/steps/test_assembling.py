@@ -9,9 +9,10 @@ import pytest
 from samples import table
 from workbench import Learner, Metric
 from workbench.checks.samples import sample_problem
+from workbench.data.posing.splits import Split
 from workbench.fitting.learner import Recipe
 from workbench.fitting.member import Member
-from workbench.fitting.refit import refit_offer
+from workbench.fitting.refit import refit_offer, refit_seconds
 from workbench.jobs.blend import run_blend
 from workbench.model.calibration import Calibration
 from workbench.runs.opening import open_run_model
@@ -71,3 +72,12 @@ def test_a_refit_gets_as_long_for_each_row_as_the_fold_models_had_unless_it_must
     member = Member("one", Recipe("one", {}, "dense", 0), np.zeros(1), Calibration(), 1, 1, **seconds)
     assert refit_offer(problem, member, 2.4) == refit_offer(problem, member, math.inf) == pytest.approx(10)
     assert refit_offer(problem, member, 1.5) == 1.5
+
+
+@pytest.mark.parametrize(("rounds", "seconds"), [(None, 10), (500, 7.5), (5, 5), (3, 3.75)])
+def test_no_time_is_kept_for_the_rounds_that_a_member_waited_after_its_best(rounds, seconds):
+    rows = np.arange(5000)
+    problem = sample_problem("regression", Metric("any", np.mean, needs="values"))
+    problem = replace(problem, y=np.zeros(len(rows)), splits=[Split(rows[:4000], rows[4000:])])
+    member = Member("one", Recipe("one", {}, "dense", 0), np.zeros(1), Calibration(), 1, 1, training_seconds=8.0)
+    assert refit_seconds(problem, replace(member, rounds=rounds)) == pytest.approx(seconds)

@@ -17,7 +17,9 @@ from workbench.model.fitted import FittedLearner
 
 CHECKED_ROWS = 3000
 TOLERANCE = 0.002  # of the loss
-STOPPED_SHARE = 0.75  # of the time of a fit that validated its rounds, and went on until it was sure where to stop
+# A fit that validates its rounds goes on past the best one, until it is sure of it. A refit does not.
+WAITED_ROUNDS = 5  # at least
+WAITED_SHARE = 0.25  # of its time, at least
 HURRIED_SHARE = 0.9  # of the time that it was offered
 
 
@@ -52,8 +54,9 @@ def refit_seconds(problem: Problem, member: Member) -> float:
         return 0.0
     took = member.training_seconds or member.fit_seconds
     was_hurried = took > HURRIED_SHARE * (member.offered_seconds or math.inf)
-    has_waited = member.rounds and stops_on_test(problem) and not was_hurried
-    return took * _scale(problem, member) * (STOPPED_SHARE if has_waited else 1)
+    if member.rounds and stops_on_test(problem) and not was_hurried:
+        took *= 1 - max(WAITED_SHARE, WAITED_ROUNDS / (member.rounds + WAITED_ROUNDS))
+    return took * _scale(problem, member)
 
 
 def refit_offer(problem: Problem, member: Member, granted: float) -> float:

@@ -1,17 +1,18 @@
 """Which of the chosen members' refits are worth their time, and how the workers share them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
-from workbench.data.posing.problem import Problem
+from workbench.data.posing.problem import HOLDOUT, Problem
+from workbench.fitting.context import SearchContext
 from workbench.fitting.member import Member
-from workbench.fitting.refit import refit_seconds
+from workbench.fitting.refit import refit_offer, refit_seconds
+from workbench.grow.budget import SHORTEST_CAP
 
 Key = TypeVar("Key")
 
 TIGHTEST_REFIT = 0.7  # of its usual time
-USUAL_HOLDOUT = 0.2
 FURTHER_GAIN = 0.3  # of a member's second fit, beside its first
 TRAINING_SHARE = 0.6  # of the workers' time
 
@@ -31,7 +32,7 @@ def refits_of(
     A quarter more rows gain a model about as much as all its training time does. So a refit is due if it takes a
     smaller share of that time than its member has of the model. In time order the latest rows are always worth it.
     """
-    unseen = 1.0 if problem.has_folds else min(len(problem.scored) / len(problem.y) / USUAL_HOLDOUT, 1)
+    unseen = 1.0 if problem.has_folds else min(len(problem.scored) / len(problem.y) / HOLDOUT, 1)
     ranked = []
     for member in members:
         seconds = refit_seconds(problem, member)
@@ -42,11 +43,11 @@ def refits_of(
     return [refit for _, refit in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def refitting_seconds(refits: Sequence[Refit], slots: int) -> float:
-    """Estimate how long those that are due will take on this many workers."""
+def makespan(jobs: Iterable[float], slots: int) -> float:
+    """How long jobs of these seconds take, if each goes to the first of the workers that is free."""
     loads = [0.0] * max(slots, 1)
-    for refit in refits:
-        loads[loads.index(min(loads))] += refit.seconds * refit.is_due
+    for seconds in jobs:
+        loads[loads.index(min(loads))] += seconds
     return max(loads)
 
 
@@ -62,3 +63,9 @@ def share_refits(usual: Mapping[Key, float], room: float, slots: int, may_skip: 
             granted[key] = min(1.2 * seconds, max(most, seconds / 2))
             spare[spare.index(most)] -= seconds
     return granted
+
+
+def refit_limits(context: SearchContext, member: Member, granted: float) -> tuple[float, float]:
+    """Return the seconds until a refit's deadline, and those after which it is killed."""
+    hung_after = context.hung_after + 3 * refit_seconds(context.problem, member)
+    return refit_offer(context.problem, member, granted), min(3 * granted + SHORTEST_CAP, hung_after)

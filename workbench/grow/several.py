@@ -27,6 +27,7 @@ from workbench.grow.grower import (
     MEMBER_SHARE,
     POLL_SECONDS,
 )
+from workbench.grow.refits import makespan
 from workbench.grow.schedule import sample_size
 from workbench.grow.state import PoolState
 from workbench.workers.executor import JobError, JobTimeout, WorkerLost
@@ -230,7 +231,7 @@ def finishing_seconds(joint: SearchContext, states: Sequence[PoolState], budget:
         for member in (state.members[name] for name in state.weights):
             members[fit_of(member) if member.readout else (target, member.name)] = member
     refits = [refit_seconds(joint.problem, member) for member in members.values()]
-    refitting = max([sum(refits) / joint.executor.slots, *refits])
+    refitting = makespan(sorted(refits, reverse=True), joint.executor.slots)
     return refitting + predicting_seconds(joint.problem, list(members.values()), budget.seconds)
 
 

@@ -16,7 +16,7 @@ from workbench.fitting.member import Member, Outcome
 from workbench.fitting.proposal import History
 from workbench.fitting.training import TRIAL_WEIGHT
 from workbench.grow.budget import predicting_seconds, shuffling_seconds
-from workbench.grow.refits import refits_of, refitting_seconds
+from workbench.grow.refits import makespan, refits_of
 from workbench.model.scoring import direction
 
 LARGEST_POOL = 2 * 2**30  # bytes of fold models on disk
@@ -104,7 +104,7 @@ class PoolState:
     def refitting(self, slots: int, budget: float) -> float:
         """The part of those seconds that is for fitting them on all rows."""
         refits = refits_of(self.problem, self._weighty, self.weights, max(slots, 1) * budget)
-        return refitting_seconds(refits, slots)
+        return makespan((refit.seconds for refit in refits if refit.is_due), slots)
 
     def history(self, learner: str) -> History:
         """The learner's trials, each valued by what it adds to today's ensemble.

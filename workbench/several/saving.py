@@ -19,9 +19,9 @@ from workbench.data.posing.several import Constant
 from workbench.exchange.several import label_counts, label_scores
 from workbench.fitting.joint import fit_of, kind_of, refit_joint
 from workbench.fitting.member import Member
-from workbench.fitting.refit import refit_offer, refit_seconds
+from workbench.fitting.refit import refit_seconds
 from workbench.grow.budget import SHORTEST_CAP
-from workbench.grow.refits import share_refits
+from workbench.grow.refits import refit_limits, share_refits
 from workbench.model.decision import held_out_decisions
 from workbench.model.folder import write_several
 from workbench.model.reference import Reference, reference_for, reference_like, reference_of
@@ -127,8 +127,7 @@ def _refit_joint_members(choices: Mapping[str, Choice], run: SeveralRun) -> None
     for key, seconds in granted.items() if not budget.stop_requested.is_set() else []:
         member = fits[key].member
         learner = context.catalogue.of_kind("learner")[member.recipe.learner]
-        cap = min(3 * seconds + SHORTEST_CAP, context.hung_after + 3 * usual[key])
-        offer = refit_offer(context.problem, member, seconds)
+        offer, cap = refit_limits(context, member, seconds)
         jobs[key] = context.submit(refit_joint, learner, context.selected.views, member, offer, timeout=cap)
     for key, fit in fits.items():
         if key not in jobs:

@@ -5,41 +5,46 @@ the whole of its teacher.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 
 from workbench.api import shell
 from workbench.api.errors import listed
 from workbench.compose.ensemble import Ensemble
 from workbench.fitting.member import Member
-from workbench.fitting.refit import Refitted, refit_member, refit_offer
+from workbench.fitting.refit import Refitted, refit_member
 from workbench.grow.budget import SHORTEST_CAP, predicting_seconds, shuffling_seconds
 from workbench.grow.grower import POLL_SECONDS
-from workbench.grow.refits import Refit, refits_of, share_refits
+from workbench.grow.refits import Refit, refit_limits, refits_of, share_refits
 from workbench.model.graph import Graph
 from workbench.steps.active_run import ActiveRun
 from workbench.workers.waiting import wait
 
 NOTABLE_WEIGHT = 0.2  # of the members that there was no time to refit, between them
 
+Started = tuple[Refit, Future[Refitted]]
+
 
 def assemble(ensemble: Ensemble, run: ActiveRun) -> Graph:
     problem, pool = run.context.problem, run.pool
     own = [member for member in ensemble.members if not member.readout]  # a joint fit is refitted for all its targets
     wanted = refits_of(problem, own, ensemble.weights, max(run.context.executor.slots, 1) * run.budget.seconds)
-    refits = [one for one in wanted if one.number >= len(pool.refits(one.member.name))]
-    ended = {refit.member.name for refit, job in _started(refits, _room(own, run), run) if _has_ended(refit, job, run)}
+    made = {member.name: len(pool.refits(member.name)) for member in own}
+    refits = [one for one in wanted if one.number >= made[one.member.name]]
     due = [one.member.name for one in refits if one.is_due and one.number == 0]
-    lacking = [name for name in due if not pool.refits(name)]
+    ended = set()
+    for refit, job in _as_they_end(_started(refits, _room(own, run), run), run):
+        ended.add(refit.member.name)
+        _keep_if_sound(refit.member.name, job, run)
     models = ensemble.served_models(problem, pool)
     if not problem.has_folds:
         _warn_of_skipped([name for name in due if name not in ended], ensemble, run)
     elif not run.options.limits_time:  # together they are as good as a refit, only slower
-        models |= {name: pool.fold_models(name) for name in lacking}
+        models |= {name: pool.fold_models(name) for name in due if not pool.refits(name)}
     return ensemble.graph(models)
 
 
-def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[tuple[Refit, Future[Refitted]]]:
+def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[Started]:
     """Start them in order, while there is time."""
     context, problem = run.context, run.context.problem
     usual = {place: refit.seconds for place, refit in enumerate(refits)}
@@ -51,26 +56,29 @@ def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[tuple
         if place in granted and not run.budget.stop_requested.is_set():
             learner = context.catalogue.of_kind("learner")[member.recipe.learner]
             views = context.selected.views_of(learner)
-            offer = refit_offer(problem, member, granted[place])
-            cap = min(3 * granted[place] + SHORTEST_CAP, context.hung_after + 3 * refit.seconds)
+            offer, cap = refit_limits(context, member, granted[place])
             job = context.submit(refit_member, learner, views, member, offer, refit.number, timeout=cap)
             started.append((refit, job))
     return started
 
 
-def _has_ended(refit: Refit, job: Future[Refitted], run: ActiveRun) -> bool:
-    """Wait for it, unless the user asks to stop, and save it if it is sound."""
-    while wait([job], POLL_SECONDS).not_done:
-        if run.budget.stop_requested.is_set():
-            run.context.executor.cancel(job)
-            return False
-    name = refit.member.name
+def _as_they_end(started: Sequence[Started], run: ActiveRun) -> Iterator[Started]:
+    """Wait for each in turn. Once the user asks to stop, those that are still running are given up."""
+    for refit, job in started:
+        while wait([job], POLL_SECONDS).not_done:
+            if run.budget.stop_requested.is_set():
+                run.context.executor.cancel(job)
+                break
+        else:
+            yield refit, job
+
+
+def _keep_if_sound(name: str, job: Future[Refitted], run: ActiveRun) -> None:
     with run.warn_on_failure(f"{name} could not be refitted on all rows, so it stays as validated."):
         pickled, seconds = job.result()
         if pickled:
             run.pool.add_refit(name, pickled)
         run.events.emit("refit", member=name, fit_seconds=seconds, is_served=bool(pickled))
-    return True
 
 
 def _warn_of_skipped(names: Sequence[str], ensemble: Ensemble, run: ActiveRun) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 from workbench.api.errors import UserError, listed
 from workbench.api.records import Task
 from workbench.data.posing.dataset import Dataset
-from workbench.data.posing.problem import LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
+from workbench.data.posing.problem import HOLDOUT, LARGE_ROWS, SMALL_HOLDOUT, Problem, workload
 from workbench.data.posing.splits import (
     USUAL_FOLDS,
     RowStructure,
@@ -36,7 +36,6 @@ ROWS_FOR_ONE_FIT = 10_000
 MOST_OWN_FOLDS = 100
 FEWEST_ON_A_SIDE = 5
 FEWEST_GROUPS = 3
-HOLDOUT = 0.2
 HOLDOUT_ROWS = 40_000  # more would hardly sharpen a choice, and would slow every member
 ALMOST = 1 - 1e-9
 UNTIMED_SECONDS = 300  # the budget to plan for when only trials count

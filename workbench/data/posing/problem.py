@@ -20,6 +20,7 @@ from workbench.data.series.recipe import SeriesRecipe
 INNER_FOLDS = 5
 LARGE_ROWS = 100_000
 LARGE_WORKLOAD = 3_000_000
+HOLDOUT = 0.2
 SMALL_HOLDOUT = 0.1
 ROWS_TO_SPARE = 400_000  # beyond which a small holdout is a sliver
 
