@@ -14,6 +14,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 
 import workbench
 from samples import table
+from workbench.compose.cost import ModelTiming
 from workbench.compose.front import front_of, knee_of, saves_time
 from workbench.jobs.blend import run_blend
 from workbench.report import wording
@@ -131,6 +132,20 @@ def test_the_best_member_is_a_point_that_can_be_taken_and_has_one_latency(run, b
         assert [one["name"] for one in taken.summary["members"]] == [best["name"]]
         assert taken.compositions.set_index("name")["note"][alone.name].startswith("model")
         assert taken.summary["latency_ms"] == taken.compositions.set_index("name")["latency_ms"][alone.name]
+
+
+def test_a_slow_large_model_does_not_make_the_small_points_slow():
+    timing = ModelTiming(reading_ms=1, estimated_ms=3, measured_ms=12)
+    assert [timing.corrected(ms) for ms in (1, 2, 3, 5)] == [1, 4, 12, 20]
+
+
+def test_correcting_latencies_keeps_their_order_and_gives_the_model_its_measured_time():
+    generator = np.random.default_rng(0)
+    for reading_ms, estimated_ms, measured_ms in generator.lognormal(size=(100, 3)):
+        timing = ModelTiming(reading_ms, estimated_ms, measured_ms)
+        corrected = [timing.corrected(ms) for ms in np.sort(generator.lognormal(size=20))]
+        assert corrected == sorted(corrected)
+        assert timing.corrected(estimated_ms) == pytest.approx(measured_ms)
 
 
 @pytest.mark.slow

@@ -70,6 +70,23 @@ class Allowance:
 
 
 @dataclass(frozen=True)
+class ModelTiming:
+    """A finished model's time for one row, beside the sum of its parts' times."""
+
+    reading_ms: float
+    estimated_ms: float
+    measured_ms: float
+
+    def corrected(self, estimate_ms: float) -> float:
+        """What another model should take. Parts slow each other down, so one with fewer gets less of a surcharge."""
+        factor = self.measured_ms / self.estimated_ms
+        if factor <= 1:  # the machine has become quicker, for all models alike
+            return estimate_ms * factor
+        likeness = np.interp(estimate_ms, [min(self.reading_ms, self.estimated_ms), self.estimated_ms], [0, 1])
+        return estimate_ms * factor ** float(likeness)
+
+
+@dataclass(frozen=True)
 class Serving:
     """The costs of a pool's members."""
 

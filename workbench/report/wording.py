@@ -137,9 +137,9 @@ def verdict(summary: Summary) -> list[str]:
     if light := summary.get("light"):
         times = f" They take {figure(light['predict_ms'], 2)} ms for 1,000 rows." if light["predict_ms"] else ""
         if light.get("latency_ms"):
-            times += f" The finished model took {figure(light['latency_ms'], 2)} ms for one row."
+            times += f" The finished model took {figure(light['latency_ms'], 3)} ms for one row."
         score, unlimited = figure(light["score"]), figure(light["unlimited_score"])
-        cost = f"its members' best average validates at {score}, against {unlimited} with no limit"
+        cost = f"an average of its members validates at {score} at best, and one of all members at {unlimited}"
         cost = "none, among the members that were trained" if score == unlimited else cost
         lines.append(f"The cost of a light model: {cost}.{times}")
     if covered := (summary.get("interval_coverage") or {}).get("0.9"):
@@ -346,4 +346,5 @@ def _refit(summary: Summary) -> list[str]:
     if refit["old_score"] is None:
         return ["The old model was trained on nearly all of these rows, so it has no fair score on them.", *drifts]
     old, new = figure(refit["old_score"]), figure(refit["new_score"])
-    return [f"On {refit['rows']:,} new rows, the old model scores {old}, and the new one validates at {new}.", *drifts]
+    rows = f"the {refit['rows']:,} new rows that were held out"
+    return [f"On {rows}, the old model scores {old}, and the new one {new} before it learns from them.", *drifts]

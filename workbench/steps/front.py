@@ -8,6 +8,7 @@ import numpy as np
 
 from workbench.api.aliases import Json
 from workbench.compose.choice import cheap_point
+from workbench.compose.cost import ModelTiming
 from workbench.compose.front import Point, alone_name, best_for_time, front_of, saves_time, signed
 from workbench.compose.study import Study
 from workbench.compose.trials import directions_of, saved_trials
@@ -33,7 +34,8 @@ def save_points(choice: Choice, model: Model, run: ActiveRun) -> float:
     latency_ms = _estimated_ms(choice, points)
     with run.warn_on_failure("The finished model could not be timed, so its latency is an estimate."):
         measured = _significant(measured_ms(model, run), 3)
-        points = [_slowed(one, measured / latency_ms) for one in points]
+        timing = ModelTiming(choice.among.study.serving.reading_ms, latency_ms, measured)
+        points = [_retimed(one, timing) for one in points]
         latency_ms = measured
     write_json(run.folder / COMPOSITIONS, points)
     return latency_ms
@@ -116,10 +118,10 @@ def _estimated_ms(choice: Choice, points: Sequence[Point]) -> float:
     return own or _significant(choice.among.study.latency_ms(ensemble.compositions, ensemble.weights), 2)
 
 
-def _slowed(point: Point, factor: float) -> Point:
+def _retimed(point: Point, timing: ModelTiming) -> Point:
     if not point.get("latency_ms"):
         return point
-    return {**point, "latency_ms": _significant(factor * point["latency_ms"], 3)}
+    return {**point, "latency_ms": _significant(timing.corrected(point["latency_ms"]), 3)}
 
 
 def _cheap(choice: Choice, points: Sequence[Point], latency_ms: float, run: ActiveRun) -> Json | None:

@@ -96,11 +96,11 @@ def cost_of_limits(
     predict_ms = batch.cost.of(ensemble.weights) if batch else None
     latency_ms = model_ms if options.max_latency_ms else None
     if predict_ms and options.max_predict_ms and predict_ms > options.max_predict_ms:
-        took = f"the fastest takes {predict_ms:.1f} ms for 1,000 rows"
+        took = f"the fastest takes {predict_ms:.2f} ms for 1,000 rows"
         run.warn(f"No member meets --max-predict-ms {options.max_predict_ms:g}: {took}.")
     if latency_ms and options.max_latency_ms and latency_ms > options.max_latency_ms:
         reading_ms = min(serving.reading_ms, latency_ms)  # they were timed at different moments
-        took = f"it takes {latency_ms:.1f} ms for one row, of which {reading_ms:.1f} go into reading the row"
+        took = f"it takes {latency_ms:.2f} ms for one row, of which {reading_ms:.2f} go into reading the row"
         faster = "A student, and a model in ONNX, are faster: see `workbench distill` and `workbench export`."
         run.warn(f"The model misses --max-latency-ms {options.max_latency_ms:g}: {took}. {faster}")
     scores = [

@@ -161,7 +161,7 @@ def why_splits(dataset: Dataset, options: Options, plan: Plan) -> str:
     honoured = dataset.preparation.honoured
     reasons = [tie.reason for tie in honoured or dataset.preparation.ties]
     if plan.holdout and not options.holdout:
-        reasons.append("because folds would be too slow for the budget")
+        reasons.append("because folds would be too slow for the search's budget")
     sentences = ["; and ".join(reasons)]
     sentences += [f"{tie.column} is not a feature" for tie in honoured if tie.hides_column]
     sentences += ["If new rows are like these, pass --random-folds"] if honoured else []
