@@ -142,7 +142,7 @@ def _latency_ms(problem: Problem, model: Model, seconds: float) -> float:
         model.predict(read_sheet(row), PLAIN, outside)  # the first call also sets things up
         times = list[float]()
         end = time.monotonic() + seconds
-        while len(times) < 3 or (len(times) < TIMED_CALLS and time.monotonic() < end):
+        while not times or (len(times) < TIMED_CALLS and time.monotonic() < end):
             times.append(timeit(lambda: model.predict(read_sheet(row), PLAIN, outside), number=1))
     return 1000 * float(np.quantile(times, 0.25))
 
