@@ -25,6 +25,7 @@ def train(
     options = {"target": table.target, "task": table.task, "seed": seed, "out": tempfile.mkdtemp(dir=scratch)}
     options |= {"metric": "rmse" if table.task == "regression" else "accuracy", "tracking": False}
     options |= {"learners": flags.learners, "trials": len(flags.learners.split(",")), "combiners": "weights"}
+    options["random_folds"] = True  # as the test rows are
     return run_search(rows, options, Runtime(executor), has_report=False)
 
 
