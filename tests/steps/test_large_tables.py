@@ -91,7 +91,7 @@ def test_the_screen_says_how_the_plan_adapted(cli):
     table("regression", 120_000).to_parquet("large.parquet")
     flags = ["--time", 100, "--trials", 1, "--learners", "linear", "--combiners", "mean", "--no-tracking"]
     done = cli("search", "large.parquet", *flags)
-    assert "a holdout of 10% of random rows, because folds would be too slow" in done.err
+    assert "a holdout of 10% of random rows, because folds would be too slow for the search's budget" in done.err
     assert "on 25,000 rows" in done.err
 
 

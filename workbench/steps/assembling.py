@@ -33,7 +33,7 @@ def assemble(ensemble: Ensemble, run: ActiveRun) -> Graph:
     refits = [one for one in wanted if one.number >= made[one.member.name]]
     due = [one.member.name for one in refits if one.is_due and one.number == 0]
     ended = set()
-    for refit, job in _as_they_end(_started(refits, _room(own, run), run), run):
+    for refit, job in _awaited(_started(refits, _room(own, run), run), run):
         ended.add(refit.member.name)
         _keep_if_sound(refit.member.name, job, run)
     models = ensemble.served_models(problem, pool)
@@ -62,7 +62,7 @@ def _started(refits: Sequence[Refit], room: float, run: ActiveRun) -> list[Start
     return started
 
 
-def _as_they_end(started: Sequence[Started], run: ActiveRun) -> Iterator[Started]:
+def _awaited(started: Sequence[Started], run: ActiveRun) -> Iterator[Started]:
     """Wait for each in turn. Once the user asks to stop, those that are still running are given up."""
     for refit, job in started:
         while wait([job], POLL_SECONDS).not_done:
